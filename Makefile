@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench clean
+
+demo: .venv/has-regfit
+	$(BIN)/regfit fit sample_data/cherry_blossom.csv --y bloom_doy --x temp_feb,temp_mar
+	$(BIN)/regfit select sample_data/cherry_blossom.csv --y bloom_doy --method all-subsets
+
+test: lint
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/has-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf .venv .bench dist
+
+.venv/has-regfit: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/has-dev .venv/has-bench: .venv/has-%: .venv/has-regfit
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

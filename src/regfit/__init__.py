@@ -1,0 +1,52 @@
+"""Regression on CSV files and columns of numbers: `fit`, `select`, `predict` and `load`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from regfit.errors import DataError, RegfitError, UsageError
+
+if TYPE_CHECKING:
+    from regfit.api.fitting import fit, select
+    from regfit.api.predicting import Predictions, predict
+    from regfit.models.model import Model
+    from regfit.models.model_file import load, save
+    from regfit.models.results import Fit, GroupedFit
+    from regfit.report.records import to_dict
+    from regfit.report.render import render
+
+__version__ = "0.1.0"
+__all__ = [
+    "DataError",
+    "Fit",
+    "GroupedFit",
+    "Model",
+    "Predictions",
+    "RegfitError",
+    "UsageError",
+    "fit",
+    "load",
+    "predict",
+    "render",
+    "save",
+    "select",
+    "to_dict",
+]
+
+# Imported on first use, so that `regfit --help` never loads NumPy.
+_HOMES = {
+    "api.fitting": ("fit", "select"),
+    "api.predicting": ("Predictions", "predict"),
+    "models.model": ("Model",),
+    "models.model_file": ("load", "save"),
+    "models.results": ("Fit", "GroupedFit"),
+    "report.records": ("to_dict",),
+    "report.render": ("render",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"regfit.{module}"), name)
+        raise AttributeError(f"module 'regfit' has no attribute {name!r}")

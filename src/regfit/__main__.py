@@ -1,0 +1,3 @@
+from regfit.cli.main import run
+
+run()

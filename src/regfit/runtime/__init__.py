@@ -1,0 +1,1 @@
+"""What any long-running command needs: threads, progress and safe writes."""

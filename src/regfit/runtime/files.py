@@ -1,0 +1,62 @@
+"""Write a file whole or not at all."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+
+from regfit.errors import DataError, UsageError
+
+FilePath = str | os.PathLike[str]
+
+
+def check_target(path: FilePath, others: Iterable[FilePath]) -> None:
+    """Refuse, before any work is done, a path that cannot be written or is otherwise in use."""
+    target = os.path.realpath(path)
+    for other in others:
+        if target == os.path.realpath(other):
+            raise UsageError(f"{path} is already in use by this command. Choose another name.")
+    if os.path.isdir(target):
+        raise DataError(f"cannot write {path}: it is a folder.")
+    if not os.path.isdir(os.path.dirname(target)) and not os.path.exists(path):
+        raise DataError(f"cannot write {path}: its folder does not exist.")
+    if os.path.exists(target) and not os.access(target, os.W_OK):
+        raise DataError(f"cannot write {path}: it is read-only.")
+
+
+def write_atomically(path: FilePath, content: bytes) -> None:
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # a device or pipe cannot be replaced
+            with open(path, "wb") as stream:
+                stream.write(content)
+        else:
+            _replace(os.path.realpath(path), content)
+    except OSError as error:
+        raise DataError(f"cannot write {path}: {error.strerror}.") from error
+
+
+def _replace(target: str, content: bytes) -> None:
+    folder = os.path.dirname(target)
+    staging = os.path.join(folder, f".regfit-{os.urandom(6).hex()}")
+    nameless = _open_nameless(folder)
+    try:
+        with open(staging, "xb") if nameless is None else open(nameless, "wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+            if nameless is not None:
+                # Passing a descriptor selects linkat(2), the call that can follow the link in /proc.
+                os.link(f"/proc/self/fd/{nameless}", staging, src_dir_fd=nameless)
+        with suppress(FileNotFoundError):
+            os.chmod(staging, os.stat(target).st_mode)
+        os.replace(staging, target)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(staging)
+
+
+def _open_nameless(folder: str) -> int | None:
+    """A file with no name yet, where the system has them: a kill then leaves nothing behind."""
+    if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
+        with suppress(OSError):
+            return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    return None
