@@ -1,0 +1,73 @@
+"""Sum the cross-products of blocks, in double-double only while digits are at risk.
+
+Rounding a block's product moves entry (i, j) by about eps * sqrt(G_ii * G_jj). That is harmless
+if the running total is well conditioned, and later rows only add to the total, so it stays
+harmless whatever follows. The choice can thus be made block by block, in one pass.
+"""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from regfit.numerics.double import DD, Array, rounded
+from regfit.numerics.factor import inverse_diagonal, is_safe
+from regfit.numerics.matrix import Matrix
+
+CHEAP_WORK = 3_000_000  # rows x columns² below which exactness costs too little to think about
+
+# "auto" is exact where digits are at risk or it is cheap; "lean" only where they are at risk.
+Precision = Literal["exact", "auto", "lean", "plain"]
+
+
+class Addend(NamedTuple):
+    build: Callable[[bool], Matrix]  # the block's weighted matrix, exact or not
+    rows: int
+    plain: Array | None
+    exact: DD | None
+
+
+class Accumulator:
+    def __init__(self, width: int, precision: Precision) -> None:
+        self.total = DD(np.zeros((width, width)))
+        self._precision = precision
+        self._cheap_rows = CHEAP_WORK // width**2 if precision == "auto" else 0
+        self._rows = 0
+        self._exact_until = 0
+        self._inverse_diagonal = np.full(width, np.inf)
+
+    def prepare(self, build: Callable[[bool], Matrix], rows: int) -> Addend:
+        """The costly part, safe to run on any thread. A wrong guess here costs time, not digits."""
+        if self._stays_exact(rows):
+            return Addend(build, rows, None, _exact(build))
+        return Addend(build, rows, _plain(build), None)
+
+    def add(self, addend: Addend) -> None:
+        product: DD | Array | None = None
+        if not self._stays_exact(addend.rows):
+            product = _plain(addend.build) if addend.plain is None else addend.plain
+            if self._precision != "plain" and not self._is_safe(self.total.hi + product):
+                product = None
+                self._exact_until = 2 * (self._rows + addend.rows)
+        self.total += (addend.exact or _exact(addend.build)) if product is None else product
+        self._rows += addend.rows
+
+    def _stays_exact(self, rows: int) -> bool:
+        cheap = self._rows + rows <= self._cheap_rows
+        return self._precision == "exact" or cheap or self._rows < self._exact_until
+
+    def _is_safe(self, gram: Array) -> bool:
+        # The inverse only shrinks as rows arrive, so an old one bounds today's.
+        if not is_safe(gram, self._inverse_diagonal):
+            self._inverse_diagonal = inverse_diagonal(gram)
+        return bool(is_safe(gram, self._inverse_diagonal))
+
+
+def _plain(build: Callable[[bool], Matrix]) -> Array:
+    return rounded(build(False).cross_product())
+
+
+def _exact(build: Callable[[bool], Matrix]) -> DD:
+    product = build(True).cross_product()
+    assert isinstance(product, DD)
+    return product

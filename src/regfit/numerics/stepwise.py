@@ -1,0 +1,120 @@
+"""Forward, backward and stepwise search over terms, for any model that can score its neighbours."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from regfit.numerics.criteria import Criterion
+from regfit.numerics.projection import Projection
+
+TIE = 1e-8  # criterion values this close are equal, so that rounding never decides
+
+
+class Space(NamedTuple):
+    """The models that may be chosen. Terms are numbered."""
+
+    spans: Sequence[Sequence[int]]  # each term's columns
+    needs: Sequence[set[int]]  # every term that it needs, directly or not
+    keep: frozenset[int]
+    max_terms: int
+
+
+class Move(NamedTuple):
+    action: str
+    term: int | None
+    value: float
+
+
+class Scorer(Protocol):
+    def move_to(self, terms: list[int]) -> float: ...
+
+    def after_adding(self, terms: list[int]) -> list[float]: ...
+
+    def after_dropping(self, terms: list[int]) -> list[float]: ...
+
+
+def search(scorer: Scorer, space: Space, method: str) -> tuple[list[int], list[Move]]:
+    everything = range(len(space.spans))
+    chosen = sorted(space.keep) + [
+        term for term in everything if method == "backward" and term not in space.keep
+    ]
+    trace = [Move("start", None, scorer.move_to(chosen))]
+    while move := _next_move(scorer, space, method, chosen, trace[-1].value):
+        action, term = move
+        chosen = [*chosen, term] if action == "add" else [other for other in chosen if other != term]
+        trace.append(Move(action, term, scorer.move_to(chosen)))
+    return chosen, trace
+
+
+def _next_move(
+    scorer: Scorer, space: Space, method: str, chosen: list[int], value: float
+) -> tuple[str, int] | None:
+    present, options = set(chosen), []
+    if method != "forward":
+        needed = space.keep.union(*(space.needs[term] for term in chosen))
+        terms = sorted(present - needed)
+        options = [
+            (score, "drop", term) for score, term in zip(scorer.after_dropping(terms), terms, strict=True)
+        ]
+        if redundant := [term for score, _, term in options if abs(score - value) < TIE]:
+            return "drop", redundant[-1]
+    if method != "backward" and len(chosen) < space.max_terms:
+        terms = [term for term, needs in enumerate(space.needs) if term not in present and needs <= present]
+        options += [
+            (score, "add", term) for score, term in zip(scorer.after_adding(terms), terms, strict=True)
+        ]
+    best = min((score for score, _, _ in options), default=np.inf)
+    if not options or not (
+        best < value - TIE or len(chosen) > space.max_terms or (value == np.inf and method == "backward")
+    ):
+        return None
+    return next((action, term) for score, action, term in options if score <= best + TIE)
+
+
+class LeastSquaresScorer:
+    def __init__(self, empty: Projection, space: Space, criterion: Criterion, intercept: int) -> None:
+        self.fit = empty.copy()
+        self._spans, self._criterion, self._intercept = space.spans, criterion, intercept
+        self._terms: list[int] = []
+
+    def _columns(self, terms: Sequence[int]) -> list[int]:
+        return [column for term in terms for column in self._spans[term]]
+
+    def _refit(self, terms: list[int]) -> Projection:
+        fit, staying = self.fit.copy(), set(terms)
+        fit.drop(self._columns([term for term in self._terms if term not in staying]))
+        members = set(fit.members)
+        fit.add(column for column in self._columns(terms) if column not in members)
+        return fit
+
+    def _score(self, fit: Projection) -> float:
+        return float(self._criterion.value(fit.rss, len(fit.members) + self._intercept))
+
+    def move_to(self, terms: list[int]) -> float:
+        self.fit, self._terms = self._refit(terms), terms
+        return self._score(self.fit)
+
+    def after_adding(self, terms: list[int]) -> list[float]:
+        rss, is_new = (values.tolist() for values in self.fit.after_adding_each())
+        spans = [self._spans[term] for term in terms]
+        pairs = [
+            self.fit.after_adding(span) if len(span) > 1 else (rss[span[0]], is_new[span[0]])
+            for span in spans
+        ]
+        return self._scores(pairs)
+
+    def after_dropping(self, terms: list[int]) -> list[float]:
+        if len(self.fit.members) < len(self._columns(self._terms)):  # a collinear column may step in
+            return [
+                self._score(self._refit([other for other in self._terms if other != term])) for term in terms
+            ]
+        rss = self.fit.after_dropping_each().tolist()
+        spans = [self._spans[term] for term in terms]
+        return self._scores(
+            [(self.fit.after_dropping(span) if len(span) > 1 else rss[span[0]], -len(span)) for span in spans]
+        )
+
+    def _scores(self, pairs: list[tuple[float, int]]) -> list[float]:
+        rss, change = np.array(pairs).reshape(-1, 2).T
+        return list(self._criterion.value(rss, len(self.fit.members) + self._intercept + change).tolist())
