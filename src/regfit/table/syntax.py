@@ -1,0 +1,162 @@
+"""CSV syntax: where records end, and what cells a record holds."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regfit.errors import DataError
+from regfit.table.source import Source
+
+Array = np.ndarray[Any, np.dtype[Any]]
+
+MAX_LINE_BYTES = 16_000_000
+SPACES = " "  # as a separator: any run of spaces or tabs
+LF, CR, QUOTE = b'\n\r"'
+_QUOTED = r'"((?:[^"]++|"")*+)'
+
+
+class Chunk(NamedTuple):
+    """Whole records, with LF or CRLF after each."""
+
+    data: bytes
+    encoding: str
+    first_line: int
+    quotes: Array  # where quoted cells open and close, in turn
+    is_regular: bool  # every quote is where RFC 4180 allows one
+
+
+class Records(NamedTuple):
+    chunk: Chunk
+    starts: Array
+    ends: Array  # just past the line end
+    lines: Array
+
+    def take(self, which: Array | slice) -> "Records":
+        return Records(self.chunk, self.starts[which], self.ends[which], self.lines[which])
+
+    def joined(self) -> bytes:
+        if not len(self.starts):
+            return b""
+        gaps = np.flatnonzero(self.starts[1:] != self.ends[:-1])
+        starts, ends = self.starts[np.append(0, gaps + 1)], self.ends[np.append(gaps, -1)]
+        return b"".join([self.chunk.data[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)])
+
+    def texts(self) -> Iterator[str]:
+        """Bytes that the encoding lacks become U+FFFD, an error in any cell that is used."""
+        data, encoding = self.chunk.data, self.chunk.encoding
+        for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True):
+            yield data[start:end].decode(encoding, "replace").rstrip("\r\n")
+
+
+def with_plain_line_ends(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """A lone CR becomes LF. CRLF stays, as every reader takes it."""
+    held = b""
+    for piece in pieces:
+        piece, held = held + piece, b""
+        if b"\r" in piece:
+            if piece.endswith(b"\r"):  # its LF may open the next piece
+                piece, held = piece[:-1], b"\r"
+            view = np.frombuffer(piece, np.uint8)
+            lone = view == CR
+            lone[:-1] &= view[1:] != LF
+            if lone.any():
+                piece = np.where(lone, np.uint8(LF), view).tobytes()
+        yield piece
+
+
+def make_chunk(data: bytes, encoding: str, first_line: int, delimiter: str) -> Chunk:
+    if delimiter not in ",;\t " and encoding != "utf-8":  # a cp932 character can end in the byte for |
+        data, encoding = data.decode(encoding, "replace").encode(), "utf-8"
+    if b'"' not in data:
+        return Chunk(data, encoding, first_line, np.empty(0, np.intp), True)
+    view = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(view == QUOTE)
+    is_edge = np.zeros(256, bool)
+    is_edge[[LF, CR, QUOTE, ord(delimiter)]] = True
+    before, after = view.take(quotes[::2] - 1, mode="clip"), view.take(quotes[1::2] + 1, mode="clip")
+    if is_edge[before].all() and is_edge[after].all():
+        return Chunk(data, encoding, first_line, quotes, len(quotes) % 2 == 0)
+    edge, pad = _edges(delimiter)
+    found = []
+    for match in re.finditer(rf'(?<![^{edge}\n]){pad}(){_QUOTED}("?)'.encode(), data):
+        found += [match.start(1), match.start(3)] if match[3] else [match.start(1)]
+    return Chunk(data, encoding, first_line, np.array(found, np.intp), False)
+
+
+def index(chunk: Chunk) -> Records:
+    line_ends = np.flatnonzero(np.frombuffer(chunk.data, np.uint8) == LF)
+    last_lines = np.arange(len(line_ends))
+    if len(chunk.quotes):
+        outside = np.searchsorted(chunk.quotes, line_ends) % 2 == 0
+        outside[-1:] = True  # an unclosed quote runs to the end
+        line_ends, last_lines = line_ends[outside], last_lines[outside]
+    ends = line_ends + 1
+    return Records(chunk, np.append(0, ends)[:-1], ends, chunk.first_line + np.append(0, last_lines + 1)[:-1])
+
+
+def chunks(pieces: Iterable[bytes], source: Source, line: int, delimiter: str) -> Iterator[Chunk]:
+    """Regroup pieces so that no record, quoted line breaks and all, is cut in two."""
+    rest = b""
+    for piece in pieces:
+        data = rest + piece
+        if len(data) > MAX_LINE_BYTES and not 0 <= data.find(b"\n") <= MAX_LINE_BYTES:
+            raise line_too_long(source, line)
+        end = data.rfind(b"\n") + 1
+        chunk, rest = make_chunk(data[:end], source.piece_encoding, line, delimiter), data[end:]
+        if len(chunk.quotes) % 2:
+            end = line_offset(data, int(index(chunk).lines[-1]) - line)
+            chunk, rest = make_chunk(data[:end], source.piece_encoding, line, delimiter), data[end:]
+        line += int(np.count_nonzero(np.frombuffer(chunk.data, np.uint8) == LF))
+        if chunk.data:
+            yield chunk
+        if len(rest) > MAX_LINE_BYTES:
+            raise line_too_long(source, line)
+    if rest:
+        yield make_chunk(rest + b"\n", source.piece_encoding, line, delimiter)
+
+
+def line_offset(data: bytes, lines: int) -> int:
+    """Where `data` goes on after that many lines."""
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == LF) + 1
+    return int(ends[lines - 1]) if 0 < lines <= len(ends) else len(data) * (lines > 0)
+
+
+def line_too_long(source: Source, line: int) -> DataError:
+    return DataError(
+        f"{source.name}, line {line}: the line is longer than the limit of 16 MB, or a quote is never closed."
+    )
+
+
+def _edges(delimiter: str) -> tuple[str, str]:
+    """Patterns for the characters that separate cells, and for the padding allowed around quotes."""
+    if delimiter == SPACES:
+        return r" \t", ""
+    return re.escape(delimiter), " *+"
+
+
+@cache
+def _cell_pattern(delimiter: str) -> re.Pattern[str]:
+    edge, pad = _edges(delimiter)
+    # A quote that does not open the cell, or closes before the cell does, is an ordinary character.
+    bare = rf'(?:(?!{pad}")|{pad}"[^"{edge}\n]*+")[^{edge}\n]*+'
+    end = rf"[{edge}]++" if delimiter == SPACES else f"[{edge}]"
+    return re.compile(rf'(?:{pad}{_QUOTED}"{pad}|({bare}))(?:({end})|\Z)')
+
+
+def split(text: str, delimiter: str) -> list[str] | None:
+    """A record's cells, or None if a quote is not closed where its cell ends."""
+    if delimiter == SPACES:
+        text = text.strip(" \t")
+    if '"' not in text:
+        return re.split(r"[ \t]+", text) if delimiter == SPACES else text.split(delimiter)
+    cells, position, next_cell = [], 0, _cell_pattern(delimiter).match
+    while match := next_cell(text, position):
+        inside, bare, separator = match.groups()
+        cells.append(bare if inside is None else inside.replace('""', '"'))
+        if not separator:
+            return cells
+        position = match.end()
+    return None
