@@ -1,0 +1,1 @@
+"""From a summary of the rows to a frozen result. Nothing here sees a row."""

@@ -1,0 +1,118 @@
+"""Coefficients in the user's units, with their tests and intervals: shared by every unpenalised fit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regfit.design.columns import Design
+from regfit.errors import DataError, Notice, counted, listing, quoted
+from regfit.models.results import Coefficient, Method, coefficient_table
+from regfit.models.summary import Summary
+from regfit.numerics.distributions import critical_values, f_tail, two_sided_p
+from regfit.numerics.double import DD, Array
+from regfit.numerics.factor import Factor
+
+
+class Sandwich(NamedTuple):
+    """A robust covariance: the factor's root times `spread` is a root of it."""
+
+    kind: str
+    spread: Array
+    df: int
+    clusters: int | None = None
+
+    def wald_test(self, directions: Array, effects: Array) -> tuple[float, float]:
+        """F and p for the hypothesis that the effects vanish along these orthonormal directions."""
+        count = directions.shape[1]
+        axes, sizes, _ = np.linalg.svd(directions.T @ self.spread, full_matrices=False)
+        if not count or len(sizes) < count or sizes[-1] <= 1e-7 * sizes[0]:
+            return np.nan, np.nan
+        statistic = float(((axes.T @ (directions.T @ effects) / sizes) ** 2).sum() / count)
+        return statistic, float(f_tail(statistic, count, self.df))
+
+
+class Estimates(NamedTuple):
+    slopes: Array  # in the working basis, with the response's origin in the intercept
+    raw: Array  # NaN for a collinear column
+    raw_root: Array
+
+
+def estimate(summary: Summary, factor: Factor, slopes: DD) -> Estimates:
+    slopes = slopes.map(np.copy)
+    slopes[..., :1] += summary.origin[..., -1:]  # zero without an intercept
+    both = DD(
+        *(
+            np.concatenate([a[..., None], b], axis=-1)
+            for a, b in ((slopes.hi, factor.root.hi), (slopes.lo, factor.root.lo))
+        )
+    )
+    raw = summary.design.to_raw(both, summary.origin).hi
+    if summary.design.shifts and factor.aliased.ndim == 1 and factor.aliased.any():
+        # Undoing a shift can give a collinear column a share; hand it on to those that it repeats.
+        relations = summary.design.to_raw(DD(factor.relations[:, factor.aliased])).hi
+        raw -= relations @ np.linalg.solve(relations[factor.aliased], raw[factor.aliased])
+    return Estimates(slopes.hi, np.where(factor.aliased, np.nan, raw[..., 0]), raw[..., 1:])
+
+
+def spread_out(root: Array, scale: Array | float, sandwich: Sandwich | None) -> Array:
+    """A root of the covariance, from a root of the inverse cross-product."""
+    return np.asarray(root @ sandwich.spread if sandwich else root * np.asarray(scale)[..., None, None])
+
+
+def wald_table(
+    names: list[str], values: Array, root: Array, df: Array | float, level: float, ratios: bool = False
+) -> list[Coefficient]:
+    errors = np.where(np.isnan(values), np.nan, np.sqrt((root**2).sum(axis=-1)))
+    statistics = values / np.where(errors > 0, errors, np.nan)
+    margins = errors * critical_values(level, df)[..., None]
+    columns = {"estimate": values, "lower": values - margins, "upper": values + margins}
+    if ratios:
+        columns |= dict(
+            zip(("ratio", "ratio_lower", "ratio_upper"), map(np.exp, columns.values()), strict=True)
+        )
+    p_values = two_sided_p(statistics, np.asarray(df)[..., None])
+    return coefficient_table(
+        names * (values.size // max(len(names), 1)),
+        std_error=errors,
+        statistic=statistics,
+        p_value=p_values,
+        **columns,
+    )
+
+
+def describe(name: str, summary: Summary, level: float | None, sandwich: Sandwich | None = None) -> Method:
+    design, factors = summary.design, summary.formula.factors
+    keys = dict.fromkeys(key for coded in design.coded for key, skip in coded.skips.items() if skip)
+    baselines = {factors[key].name: design.levels[key][0] for key in keys}
+    robust = {"standard_errors": sandwich.kind, "clusters": sandwich.clusters} if sandwich else {}
+    return Method(name, level, baselines=baselines or None)._replace(**robust)
+
+
+def too_few_rows(n: int, design: Design) -> DataError:
+    return DataError(
+        f"too few rows: {counted(n, 'row')} cannot give {counted(len(design.names), 'coefficient')} and their errors. "
+        "Use more rows or fewer terms, or --ridge, --lasso or --bayes."
+    )
+
+
+def relations_of(factor: Factor) -> Array | None:
+    return factor.relations[:, factor.aliased] if factor.aliased.any() else None
+
+
+def collinearity_notices(summary: Summary, factor: Factor) -> list[Notice]:
+    names, sizes = summary.design.names, np.sqrt(np.diag(summary.problem()[0].hi)[:-1])
+    findings = []
+    for j in np.flatnonzero(factor.aliased):
+        shares = np.abs(factor.relations[:j, j]) * sizes[:j]
+        involved = [
+            names[i] for i in np.flatnonzero(shares > 1e-6 * sizes[j]) if i >= summary.design.intercept
+        ]
+        findings.append(
+            f"{quoted(names[j])} is "
+            + (f"a combination of {listing(involved, 6)}" if involved else "constant")
+        )
+    if not findings:
+        return []
+    message = f"Collinear, so without an estimate: {'; '.join(findings[:8])}"
+    message += f"; and {len(findings) - 8:,} more" if len(findings) > 8 else ""
+    return [Notice("collinear", f"{message}. Drop one of them, or use --ridge to keep all.")]

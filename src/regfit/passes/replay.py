@@ -1,0 +1,110 @@
+"""Parsed rows kept for further passes: in memory up to a budget, and in a temporary file beyond it."""
+
+import math
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, TypeVar
+
+import numpy as np
+
+from regfit.design.columns import with_baseline_first
+from regfit.design.rows import Rows, Schema, join, sort_levels
+from regfit.design.terms import MAX_LEVELS, Factor
+from regfit.errors import DataError, quoted
+from regfit.numerics.double import Array
+from regfit.runtime.threads import ordered_map
+
+T = TypeVar("T")
+
+MEMORY_BUDGET = 112 << 20
+BLOCK_CELLS = 1 << 18  # a block's matrix stays in the processor's cache
+
+
+class Replay:
+    def __init__(self, schema: Schema, blocks: Iterable[Rows] = (), factors: Iterable[Factor] = ()) -> None:
+        """The levels of `factors` are held to their limit as the rows arrive."""
+        self.schema, self.size = schema, 0
+        self._held: list[Rows] = []
+        self._bytes = 0
+        self._spill: IO[bytes] | None = None
+        self._spilled: list[int] = []
+        self._counts = {key: np.zeros(0, np.int64) for key in schema.labels}
+        for rows in blocks:
+            self._append(rows)
+            for factor in factors:
+                if np.count_nonzero(self._counts[factor.key]) > MAX_LEVELS:
+                    raise DataError(
+                        f"{quoted(factor.name)} has more than the limit of {MAX_LEVELS:,} levels for a factor. "
+                        "If it identifies rows, leave it out; for one fit a level, use --by."
+                    )
+
+    def _append(self, rows: Rows) -> None:
+        self.size += rows.size
+        for key, counts in self._counts.items():
+            codes = rows.codes_of(key)
+            if (needed := int(codes.max()) + 1) > len(counts):
+                counts = self._counts[key] = np.concatenate([counts, np.zeros(needed, np.int64)])
+            np.add.at(counts, codes, 1)
+        self._bytes += rows.values.nbytes + rows.codes.nbytes + rows.lines.nbytes
+        if self._bytes <= MEMORY_BUDGET:
+            self._held.append(rows)
+            return
+        import tempfile
+
+        try:
+            if self._spill is None:  # it has no name, so nothing is left behind however the run ends
+                self._spill = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+                weakref.finalize(self, self._spill.close)
+            for array in rows[1:]:
+                pending = memoryview(np.ascontiguousarray(array).ravel().view(np.uint8))
+                while pending:
+                    pending = pending[self._spill.write(pending) :]
+        except OSError as error:
+            raise DataError(
+                f"cannot keep the rows for a second pass in the temporary folder: {error.strerror}. "
+                "Free some space, or point TMPDIR elsewhere."
+            ) from error
+        self._spilled.append(rows.size)
+
+    def _stored(self) -> Iterator[Rows]:
+        yield from self._held
+        position, schema = 0, self.schema
+        for size in self._spilled:
+            assert self._spill is not None
+            self._spill.seek(position)
+            arrays = []
+            for shape, kind in (
+                ((len(schema.slots), size), np.float64),
+                ((len(schema.labels), size), np.int32),
+                ((size,), np.int64),
+            ):
+                arrays.append(np.fromfile(self._spill, kind, math.prod(shape)).reshape(shape))
+                position += arrays[-1].nbytes
+            yield Rows(schema, *arrays)
+
+    def blocks(self, size: int) -> Iterator[Rows]:
+        """All rows in order, in blocks within a factor of two of `size`."""
+        pending: list[Rows] = []
+        for rows in self._stored():
+            pending.append(rows)
+            if 2 * sum(each.size for each in pending) >= size:
+                whole, pending = join(pending), []
+                step = -(-whole.size // max(round(whole.size / size), 1))
+                yield from (whole.take(slice(start, start + step)) for start in range(0, whole.size, step))
+        if pending:
+            yield join(pending)
+
+    def map(self, work: Callable[[Rows], T], width: int) -> Iterator[T]:
+        """`work` on each block, on all cores. `width` is how many values it spreads a row into."""
+        return ordered_map(work, self.blocks(max(BLOCK_CELLS // width, 512)))
+
+    def counts(self, key: str) -> Array:
+        """The number of rows with each code of a label."""
+        return self._counts[key]
+
+    def level_names(self, key: str) -> list[str]:
+        names = self.schema.labels[key].names
+        return sort_levels(names[code] for code in np.flatnonzero(self._counts[key]).tolist())
+
+    def levels(self, factors: dict[str, Factor]) -> dict[str, list[str]]:
+        return {key: with_baseline_first(factor, self.level_names(key)) for key, factor in factors.items()}

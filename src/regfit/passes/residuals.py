@@ -1,0 +1,43 @@
+"""A fit's view of a block of rows, shared by robust errors, diagnostics and plots."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from regfit.design.rows import Rows
+from regfit.models.summary import Summary
+from regfit.numerics.double import Array
+from regfit.numerics.factor import Factor
+from regfit.numerics.matrix import Matrix
+from regfit.passes.summarise import response, role_or
+
+
+class Residuals(NamedTuple):
+    """For a GLM, the working weights and residuals."""
+
+    matrix: Matrix
+    weights: Array
+    values: Array
+
+
+class Solved(NamedTuple):
+    summary: Summary
+    factor: Factor
+    residuals: Callable[[Rows], Residuals]
+
+    def coordinates(self, residuals: Residuals) -> tuple[Array, Array]:
+        """The rows in the basis that makes the weighted columns orthonormal, and their leverages."""
+        coordinates = residuals.matrix.times(self.summary.design.padded(self.factor.root.hi))
+        return coordinates, residuals.weights * np.einsum("ij,ij->j", coordinates, coordinates)
+
+
+def solved_least_squares(summary: Summary, factor: Factor) -> Solved:
+    design, formula = summary.design, summary.formula
+    contrast = design.padded(-factor.slopes.hi, 1.0) * bool(factor.rss)
+
+    def residuals(rows: Rows) -> Residuals:
+        matrix = design.matrix(rows, response(rows, formula))
+        return Residuals(matrix, role_or(rows, formula, "weights", 1.0), matrix.times(contrast))
+
+    return Solved(summary, factor, residuals)
