@@ -1,0 +1,133 @@
+"""`fit` and `select`."""
+
+import os
+from typing import TypeVar, Unpack, cast
+
+import numpy as np
+
+from regfit.api.analysis import Outcome, design_of, fit_rows, is_plain_least_squares, read_rows, select_rows
+from regfit.api.inputs import Data, open_table, paths_of
+from regfit.design.conditions import parse_condition
+from regfit.design.formula import names_asked_for, read_formula
+from regfit.design.intake import Intake
+from regfit.design.parser import parse_terms
+from regfit.errors import DataError, Notice, UsageError, counted, quoted
+from regfit.models.results import Fit, GroupedFit
+from regfit.models.summary import check_budget
+from regfit.options import DEFAULT_LEVEL, FitOptions, Options, SelectOptions, Texts, as_list, checked
+from regfit.passes.replay import Replay
+from regfit.runtime.files import check_target, write_atomically
+
+Result = TypeVar("Result", Fit, GroupedFit)
+
+PLOT_FORMATS = ("png", "svg", "pdf")
+
+
+@np.errstate(all="ignore")  # NaN and infinity are looked for where they matter
+def fit(data: Data, y: str, x: Texts | None = None, **options: Unpack[FitOptions]) -> Fit | GroupedFit:
+    """Fit `y` on the terms `x`, or on every other numeric column.
+
+    `data` is a path, a list of paths, or a mapping of columns such as a data frame. The options
+    are the flags of `regfit fit`, with underscores. The result is a `GroupedFit` only with `by`.
+    """
+    call = _Call(data, y, x, cast(Options, checked(options, FitOptions)))
+    if "by" in call.options:
+        return call.finish(*_fit_groups(call))
+    outcome = fit_rows(call.rows, call.formula, call.options)
+    return call.finish(outcome.fit._replace(rows_dropped=call.intake.dropped), [(outcome, call.rows)])
+
+
+@np.errstate(all="ignore")
+def select(data: Data, y: str, x: Texts | None = None, **options: Unpack[SelectOptions]) -> Fit:
+    """Choose among the terms `x` and fit the chosen model. The search is in the result's `selection`."""
+    call = _Call(data, y, x, cast(Options, checked(options, SelectOptions)))
+    kept = [term for text in as_list(options.get("keep")) for term in parse_terms(text, call.table.columns)]
+    outcome = select_rows(call.rows, call.formula, kept, call.options)
+    return call.finish(outcome.fit._replace(rows_dropped=call.intake.dropped), [(outcome, call.rows)])
+
+
+class _Call:
+    """What comes before and after any model: reading the rows, and writing the files asked for."""
+
+    def __init__(self, data: Data, y: str, x: Texts | None, options: Options) -> None:
+        self.options = options
+        self._check_targets(paths_of(data))
+        self.table = open_table(data, names_asked_for(y, as_list(x), options), options)
+        self.formula = read_formula(y, as_list(x), options, self.table.columns, self.table.notices)
+        conditions = [parse_condition(text, self.table.columns) for text in as_list(options.get("where"))]
+        self.intake = Intake(self.table, self.formula, conditions)
+        if "date_format" in options and all(leaf.op == "column" for leaf in self.intake.schema.leaves):
+            raise UsageError("--date-format needs a term with doy() or days().")
+        self.rows = read_rows(self.intake, options)
+
+    def _check_targets(self, in_use: list[str]) -> None:
+        if "save" in self.options:
+            if self.options["save"] == "-":
+                raise UsageError("--save needs a file name.")
+            check_target(self.options["save"], in_use)
+            in_use = [*in_use, self.options["save"]]
+        if (plot := self.options.get("plot", "-")) != "-":
+            if _suffix(plot) not in PLOT_FORMATS:
+                raise UsageError("--plot takes a file ending in .png, .svg or .pdf, or - for the terminal.")
+            check_target(plot, in_use)
+
+    def finish(self, result: Result, parts: list[tuple[Outcome, Replay | Intake]]) -> Result:
+        notices = [*self.table.notices, *self.intake.notices(), *result.notices]
+        if (plot := self.options.get("plot")) is not None:
+            from regfit.api.plotting import panels_of
+
+            assert isinstance(self.rows, Replay)
+            panels = panels_of(result, self.rows, parts)
+            if plot == "-":
+                from regfit.report.braille import drawing
+
+                result = result._replace(drawing=drawing(panels))
+            else:
+                from regfit.report.picture import picture
+
+                content, font_notices = picture(panels, _suffix(plot))
+                write_atomically(plot, content)
+                notices += font_notices
+        if "save" in self.options:
+            from regfit.models.model_file import save
+
+            save(result, self.options["save"])
+        return result._replace(notices=notices)
+
+
+def _suffix(path: str) -> str:
+    return os.path.splitext(path)[1][1:].lower()
+
+
+def _fit_groups(call: _Call) -> tuple[GroupedFit, list[tuple[Outcome, Replay | Intake]]]:
+    from regfit.passes.groups import fit_groups
+
+    rows, formula, options = call.rows, call.formula, call.options
+    assert isinstance(rows, Replay)
+    key, design = formula.labels["by"], design_of(rows, formula)
+    if key in formula.factors:
+        raise UsageError(f"{quoted(key)} cannot be both --by and a term: it is constant within each group.")
+    check_budget(int(np.count_nonzero(rows.counts(key))) * options.get("folds", 1), design.width, "groups")
+    parts: list[tuple[Outcome, Replay | Intake]] = []
+
+    def fit_one(own: Replay) -> Fit:
+        outcome = fit_rows(own, formula, options)
+        if "plot" in options and "diagnostics" in options:
+            parts.append((outcome, own))
+        return outcome.fit
+
+    batch = (design, options.get("level", DEFAULT_LEVEL)) if is_plain_least_squares(options) else None
+    groups = fit_groups(rows, formula, fit_one, batch)
+    for name, count in sorted(call.intake.dropped_by_group.items()):
+        own = groups.get(name, "every row has a missing value.")
+        groups[name] = own if isinstance(own, str) else own._replace(rows_dropped=count)
+    fits = {name: own for name, own in groups.items() if isinstance(own, Fit)}
+    if not fits:
+        name, why = next(iter(groups.items()))
+        raise DataError(f"no group could be fitted. In {quoted(name)}: {why}")
+    model = next(iter(fits.values())).model._replace(
+        equations={name: own.model.equations[""] for name, own in fits.items()}
+    )
+    failed = len(groups) - len(fits)
+    notices = [Notice("groups_failed", f"{counted(failed, 'group')} could not be fitted.")] * bool(failed)
+    return GroupedFit(call.table.columns.find(key).name, groups, notices, model), parts

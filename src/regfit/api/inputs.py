@@ -1,0 +1,31 @@
+"""Open whatever was passed as data."""
+
+import os
+from collections.abc import Collection, Sequence
+
+from regfit.errors import UsageError
+from regfit.options import ReadOptions
+from regfit.runtime.files import FilePath
+from regfit.table.base import ColumnMapping, Table
+
+Data = FilePath | Sequence[FilePath] | ColumnMapping
+
+
+def paths_of(data: Data) -> list[str]:
+    if isinstance(data, str | os.PathLike):
+        return [os.fspath(data)]
+    if not isinstance(data, list | tuple):
+        return []
+    if not data or not all(isinstance(item, str | os.PathLike) for item in data):
+        raise UsageError("data must be a path, a list of paths, or a mapping from names to columns.")
+    return [os.fspath(path) for path in data]
+
+
+def open_table(data: Data, names: Collection[str], options: ReadOptions) -> Table:
+    if paths := paths_of(data):
+        from regfit.table.files import FileTable
+
+        return FileTable(paths, names, options)
+    from regfit.table.memory import MemoryTable
+
+    return MemoryTable(data, options)

@@ -1,0 +1,96 @@
+"""`predict`."""
+
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+import numpy as np
+
+from regfit.api.inputs import Data, open_table
+from regfit.design.terms import Term
+from regfit.errors import Notice, UsageError, quoted
+from regfit.models.model import Model
+from regfit.models.model_file import load
+from regfit.models.results import Fit, GroupedFit
+from regfit.options import PredictOptions, checked
+from regfit.passes.prediction import Forward, Predictor
+from regfit.runtime.files import FilePath
+from regfit.table.base import Table
+
+
+class Predictions(dict[str, Any]):
+    """A column for each result, with an entry for each row; `pandas.DataFrame` takes it as it is.
+
+    Numbers are arrays with NaN where a row has no result; `extrapolated` is then false.
+    """
+
+    notices: list[Notice]
+
+
+@np.errstate(all="ignore")
+def predict(
+    model: Model | Fit | GroupedFit | FilePath,
+    data: Data | None = None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    **options: Unpack[PredictOptions],
+) -> Predictions:
+    """Predict for each row of `data`, or for the one row `at`. The options are the flags of `regfit predict`."""
+    predictor = prepare(model, data, at, options)
+    has_samples = "replicates" in predictor.options
+    parts = list(
+        predictor.scan(lambda part: (part.numbers, part.notes, part.block.cells() if has_samples else []))
+    )
+    results = Predictions()
+    if has_samples:
+        results |= {
+            name: [row[i] for _, _, rows in parts for row in rows] for i, name in enumerate(predictor.header)
+        }
+    for name in predictor.names:
+        if name == "note":
+            results[name] = [note for _, notes, _ in parts for note in notes or ()]
+        else:
+            results[name] = np.concatenate([np.zeros(0), *(numbers[name] for numbers, _, _ in parts)])
+    results["extrapolated"] = results["extrapolated"] == 1
+    results.notices = [*predictor.table.notices, *predictor.notices]
+    return results
+
+
+def prepare(
+    model: Model | Fit | GroupedFit | FilePath,
+    data: Data | None,
+    at: Mapping[str, Any] | None,
+    options: PredictOptions,
+) -> Predictor:
+    """A predictor that has read no rows yet, for callers that write results as they come."""
+    options = checked(options, PredictOptions)
+    if (data is None) == (not at):
+        raise UsageError("predict needs a file of new rows, or --at NAME=VALUE, but not both.")
+    if not isinstance(model, Model):
+        model = model.model if isinstance(model, Fit | GroupedFit) else load(model)
+    formula = model.formula
+    names = {
+        key
+        for term in (*formula.terms, Term((formula.response, *formula.roles.values())))
+        for key in term.keys
+    }
+    names |= set(formula.labels.values())
+    table: Table
+    if data is None:
+        from regfit.table.memory import MemoryTable
+
+        table = MemoryTable({name: [value] for name, value in (at or {}).items()}, options, "--at")
+    else:
+        table = open_table(data, names | {options.get("replicates", "")}, options)
+    if options.get("inverse"):
+        from regfit.passes.inverse import Inverse
+
+        predictor: Predictor = Inverse(model, table, options)
+    else:
+        predictor = Forward(model, table, options)
+    used = (
+        {table.columns.find(name).key for name in names if name in table.columns} if data is None else set()
+    )
+    for column in table.columns if data is None else ():
+        if column.key not in used:
+            predictor.notices.append(Notice("unused_value", f"The model does not use {quoted(column.name)}."))
+    return predictor

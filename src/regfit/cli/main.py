@@ -1,0 +1,64 @@
+"""The `regfit` command, and how each kind of ending becomes an exit status."""
+
+import gc
+import os
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+import click
+
+from regfit import __version__
+from regfit.cli.fit import fit
+from regfit.cli.output import complain
+from regfit.cli.predict import predict
+from regfit.cli.select import select
+from regfit.errors import RegfitError
+
+INTERRUPTED = 130
+_BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+@click.group(commands=[fit, select, predict], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="regfit %(version)s")
+def regfit() -> None:
+    """Regression on CSV files, in one line.
+
+    \b
+      regfit fit     blossom.csv --y bloom_doy --x temp_feb,temp_mar
+      regfit select  blossom.csv --y bloom_doy --save model.json
+      regfit predict model.json next_year.csv
+    """
+
+
+def _status() -> int:
+    try:
+        status = regfit.main(prog_name="regfit", standalone_mode=False)
+        sys.stdout.flush()
+        return int(status or 0)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except RegfitError as error:
+        complain("Error", str(error))
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        complain("Error", "interrupted.")
+        return INTERRUPTED
+    except MemoryError:
+        complain("Error", "out of memory. Use fewer columns, levels or groups.")
+        return 1
+    except OSError as error:
+        complain("Error", f"cannot write the output: {error.strerror or error}.")
+        return 1
+
+
+def run() -> NoReturn:
+    # regfit's own threads use the cores. BLAS threads would fight them, and make the last digit
+    # depend on how many there are.
+    os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
+    gc.disable()  # it would only walk the imports, again and again: blocks are freed by their counts
+    status = _status()
+    with suppress(OSError):
+        sys.stderr.flush()
+    os._exit(status)  # tearing down NumPy and pyarrow takes longer than a small fit

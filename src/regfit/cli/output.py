@@ -1,0 +1,82 @@
+"""Results to stdout; notices, errors and progress to stderr."""
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from regfit.errors import Notice, visible
+from regfit.runtime import progress
+
+QUIET_SECONDS = 0.5  # a shorter run shows no progress bar
+
+
+def terminal() -> dict[str, Any]:
+    """What renderers need to know of stdout."""
+    width = int(columns) if (columns := os.environ.get("COLUMNS", "")).isdecimal() else None
+    if not sys.stdout.isatty():
+        return {"width": width, "styled": False}
+    styled = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return {"width": width or os.get_terminal_size(sys.stdout.fileno()).columns or None, "styled": styled}
+
+
+def emit(pieces: Iterable[bytes]) -> None:
+    """Always UTF-8. A reader that has gone, as `head` does, is no error."""
+    try:
+        for piece in pieces:
+            sys.stdout.buffer.write(piece)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        os._exit(0)
+
+
+def complain(kind: str, message: str) -> None:
+    text = "\n".join(map(visible, f"{kind}: {message}".split("\n")))
+    with suppress(OSError):
+        sys.stderr.buffer.write(text.encode() + b"\n")
+        sys.stderr.buffer.flush()
+
+
+def notify(notices: Iterable[Notice]) -> None:
+    for notice in notices:
+        complain("Note", notice.message)
+
+
+@contextmanager
+def progress_bar(wanted: bool = True) -> Iterator[None]:
+    if not (wanted and sys.stderr.isatty()):
+        yield
+        return
+    started = time.monotonic()
+    bar: Any = None
+
+    def show(task: str, fraction: float | None) -> None:
+        nonlocal bar
+        if bar is None:
+            if time.monotonic() - started < QUIET_SECONDS:
+                return
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+            columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn())
+            bar = Progress(
+                *columns,
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            bar.add_task("")
+            bar.start()
+        bar.tasks[0].total = None if fraction is None else 1.0
+        bar.update(bar.task_ids[0], description=visible(task), completed=fraction or 0)
+
+    token = progress.listener.set(show)
+    try:
+        yield
+    finally:
+        progress.listener.reset(token)
+        if bar is not None:
+            bar.stop()

@@ -1,0 +1,146 @@
+"""Rows with their predictions, written as they come so that memory stays flat."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+
+from regfit.errors import DataError
+from regfit.numerics.double import Array
+from regfit.passes.prediction import Predicted, Predictor
+from regfit.report.document import Grid
+from regfit.report.render import draw
+from regfit.report.text import DEFAULT_DIGITS, csv_cell, digits_to_resolve, guarded, number
+
+_FLAGS = (b"false", b"true", b"")
+_MINUS_TEXT = re.compile(rb'-(?<![^,\n" \t]-)(?!\d+(?:\.\d*)?(?:[eE][-+]?\d+)?[,\r\n])')
+_PLUS_TEXT = re.compile(rb'\+(?<![^,\n" \t]\+)')
+
+
+def input_names(predictor: Predictor) -> list[str]:
+    """The input's header. The results keep their names, so an input column of the same name yields."""
+    return [f"{name}_input" if name in predictor.names else name for name in predictor.header]
+
+
+def unique_names(predictor: Predictor) -> list[str]:
+    names = input_names(predictor)
+    return [name if name and names.count(name) == 1 else f"{name}@{i}" for i, name in enumerate(names, 1)]
+
+
+def cell_rows(predictor: Predictor, predicted: Predicted) -> Sequence[Sequence[str]]:
+    rows, size = predicted.block.cells(), len(predictor.header)
+    if "\ufffd" in "".join(map("".join, rows)):
+        line = predicted.block.lines[next(i for i, row in enumerate(rows) if "\ufffd" in "".join(row))]
+        raise DataError(
+            f"{predictor.table.place(line)} has bytes that the file's encoding lacks. Name the right one with --encoding."
+        )
+    return rows if len(rows[0]) == size else [row[:size] for row in rows]
+
+
+def result_columns(predicted: Predicted) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {}
+    for name, values in predicted.numbers.items():
+        kind = bool if name == "extrapolated" else float
+        columns[name] = [kind(value) if math.isfinite(value) else None for value in values.tolist()]
+    return (
+        columns if predicted.notes is None else columns | {"note": [note or None for note in predicted.notes]}
+    )
+
+
+def write_predictions(
+    predictor: Predictor, format: str, digits: int | None, verbatim: bool, width: int | None, styled: bool
+) -> Iterator[bytes]:
+    if format == "csv":
+        header = _csv_line([*input_names(predictor), *predictor.names], verbatim) + b"\n"
+        for text in predictor.scan(lambda predicted: _csv(predictor, predicted, verbatim)):
+            yield header + text if header else text  # an error in the first block leaves no output at all
+            header = b""
+        yield header
+    elif format == "json":
+        opening = b'{"predictions": [\n'
+        for text in predictor.scan(lambda predicted: _json(predictor, predicted)):
+            yield opening + text
+            opening = b",\n"
+        yield (b"" if opening == b",\n" else opening) + b"\n]}\n"
+    else:
+        for i, table in enumerate(predictor.scan(lambda predicted: _grid(predictor, predicted, digits))):
+            yield b"\n" * bool(i) + draw([[table]], format, width, styled).encode()
+
+
+def _csv_line(cells: Sequence[str], verbatim: bool) -> bytes:
+    return ",".join(map(csv_cell, cells if verbatim else map(guarded, cells))).encode(errors="replace")
+
+
+def _may_need_care(text: bytes, all_numeric: bool, verbatim: bool) -> bool:
+    """Whether some cell may need a guard or have lost bytes. A false alarm only costs time."""
+    if not text.isascii() and "\ufffd" in text.decode(errors="replace"):
+        return True
+    if verbatim or all_numeric:
+        return False
+    return b"=" in text or b"@" in text or bool(_PLUS_TEXT.search(text) or _MINUS_TEXT.search(text))
+
+
+def _input_lines(predictor: Predictor, predicted: Predicted, verbatim: bool) -> list[bytes]:
+    block = predicted.block
+    if block.as_csv is not None:
+        all_numeric = len(block.numbers) == len(predictor.header) and "na" not in predictor.options
+        if not _may_need_care(block.as_csv, all_numeric, verbatim):
+            lines = block.as_csv.splitlines()
+            if len(lines) == len(block.lines):
+                return lines
+    rows = cell_rows(predictor, predicted)
+    text = "\n".join([*map(",".join, rows), ""]).encode(errors="replace")
+    is_plain = text.count(b",") + text.count(b"\n") == len(rows) * len(rows[0]) and b'"' not in text
+    if is_plain and b"\r" not in text and not _may_need_care(text, False, verbatim):
+        return text.splitlines()
+    return [_csv_line(row, verbatim) for row in rows]
+
+
+def _csv_numbers(values: Array) -> list[bytes]:
+    """A cell for each value, at full precision, and empty for NaN."""
+    text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
+    return (text if np.isfinite(values).all() else text.replace(b"null", b""))[2:-2].split(b"],[")
+
+
+def _csv(predictor: Predictor, predicted: Predicted, verbatim: bool) -> bytes:
+    numbers = predicted.numbers
+    leading = np.column_stack([numbers[name] for name in ("predicted", "lower", "upper") if name in numbers])
+    flags = np.nan_to_num(numbers["extrapolated"], nan=2).astype(int).tolist()
+    columns = [
+        _input_lines(predictor, predicted, verbatim),
+        _csv_numbers(leading),
+        [_FLAGS[flag] for flag in flags],
+    ]
+    if "residual" in numbers:
+        columns.append(_csv_numbers(numbers["residual"][:, None]))
+    if predicted.notes is not None:
+        columns.append([note.encode() for note in predicted.notes])
+    return b"\n".join([*map(b",".join, zip(*columns, strict=True)), b""])
+
+
+def _json(predictor: Predictor, predicted: Predicted) -> bytes:
+    results = result_columns(predicted)
+    names = [*unique_names(predictor), *results]
+    rows = zip(cell_rows(predictor, predicted), zip(*results.values(), strict=True), strict=True)
+    return b",\n".join([orjson.dumps(dict(zip(names, (*cells, *own), strict=True))) for cells, own in rows])
+
+
+def _grid(predictor: Predictor, predicted: Predicted, digits: int | None) -> Grid:
+    columns: list[Sequence[str]] = list(zip(*cell_rows(predictor, predicted), strict=True))
+    is_numeric = [False] * len(columns)
+    results = result_columns(predicted)
+    if digits is None:
+        centre, upper = results["predicted"][0], results.get("upper", [None])[0]
+        digits = digits_to_resolve(centre, upper - centre) if centre and upper else DEFAULT_DIGITS
+    for name, values in results.items():
+        is_numeric.append(name not in ("extrapolated", "note"))
+        columns.append(
+            [
+                "" if value is None else number(value, digits) if is_numeric[-1] else str(value).lower()
+                for value in values
+            ]
+        )
+    return Grid("", [*input_names(predictor), *results], columns, is_numeric)

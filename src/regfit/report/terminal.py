@@ -1,0 +1,81 @@
+"""A document as aligned text. No cell is ever shortened: a table too wide continues below."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from regfit.errors import visible
+from regfit.report.document import Grid, Section, Sentence
+from regfit.report.text import width
+
+Line = tuple[str, str]  # the text, and its rich style
+GUTTER = "  "
+PROSE_WIDTH = 80
+
+
+def lay_out(sections: Iterable[Section], columns: int | None) -> Iterator[Line]:
+    """With no number of `columns`, as in a pipe, tables keep a row to a line."""
+    for i, section in enumerate(sections):
+        if i:
+            yield "", ""
+        for item in section:
+            yield from (
+                _grid(item, columns) if isinstance(item, Grid) else _sentence(item, columns or PROSE_WIDTH)
+            )
+
+
+def as_text(lines: Iterable[Line], styled: bool) -> str:
+    if not styled:
+        return "".join([text + "\n" for text, _ in lines])
+    from rich.style import Style
+
+    return "".join([(Style.parse(style).render(text) if style else text) + "\n" for text, style in lines])
+
+
+def _sentence(sentence: Sentence, columns: int) -> Iterator[Line]:
+    line, indent = (
+        "",
+        "" if sentence.gap.strip(" ") or len(sentence.gap) > 1 else "  " * (sentence.style == "bold"),
+    )
+    for phrase in map(visible, sentence.phrases):
+        if line and width(line + sentence.gap + phrase) > columns:
+            yield line, sentence.style
+            line = indent + phrase
+        else:
+            line += sentence.gap + phrase if line else phrase
+    yield line, sentence.style
+
+
+def _on_points(cells: Sequence[str]) -> list[str]:
+    """Padded so that the decimal points line up."""
+    points = [len(cell.partition(".")[0].partition("e")[0]) for cell in cells]
+    before = max(points, default=0)
+    cells = [" " * (before - point) + cell for cell, point in zip(cells, points, strict=True)]
+    size = max(map(len, cells), default=0)
+    return [cell.ljust(size) for cell in cells]
+
+
+def _column(header: str, cells: Sequence[str], is_numeric: bool) -> list[str]:
+    cells = [visible(header), *(_on_points(cells) if is_numeric else map(visible, cells))]
+    widths = list(map(len if is_numeric and header.isascii() else width, cells))
+    size = max(widths)
+    if is_numeric:
+        return [" " * (size - own) + cell for cell, own in zip(cells, widths, strict=True)]
+    return [cell + " " * (size - own) for cell, own in zip(cells, widths, strict=True)]
+
+
+def _grid(grid: Grid, columns: int | None) -> Iterator[Line]:
+    if grid.title:
+        yield from _sentence(Sentence(grid.title.split(" "), "bold"), columns or PROSE_WIDTH)
+    first, *others = map(_column, grid.headers, grid.columns, grid.is_numeric)
+    panels: list[list[list[str]]] = [[first]]
+    for column in others:
+        used = sum(width(each[0]) + len(GUTTER) for each in panels[-1])
+        if columns and len(panels[-1]) > 1 and used + width(column[0]) > columns:
+            is_pair = "upper" in column[0] and len(panels[-1]) > 2  # an interval's ends stay together
+            panels.append([first, *([panels[-1].pop()] if is_pair else [])])
+        panels[-1].append(column)
+    for i, panel in enumerate(panels):
+        header, *rows = map(GUTTER.join, zip(*panel, strict=True))
+        yield from [("", "")] * bool(i)
+        yield header.rstrip(), "bold cyan"
+        yield "─" * min(width(header), columns or 10**6), "dim"
+        yield from [(row.rstrip(), "") for row in rows]
