@@ -1,0 +1,1 @@
+"""Whole-process timings of regfit beside its peers. Run `make bench`."""

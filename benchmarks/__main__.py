@@ -1,0 +1,90 @@
+"""Run regfit and each installed peer in turn, check that they agree, and print median ratios."""
+
+import argparse
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from benchmarks.cases import CASES, REGFIT
+
+FOLDER = Path(".bench").resolve()
+SLOW_SECONDS = 5  # a slower peer is run only once
+
+
+def data_file(spec):
+    spec = {name: value for name, value in spec.items() if value != "clean"}
+    path = FOLDER / ("-".join(f"{name}{value}" for name, value in spec.items()) + ".csv")
+    if not path.exists():
+        # In a process of its own, because a child's peak memory starts from its parent's.
+        subprocess.run([sys.executable, "-m", "benchmarks.generate", path, json.dumps(spec)], check=True)
+    return path
+
+
+def run(command, output):
+    """Seconds and peak megabytes, or None if it failed."""
+    with output.open("wb") as file:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, shell=True, stdout=file, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+    return None if status else (seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def measure(commands, repeats):
+    """Take turns, so that drift in the machine's speed falls on all alike. The first turn only warms up."""
+    runs = [[run(command, FOLDER / f"{i}.out")] for i, command in enumerate(commands)]
+    for _ in range(repeats):
+        for i, (command, own) in enumerate(zip(commands, runs, strict=True)):
+            if own[0] and (i == 0 or own[0][0] < SLOW_SECONDS):
+                own.append(run(command, FOLDER / f"{i}.out"))
+    timed = [own[1:] or own for own in runs]
+    return [all(own) and (statistics.median(t for t, _ in own), max(m for _, m in own)) for own in timed]
+
+
+def report(case, repeats, with_peers):
+    path = data_file(case.data)
+    if case.setup:
+        run(case.setup.replace("{}", str(path)), FOLDER / "setup.out")
+    peers = case.peers if with_peers else []
+    commands = [f"{REGFIT} {case.arguments}", *(peer.command for peer in peers)]
+    ours, *theirs = measure([command.replace("{}", str(path)) for command in commands], repeats)
+    if not ours:
+        print(f"| {case.name} | FAILED | | | | |")
+        return False
+    with (FOLDER / "0.out").open() as output:
+        answer = case.answer(output)
+    cells, agreed = f"{case.name} | {ours[0]:.3f} s, {ours[1]:.0f} MB", True
+    if not peers:
+        print(f"| {cells} | {ours[0] / path.stat().st_size * 1e9:.2f} ns a byte | | |", flush=True)
+    for i, (peer, result) in enumerate(zip(peers, theirs, strict=True), 1):
+        verdict = "not installed, or failed |"
+        if result:
+            verdict = f"{result[0]:.3f} s, {result[1]:.0f} MB | {result[0] / ours[0]:.2f}"
+            if peer.compare:
+                other = float((FOLDER / f"{i}.out").read_text().split()[-1])
+                if not math.isclose(answer, other, rel_tol=case.tolerance):
+                    verdict, agreed = f"{verdict} DISAGREES: {answer} against {other}", False
+        print(f"| {cells} | {peer.name} | {verdict} |", flush=True)
+        cells = " |"
+    return agreed
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="only cases whose name holds one of these")
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--alone", action="store_true", help="time no peers")
+    arguments = parser.parse_args()
+    FOLDER.mkdir(exist_ok=True)
+    print("| Work | regfit | Peer | Peer's time | Ratio |\n|---|---|---|---|---|")
+    cases = [case for case in CASES if any(name in case.name for name in arguments.names or [""])]
+    outcomes = [report(case, arguments.repeats, not arguments.alone) for case in cases]
+    return 0 if all(outcomes) else 1
+
+
+sys.exit(main())

@@ -1,0 +1,111 @@
+"""What is timed, against whom, and how the answers are compared."""
+
+import csv
+import json
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+PEERS = Path(__file__).parent / "peers"
+REGFIT = Path(sys.executable).with_name("regfit")
+R = f"Rscript {PEERS}/peers.R"
+FIXEST = f"{os.environ.get('FIXEST_RSCRIPT', 'Rscript')} {PEERS}/peers.R"
+PYTHON = f"{sys.executable} {PEERS}/peers.py"
+
+
+class Peer(NamedTuple):
+    name: str
+    command: str  # {} is the data file; the answer is the last number printed
+    compare: bool = True
+
+
+class Case(NamedTuple):
+    name: str
+    data: dict
+    arguments: str
+    answer: Callable  # from regfit's open output
+    peers: list[Peer]
+    tolerance: float = 1e-6
+    setup: str = ""
+
+
+def slope(output, key="estimate"):
+    return float(next(row[key] for row in csv.DictReader(output) if row["term"] == "x1"))
+
+
+def slope_in_table(output):
+    return float(next(line.split()[1] for line in output if line.startswith("x1 ")))
+
+
+def proven_value(output):
+    selection = json.load(output)["selection"]
+    if selection["method"] == "all-subsets" and not selection["proven_optimal"]:
+        raise RuntimeError("the search did not finish")
+    return selection["value"]
+
+
+LM = Peer("Rscript lm", f"{R} lm {{}}")
+FEOLS = Peer("fread + fixest", f"{FIXEST} feols {{}}")
+POLARS = Peer("polars + lstsq", f"{PYTHON} polars_lstsq {{}}")
+STATSMODELS = Peer("statsmodels", f"{PYTHON} statsmodels_ols {{}}")
+GRETL = Peer("gretl", r"""printf 'open "%s" -q\nols y 0 x* -q\neval $coeff[2]\n' {} | gretlcli -t -b - | grep '^-*[0-9]'""")
+MILLER = Peer("Miller", "mlr --icsv --onidx stats2 -a linreg-ols -f x1,y then cut -f x1_y_ols_m {}")
+IMPORTS = Peer("import numpy, click, rich", f"{sys.executable} -c 'import numpy, click, rich.console, rich.table'", False)
+BARE_R = Peer("bare Rscript lm", "Rscript -e 'x <- lm(mpg ~ wt, mtcars)'", False)
+FIT = "fit {} --y y --format csv"
+SUBSETS = "select {} --y y --method all-subsets --format json"
+TEN = ",".join(f"x{j}" for j in range(1, 11))
+SEARCHES = {f"seed {seed}": {"seed": seed} for seed in (1, 2, 3)} | {
+    "noise": {"kind": "noise"},
+    "correlation 0.9": {"correlation": 0.9},
+}
+MESSES = ("clean", "crlf", "quoted", "missing", "title", "cp932", "semicolons")
+
+
+def shape(rows, columns, **rest):
+    return {"rows": rows, "columns": columns, **rest}
+
+
+CASES = [
+    Case("fit 50 x 4", shape(50, 4), "fit {} --y y", slope_in_table, [LM, STATSMODELS, GRETL, IMPORTS], 1e-3),
+    Case("fit 100,000 x 10", shape(100_000, 10), FIT, slope, [FEOLS, GRETL, POLARS], 1e-5),
+    Case("fit 1,000,000 x 1", shape(1_000_000, 1), FIT, slope, [POLARS, MILLER]),
+    Case("fit 5,000,000 x 10", shape(5_000_000, 10), FIT, slope, [POLARS, FEOLS, STATSMODELS]),
+    Case("fit 50,000 x 500", shape(50_000, 500), FIT, slope, [POLARS, FEOLS]),
+    Case(
+        "predict 1,000,000 x 10",
+        shape(1_000_000, 10),
+        "predict {}.json {}",
+        lambda output: float(next(csv.DictReader(output))["upper"]),
+        [Peer("fread + predict.lm + fwrite", f"{R} predict {{}}")],
+        setup=f"head -1001 {{}} > {{}}.top; {REGFIT} fit {{}}.top --y y --save {{}}.json; {R} save {{}} {{}}.top",
+    ),
+    Case("10,000 groups, 1,000,000 x 3", shape(1_000_000, 3, kind="groups"), f"{FIT} --by g", slope, [Peer("data.table + .lm.fit", f"{R} groups {{}}")]),
+    Case(
+        "50-level factor, 1,000,000 x 10",
+        shape(1_000_000, 10, kind="factor"),
+        f"{FIT} --x {TEN},g",
+        slope,
+        [Peer("fread + fixest", f"{FIXEST} factor {{}}"), Peer("fixest, levels absorbed", f"{FIXEST} absorbed {{}}")],
+    ),
+    Case("hc3, 1,000,000 x 10", shape(1_000_000, 10), f"{FIT} --robust hc3", lambda output: slope(output, "std_error"), [Peer("fread + fixest", f"{FIXEST} hc3 {{}}")], 1e-4),
+    Case("logistic 1,000,000 x 10", shape(1_000_000, 10, kind="binary"), f"{FIT} --family binomial", slope, [Peer("fread + feglm", f"{FIXEST} logistic {{}}")], 1e-4),
+    Case("logistic 10,000,000 x 10", shape(10_000_000, 10, kind="binary"), f"{FIT} --family binomial", slope, []),
+    *(
+        Case(f"all-subsets 1,000 x 40, {name}", shape(1000, 40, **rest), SUBSETS, proven_value, [Peer("leaps", f"{R} subsets {{}}")])
+        for name, rest in SEARCHES.items()
+    ),
+    *(Case(f"all-subsets 1,000 x 60, {name}", shape(1000, 60, **rest), SUBSETS, proven_value, [BARE_R]) for name, rest in SEARCHES.items()),
+    Case("backward 5,000 x 100", shape(5000, 100), "select {} --y y --method backward --format json", proven_value, [Peer("leaps", f"{R} backward {{}}")]),
+    Case(
+        "lasso auto 10,000 x 200",
+        shape(10_000, 200),
+        "fit {} --y y --lasso auto --format json",
+        lambda output: json.load(output)["penalty"]["cv_error"],
+        [Peer("LassoCV", f"{PYTHON} sklearn_lasso {{}}"), Peer("cv.glmnet", f"{R} glmnet {{}}")],
+        0.01,  # each draws its own folds
+    ),
+    *(Case(f"mess: {kind}", shape(1_000_000, 10, kind=kind), FIT, slope, []) for kind in MESSES),
+]

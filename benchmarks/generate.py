@@ -1,0 +1,54 @@
+"""Simulated inputs: `python -m benchmarks.generate PATH SPEC`, where SPEC is JSON for `write`."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+PIECE_ROWS = 1_000_000
+
+
+def simulate(random, slopes, rows, correlation, kind):
+    """Standard normal columns with correlated neighbours, and noise of SD 1."""
+    x = random.standard_normal((len(slopes), rows))
+    for j in range(1, len(slopes)):
+        x[j] = correlation * x[j - 1] + np.sqrt(1 - correlation**2) * x[j]
+    signal = slopes @ x
+    y = signal + random.standard_normal(rows)
+    if kind == "binary":
+        y = (random.random(rows) < 1 / (1 + np.exp(-signal))).astype(int)
+    columns = {"y": y} | {f"x{j}": column for j, column in enumerate(x, 1)}
+    levels = {"groups": 10_000, "factor": 50, "quoted": 50, "cp932": 50}.get(kind)
+    if levels:
+        stem = {"quoted": "plot, no. ", "cp932": "試験区"}.get(kind, "g")
+        columns["g"] = pl.Series([f"{stem}{i}" for i in range(levels)]).gather(random.integers(levels, size=rows))
+    if kind == "missing":
+        columns = {name: np.where(random.random(rows) < 0.01, np.nan, column) for name, column in columns.items()}
+    return pl.DataFrame(columns).fill_nan(None)
+
+
+def write(path, rows, columns, kind="clean", correlation=0.5, seed=0):
+    random = np.random.default_rng(seed)
+    slopes = np.zeros(columns)
+    if kind != "noise":
+        active = random.permutation(columns)[: max(columns // 4, 1)]
+        slopes[active] = random.uniform(0.1, 0.5, len(active))
+    style = {
+        "crlf": {"line_terminator": "\r\n"},
+        "missing": {"null_value": "NA"},
+        "semicolons": {"separator": ";", "decimal_comma": True},
+    }.get(kind, {})
+    unfinished = Path(f"{path}.part")
+    with unfinished.open("wb") as file:
+        file.write(b"Growth assay, bench 3\n\n" * (kind == "title"))
+        for start in range(0, rows, PIECE_ROWS):
+            frame = simulate(random, slopes, min(PIECE_ROWS, rows - start), correlation, kind)
+            text = frame.write_csv(float_precision=6, include_header=start == 0, **style)
+            file.write(text.encode("cp932" if kind == "cp932" else "utf-8"))
+    unfinished.rename(path)
+
+
+if __name__ == "__main__":
+    write(sys.argv[1], **json.loads(sys.argv[2]))

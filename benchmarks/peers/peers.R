@@ -1,0 +1,51 @@
+# Rscript peers.R TASK FILE. Prints one number that regfit's answer is checked against.
+arguments <- commandArgs(trailingOnly = TRUE)
+path <- arguments[2]
+
+fast_read <- function() data.table::fread(path, nThread = parallel::detectCores())
+predictors <- function(data) grep("^x", names(data), value = TRUE)
+formula_of <- function(data, rest = "") as.formula(paste("y ~", paste(predictors(data), collapse = "+"), rest))
+with_fixest <- function(fitter, rest = "", column = 1, ...) {
+  data <- fast_read()
+  fit <- fitter(formula_of(data, rest), data = data, nthreads = parallel::detectCores(), ...)
+  fixest::coeftable(fit)["x1", column]
+}
+with_leaps <- function(method) {
+  data <- read.csv(path)
+  found <- summary(leaps::regsubsets(as.matrix(data[-1]), data$y, nvmax = ncol(data) - 1, method = method, really.big = TRUE))
+  n <- nrow(data)
+  rss <- c(sum((data$y - mean(data$y))^2), found$rss)
+  min(n * (log(2 * pi * rss / n) + 1) + 2 * (seq_along(rss) + 1))
+}
+
+answer <- switch(arguments[1],
+  lm = coef(summary(lm(y ~ ., read.csv(path))))["x1", 1],
+  feols = with_fixest(fixest::feols),
+  factor = with_fixest(fixest::feols, "+ g"),
+  absorbed = with_fixest(fixest::feols, "| g"),
+  hc3 = with_fixest(fixest::feols, column = 2, vcov = "hc3"),
+  logistic = with_fixest(fixest::feglm, family = binomial()),
+  subsets = with_leaps("exhaustive"),
+  backward = with_leaps("backward"),
+  groups = {
+    library(data.table)
+    fits <- fast_read()[, as.list(.lm.fit(cbind(1, x1, x2, x3), y)$coefficients), keyby = g]
+    fwrite(fits, tempfile())
+    fits[[3]][1]
+  },
+  predict = {
+    data <- fast_read()
+    bands <- predict(readRDS(paste0(path, ".rds")), data, interval = "prediction")
+    data.table::fwrite(cbind(data, bands), tempfile(), nThread = parallel::detectCores())
+    bands[1, 3]
+  },
+  save = {
+    saveRDS(lm(y ~ ., read.csv(arguments[3])), paste0(path, ".rds"))
+    0
+  },
+  glmnet = {
+    data <- fast_read()
+    min(glmnet::cv.glmnet(as.matrix(data[, -1]), data$y)$cvm)
+  }
+)
+cat(format(answer, digits = 15), "\n")

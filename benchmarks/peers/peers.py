@@ -1,0 +1,33 @@
+"""python peers.py TASK FILE. Prints one number that regfit's answer is checked against."""
+
+import sys
+
+
+def polars_lstsq(path):
+    import numpy as np
+    import polars as pl
+
+    data = pl.read_csv(path)
+    x = data.drop("y").with_columns(one=pl.lit(1.0)).to_numpy()
+    return np.linalg.lstsq(x, data["y"].to_numpy())[0][0]
+
+
+def statsmodels_ols(path):
+    import pandas as pd
+    import statsmodels.api as sm
+
+    data = pd.read_csv(path)
+    return sm.OLS(data["y"], sm.add_constant(data.drop(columns="y"))).fit().params["x1"]
+
+
+def sklearn_lasso(path):
+    import pandas as pd
+    from sklearn.linear_model import LassoCV
+
+    data = pd.read_csv(path)
+    x = data.drop(columns="y")
+    return LassoCV(cv=10).fit((x - x.mean()) / x.std(ddof=0), data["y"]).mse_path_.mean(axis=1).min()
+
+
+if __name__ == "__main__":
+    print(globals()[sys.argv[1]](sys.argv[2]))

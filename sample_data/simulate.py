@@ -1,0 +1,57 @@
+"""Write the sample files again. README.md in this folder states what they are drawn from."""
+
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+
+HERE = Path(__file__).parent
+
+
+def write(name, header, rows):
+    (HERE / name).write_text("\n".join([header, *rows, ""]), newline="\n")
+
+
+def auxin(random):
+    rows = []
+    for genotype, at_one, slope in (("WT", 6.0, 2.4), ("tir1", 4.4, 0.9)):
+        for dose in (0, 0.03, 0.1, 0.3, 1, 3, 10):
+            mean = at_one + slope * np.log10(dose) if dose else 2.0
+            rows += [f"{genotype},{dose},r{i},{random.normal(mean, 0.4):.2f}" for i in range(1, 5)]
+    write("auxin.csv", "genotype,dose,replicate,elongation", rows)
+
+
+def cherry_blossom(random):
+    rows = []
+    for year in range(1975, 2025):
+        warmth = 0.03 * (year - 2000) + random.normal(0, 0.6)
+        january, february, march = np.round(np.array([5.6, 6.3, 9.4]) + warmth + random.normal(0, 0.8, 3), 1)
+        rain, sun = random.gamma(8, 14), random.normal(170, 22)
+        day = round(random.normal(126 - 1.7 * february - 2.9 * march - 0.02 * sun, 1.8))
+        bloom = date(year, 1, 1) + timedelta(day - 1)
+        rows.append(f"{year},{bloom},{day},{january},{february},{march},{rain:.1f},{sun:.1f}")
+    weather = "temp_jan,temp_feb,temp_mar,rain_mar,sun_mar"
+    write("cherry_blossom.csv", f"year,bloom_date,bloom_doy,{weather}", rows)
+    new = ["cold,4.6,5.2,8.1,120.0,150.0", "usual,5.8,6.5,9.6,110.0,170.0", "hot,8.5,9.8,13.5,90.0,200.0"]
+    write("cherry_blossom_new.csv", f"spring,{weather}", new)
+
+
+def standard_curve(random):
+    def reading(conc):
+        return f"{random.normal(0.045 + 0.00092 * conc, 0.008):.3f}"
+
+    standards = [conc for conc in (25, 50, 125, 250, 500, 750, 1000) for _ in range(3)]
+    write("standard_curve.csv", "conc,absorbance", [f"{conc},{reading(conc)}" for conc in standards])
+    unknowns = [(name, conc) for name, conc in (("leaf", 310), ("root", 640), ("seed", 1400)) for _ in range(2)]
+    write("unknowns.csv", "sample,absorbance", [f"{name},{reading(conc)}" for name, conc in unknowns])
+
+
+def rooting(random):
+    doses = [dose for dose in (0.25, 0.5, 1, 2, 4, 8) for _ in range(4)]
+    rows = [f"{dose},12,{random.binomial(12, 1 / (1 + np.exp(0.5 - 1.3 * np.log(dose))))}" for dose in doses]
+    write("rooting.csv", "dose,cuttings,rooted", rows)
+
+
+if __name__ == "__main__":
+    for seed, simulate in enumerate((auxin, cherry_blossom, standard_curve, rooting)):
+        simulate(np.random.default_rng(seed))
