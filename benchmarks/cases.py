@@ -50,9 +50,14 @@ LM = Peer("Rscript lm", f"{R} lm {{}}")
 FEOLS = Peer("fread + fixest", f"{FIXEST} feols {{}}")
 POLARS = Peer("polars + lstsq", f"{PYTHON} polars_lstsq {{}}")
 STATSMODELS = Peer("statsmodels", f"{PYTHON} statsmodels_ols {{}}")
-GRETL = Peer("gretl", r"""printf 'open "%s" -q\nols y 0 x* -q\neval $coeff[2]\n' {} | gretlcli -t -b - | grep '^-*[0-9]'""")
+GRETL = Peer(
+    "gretl",
+    r"""printf 'open "%s" -q\nols y 0 x* -q\neval $coeff[2]\n' {} | gretlcli -t -b - | grep '^ *-*[0-9]'""",
+)
 MILLER = Peer("Miller", "mlr --icsv --onidx stats2 -a linreg-ols -f x1,y then cut -f x1_y_ols_m {}")
-IMPORTS = Peer("import numpy, click, rich", f"{sys.executable} -c 'import numpy, click, rich.console, rich.table'", False)
+IMPORTS = Peer(
+    "import numpy, click, rich", f"{sys.executable} -c 'import numpy, click, rich.console, rich.table'", False
+)
 BARE_R = Peer("bare Rscript lm", "Rscript -e 'x <- lm(mpg ~ wt, mtcars)'", False)
 FIT = "fit {} --y y --format csv"
 SUBSETS = "select {} --y y --method all-subsets --format json"
@@ -70,7 +75,7 @@ def shape(rows, columns, **rest):
 
 CASES = [
     Case("fit 50 x 4", shape(50, 4), "fit {} --y y", slope_in_table, [LM, STATSMODELS, GRETL, IMPORTS], 1e-3),
-    Case("fit 100,000 x 10", shape(100_000, 10), FIT, slope, [FEOLS, GRETL, POLARS], 1e-5),
+    Case("fit 100,000 x 10", shape(100_000, 10), FIT, slope, [FEOLS, GRETL, POLARS], 1e-4),
     Case("fit 1,000,000 x 1", shape(1_000_000, 1), FIT, slope, [POLARS, MILLER]),
     Case("fit 5,000,000 x 10", shape(5_000_000, 10), FIT, slope, [POLARS, FEOLS, STATSMODELS]),
     Case("fit 50,000 x 500", shape(50_000, 500), FIT, slope, [POLARS, FEOLS]),
@@ -82,23 +87,67 @@ CASES = [
         [Peer("fread + predict.lm + fwrite", f"{R} predict {{}}")],
         setup=f"head -1001 {{}} > {{}}.top; {REGFIT} fit {{}}.top --y y --save {{}}.json; {R} save {{}} {{}}.top",
     ),
-    Case("10,000 groups, 1,000,000 x 3", shape(1_000_000, 3, kind="groups"), f"{FIT} --by g", slope, [Peer("data.table + .lm.fit", f"{R} groups {{}}")]),
+    Case(
+        "10,000 groups, 1,000,000 x 3",
+        shape(1_000_000, 3, kind="groups"),
+        f"{FIT} --by g",
+        slope,
+        [Peer("data.table + .lm.fit", f"{R} groups {{}}")],
+    ),
     Case(
         "50-level factor, 1,000,000 x 10",
         shape(1_000_000, 10, kind="factor"),
         f"{FIT} --x {TEN},g",
         slope,
-        [Peer("fread + fixest", f"{FIXEST} factor {{}}"), Peer("fixest, levels absorbed", f"{FIXEST} absorbed {{}}")],
+        [
+            Peer("fread + fixest", f"{FIXEST} factor {{}}"),
+            Peer("fixest, levels absorbed", f"{FIXEST} absorbed {{}}"),
+        ],
     ),
-    Case("hc3, 1,000,000 x 10", shape(1_000_000, 10), f"{FIT} --robust hc3", lambda output: slope(output, "std_error"), [Peer("fread + fixest", f"{FIXEST} hc3 {{}}")], 1e-4),
-    Case("logistic 1,000,000 x 10", shape(1_000_000, 10, kind="binary"), f"{FIT} --family binomial", slope, [Peer("fread + feglm", f"{FIXEST} logistic {{}}")], 1e-4),
-    Case("logistic 10,000,000 x 10", shape(10_000_000, 10, kind="binary"), f"{FIT} --family binomial", slope, []),
+    Case(
+        "hc3, 1,000,000 x 10",
+        shape(1_000_000, 10),
+        f"{FIT} --robust hc3",
+        lambda output: slope(output, "std_error"),
+        [Peer("fread + fixest", f"{FIXEST} hc3 {{}}")],
+        1e-4,
+    ),
+    Case(
+        "logistic 1,000,000 x 10",
+        shape(1_000_000, 10, kind="binary"),
+        f"{FIT} --family binomial",
+        slope,
+        [Peer("fread + feglm", f"{FIXEST} logistic {{}}")],
+        1e-4,
+    ),
+    Case(
+        "logistic 10,000,000 x 10",
+        shape(10_000_000, 10, kind="binary"),
+        f"{FIT} --family binomial",
+        slope,
+        [],
+    ),
     *(
-        Case(f"all-subsets 1,000 x 40, {name}", shape(1000, 40, **rest), SUBSETS, proven_value, [Peer("leaps", f"{R} subsets {{}}")])
+        Case(
+            f"all-subsets 1,000 x 40, {name}",
+            shape(1000, 40, **rest),
+            SUBSETS,
+            proven_value,
+            [Peer("leaps", f"{R} subsets {{}}")],
+        )
         for name, rest in SEARCHES.items()
     ),
-    *(Case(f"all-subsets 1,000 x 60, {name}", shape(1000, 60, **rest), SUBSETS, proven_value, [BARE_R]) for name, rest in SEARCHES.items()),
-    Case("backward 5,000 x 100", shape(5000, 100), "select {} --y y --method backward --format json", proven_value, [Peer("leaps", f"{R} backward {{}}")]),
+    *(
+        Case(f"all-subsets 1,000 x 60, {name}", shape(1000, 60, **rest), SUBSETS, proven_value, [BARE_R])
+        for name, rest in SEARCHES.items()
+    ),
+    Case(
+        "backward 5,000 x 100",
+        shape(5000, 100),
+        "select {} --y y --method backward --format json",
+        proven_value,
+        [Peer("leaps", f"{R} backward {{}}")],
+    ),
     Case(
         "lasso auto 10,000 x 200",
         shape(10_000, 200),

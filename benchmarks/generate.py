@@ -23,9 +23,13 @@ def simulate(random, slopes, rows, correlation, kind):
     levels = {"groups": 10_000, "factor": 50, "quoted": 50, "cp932": 50}.get(kind)
     if levels:
         stem = {"quoted": "plot, no. ", "cp932": "試験区"}.get(kind, "g")
-        columns["g"] = pl.Series([f"{stem}{i}" for i in range(levels)]).gather(random.integers(levels, size=rows))
+        columns["g"] = pl.Series([f"{stem}{i}" for i in range(levels)]).gather(
+            random.integers(levels, size=rows)
+        )
     if kind == "missing":
-        columns = {name: np.where(random.random(rows) < 0.01, np.nan, column) for name, column in columns.items()}
+        columns = {
+            name: np.where(random.random(rows) < 0.01, np.nan, column) for name, column in columns.items()
+        }
     return pl.DataFrame(columns).fill_nan(None)
 
 

@@ -42,7 +42,9 @@ def standard_curve(random):
 
     standards = [conc for conc in (25, 50, 125, 250, 500, 750, 1000) for _ in range(3)]
     write("standard_curve.csv", "conc,absorbance", [f"{conc},{reading(conc)}" for conc in standards])
-    unknowns = [(name, conc) for name, conc in (("leaf", 310), ("root", 640), ("seed", 1400)) for _ in range(2)]
+    unknowns = [
+        (name, conc) for name, conc in (("leaf", 310), ("root", 640), ("seed", 1400)) for _ in range(2)
+    ]
     write("unknowns.csv", "sample,absorbance", [f"{name},{reading(conc)}" for name, conc in unknowns])
 
 

@@ -15,7 +15,9 @@ with_leaps <- function(method) {
   found <- summary(leaps::regsubsets(as.matrix(data[-1]), data$y, nvmax = ncol(data) - 1, method = method, really.big = TRUE))
   n <- nrow(data)
   rss <- c(sum((data$y - mean(data$y))^2), found$rss)
-  min(n * (log(2 * pi * rss / n) + 1) + 2 * (seq_along(rss) + 1))
+  aic <- n * (log(2 * pi * rss / n) + 1) + 2 * (seq_along(rss) + 1)
+  # Backward search stops at the first drop that does not help.
+  if (method == "backward") aic[max(which(c(TRUE, diff(aic) < 0)))] else min(aic)
 }
 
 answer <- switch(arguments[1],

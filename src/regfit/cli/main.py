@@ -57,6 +57,10 @@ def run() -> NoReturn:
     # regfit's own threads use the cores. BLAS threads would fight them, and make the last digit
     # depend on how many there are.
     os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
+    # Blocks come and go at one size. One allocator, which has once seen a large block freed, reuses
+    # their memory instead of returning it to the system each time.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    bytes(24 << 20)
     gc.disable()  # it would only walk the imports, again and again: blocks are freed by their counts
     status = _status()
     with suppress(OSError):

@@ -25,9 +25,9 @@ def terminal() -> dict[str, Any]:
 def emit(pieces: Iterable[bytes]) -> None:
     """Always UTF-8. A reader that has gone, as `head` does, is no error."""
     try:
-        for piece in pieces:
-            sys.stdout.buffer.write(piece)
-        sys.stdout.buffer.flush()
+        # Buffered even under PYTHONUNBUFFERED, where a write may silently stop short.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+            stdout.writelines(pieces)
     except BrokenPipeError:
         os._exit(0)
 

@@ -7,7 +7,6 @@ are centred near their means. `to_raw` leads back to the columns as the user wro
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from copy import copy
 from itertools import pairwise, product
 from typing import Any, NamedTuple
 
@@ -70,7 +69,8 @@ class Design:
         ]  # the first varies fastest
 
     def moved(self, origin: Array, shifts: dict[Expr, float] | None = None) -> "Design":
-        design = copy(self)
+        design = object.__new__(Design)  # a shallow copy, made once for each of many groups
+        design.__dict__ = self.__dict__.copy()
         design.origin, design.shifts = origin, self.shifts if shifts is None else shifts
         return design
 

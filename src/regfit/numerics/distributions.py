@@ -79,7 +79,7 @@ def _beta_tail(a: float, b: float, odds: float) -> float:
 def _beta_fraction(a: Any, b: Any, x: Any) -> Any:
     """The continued fraction of DLMF 8.17.22 by Lentz's method, for floats or arrays."""
     upper, lower = 1.0, 1 / (1 - (a + b) * x / (a + 1))
-    value = lower
+    value, has_converged = lower, False
     for m in range(1, _MAX_TERMS):
         middle = a + 2 * m
         even = m * (b - m) * x / ((middle - 1) * middle)
@@ -88,8 +88,8 @@ def _beta_fraction(a: Any, b: Any, x: Any) -> Any:
         for term in (even, odd):
             upper, lower = 1 + term / upper, 1 / (1 + term * lower)
             value = value * upper * lower
-        change = abs(value / before - 1)
-        if (change if isinstance(change, float) else change.max()) < 2e-15:
+        has_converged = has_converged | (abs(value / before - 1) < 2e-15)
+        if has_converged if isinstance(has_converged, bool) else has_converged.all():
             break
     return value
 

@@ -20,7 +20,7 @@ class Leaderboard:
     ) -> None:
         self.criterion, self.intercept, self.max_terms = criterion, intercept, space.max_terms
         self.values: dict[Terms, float] = {}
-        self._places, self._each_size = places, each_size
+        self._places, self.each_size = places, each_size
         widths = np.cumsum([0, *sorted(map(len, space.spans), reverse=True)])
         self._columns = np.arange(widths[-1] + 1)
         self._slack = SLACK + 1e-9 * criterion.n
@@ -44,7 +44,7 @@ class Leaderboard:
         good = np.flatnonzero(
             (sizes <= self.max_terms) & (values < self._bars[np.minimum(sizes, self.max_terms)])
         )
-        if not self._each_size:
+        if not self.each_size:
             good = good[np.argsort(values[good], kind="stable")[: self._places + SPARE]]
         self.record((tuple(np.flatnonzero(members[i]).tolist()), float(values[i])) for i in good)
 
@@ -54,8 +54,8 @@ class Leaderboard:
             return
         ranked = sorted((self.values | new).items(), key=lambda model: model[::-1])
         bar = ranked[self._places - 1][1] if len(ranked) >= self._places else np.inf
-        bars = np.full(len(self._bars), np.inf if self._each_size else bar)
-        leaders = {len(terms): (terms, value) for terms, value in reversed(ranked)} if self._each_size else {}
+        bars = np.full(len(self._bars), np.inf if self.each_size else bar)
+        leaders = {len(terms): (terms, value) for terms, value in reversed(ranked)} if self.each_size else {}
         for size, (_, value) in leaders.items():
             bars[size] = max(value, bar)
         self._bars = bars + self._slack

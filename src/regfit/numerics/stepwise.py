@@ -19,6 +19,14 @@ class Space(NamedTuple):
     keep: frozenset[int]
     max_terms: int
 
+    def droppable(self, chosen: Sequence[int]) -> list[int]:
+        return sorted(set(chosen) - self.keep.union(*(self.needs[term] for term in chosen)))
+
+    def addable(self, chosen: Sequence[int]) -> list[int]:
+        present = set(chosen)
+        candidates = enumerate(self.needs if len(chosen) < self.max_terms else ())
+        return [term for term, needs in candidates if term not in present and needs <= present]
+
 
 class Move(NamedTuple):
     action: str
@@ -50,17 +58,16 @@ def search(scorer: Scorer, space: Space, method: str) -> tuple[list[int], list[M
 def _next_move(
     scorer: Scorer, space: Space, method: str, chosen: list[int], value: float
 ) -> tuple[str, int] | None:
-    present, options = set(chosen), []
+    options = []
     if method != "forward":
-        needed = space.keep.union(*(space.needs[term] for term in chosen))
-        terms = sorted(present - needed)
+        terms = space.droppable(chosen)
         options = [
             (score, "drop", term) for score, term in zip(scorer.after_dropping(terms), terms, strict=True)
         ]
         if redundant := [term for score, _, term in options if abs(score - value) < TIE]:
             return "drop", redundant[-1]
-    if method != "backward" and len(chosen) < space.max_terms:
-        terms = [term for term, needs in enumerate(space.needs) if term not in present and needs <= present]
+    if method != "backward":
+        terms = space.addable(chosen)
         options += [
             (score, "add", term) for score, term in zip(scorer.after_adding(terms), terms, strict=True)
         ]

@@ -4,6 +4,8 @@ A node has decided some columns and stands for the model of all that it has not 
 free columns it holds the slopes b and the block A of the inverse cross-product, so dropping
 column j adds b[j]² / A[j, j] to the RSS. It branches on the costliest: keeping that column deletes
 a row and a column of A, dropping it is a rank-one update, and both children have one shape.
+
+It runs on one thread: the array calls are so short that threads only wait for each other.
 """
 
 import time
@@ -20,6 +22,7 @@ from regfit.numerics.stepwise import TIE, LeastSquaresScorer, Space, search
 
 BATCH_CELLS = 400_000
 MAX_INFLATION = 1e8  # past this the updates of A lose too many digits
+SEED_VISITS = 12
 KEPT, DROPPED = 1, -1
 
 
@@ -49,12 +52,33 @@ def all_subsets(
     def refitted(terms: Terms) -> float:
         return scorer().move_to(list(terms))
 
-    for method in ("stepwise", "backward"):
-        chosen, trace = search(scorer(), space, method)
-        board.record([(tuple(sorted(chosen)), trace[-1].value)])
+    _seed(scorer(), space, board)
     lower_bound = _Search(empty, space, board).run(has_time)
     values = {terms: refitted(terms) for terms in board.values}
     return Outcome(_ranked(values), lower_bound)
+
+
+def _seed(scorer: LeastSquaresScorer, space: Space, board: Leaderboard) -> None:
+    """Fill the board by local search: the better it starts, the more the exact search can prune."""
+    chosen, trace = search(scorer, space, "stepwise")
+    board.record([(tuple(sorted(chosen)), trace[-1].value)])
+    if board.each_size:  # a model of every size, from the cheapest drop each time
+        chosen = list(range(len(space.spans)))
+        board.record([(tuple(chosen), scorer.move_to(chosen))])
+        while droppable := space.droppable(chosen):
+            chosen = sorted({*chosen} - {droppable[int(np.argmin(scorer.after_dropping(droppable)))]})
+            board.record([(tuple(chosen), scorer.move_to(chosen))])
+    visited: set[Terms] = set()
+    for _ in range(SEED_VISITS):
+        if (terms := next((terms for terms in board.values if terms not in visited), None)) is None:
+            return
+        visited.add(terms)
+        scorer.move_to(list(terms))
+        droppable, addable = space.droppable(terms), space.addable(terms)
+        neighbours = [tuple(sorted({*terms} ^ {term})) for term in droppable + addable]
+        board.record(
+            zip(neighbours, scorer.after_dropping(droppable) + scorer.after_adding(addable), strict=True)
+        )
 
 
 def _ranked(values: dict[Terms, float]) -> list[tuple[Terms, float]]:
@@ -141,7 +165,7 @@ class _Search:
         self.roots.append(_Root(fit, states | -self.needed_by[term]))
 
     def _branch(self, nodes: Nodes) -> Iterator[Nodes]:
-        nodes = nodes.take(promising(nodes, self.board.limits))
+        nodes = promising(nodes, self.board.limits)
         each = np.arange(len(nodes.rss))
         costs = nodes.costs()
         if self.has_rules:  # what is already decided goes first
@@ -154,22 +178,22 @@ class _Search:
         kept = kept._replace(states=nodes.states | self.needs[terms])
         dropped = dropped._replace(states=nodes.states | -self.needed_by[terms])
 
-        columns = dropped.kept + dropped.free
-        is_model = (state != KEPT) & (dropped.rss <= self.board.limits[columns])
+        may_keep, may_drop = state != DROPPED, state != KEPT
+        if self.space.max_terms < len(self.needs):
+            may_keep &= (kept.states == KEPT).sum(axis=1) <= self.space.max_terms
+        is_model = may_drop & (dropped.rss <= self.board.limits[dropped.kept + dropped.free])
         if self.has_rules:
             is_model &= (np.take_along_axis(dropped.states, dropped.terms, axis=1) != DROPPED).all(axis=1)
         if is_model.any():
-            self.board.offer(dropped.states[is_model] != DROPPED, dropped.rss[is_model], columns[is_model])
-        may_keep = state != DROPPED
-        if self.space.max_terms < len(self.needs):
-            may_keep &= (kept.states == KEPT).sum(axis=1) <= self.space.max_terms
+            found = dropped.take(is_model)
+            self.board.offer(found.states != DROPPED, found.rss, found.kept + found.free)
         yield kept.take(may_keep)
-        yield dropped.take(state != KEPT)
+        yield dropped.take(may_drop)
 
     def _lower_bound(self) -> float:
         board, lowest = self.board, np.inf
         for nodes in (nodes for level in self.waiting.values() for nodes in level):
-            rss, columns = least_rss(nodes)
+            rss, columns = least_rss(nodes, board.limits)[0], nodes.sizes()
             values = board.criterion.value(rss, columns + board.intercept)
             lowest = min(lowest, np.where(rss <= board.limits[columns], values, np.inf).min())
         for root in self.roots:

@@ -1,7 +1,7 @@
 """One fit for each group. Regular least-squares groups are solved together, as a batch."""
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from regfit.numerics.factor import Factor, diagonal, exact_factor, plain_factor
 from regfit.passes.replay import BLOCK_CELLS, Replay
 from regfit.passes.summarise import leaf_slots, response, role_or, total_weights
 from regfit.runtime import progress
+from regfit.runtime.threads import ordered_map
 
-WAVE_CELLS = 1 << 22  # groups are gathered from the replay this many values at a time
+WAVE_CELLS = 6 << 20  # groups are gathered from the replay this many values at a time
 FEW_GROUPS = 20  # these are fitted singly, which always keeps every digit
 MAX_BATCH_WIDTH = 60
 
@@ -45,9 +46,8 @@ def fit_groups(
             results[group] = str(error)
 
     def rows_of(first: int, stop: int) -> Iterator[Rows]:
-        for rows in replay.blocks(BLOCK_CELLS // 8):
-            groups = position[rows.codes_of(key)]
-            inside = (groups >= first) & (groups < stop)
+        for rows in replay.stored():
+            inside = ((position >= first) & (position < stop)).take(rows.codes_of(key))
             if inside.any():
                 yield rows if inside.all() else rows.take(inside)
 
@@ -75,34 +75,37 @@ def _waves(sizes: Array, room: int) -> Iterator[tuple[int, int]]:
     return pairwise(cuts)
 
 
+def _like_sized(sizes: Array, design: Design) -> Iterator[Array]:
+    """The groups that a batch can take, in runs of like size."""
+    waiting = np.flatnonzero((sizes > len(design.names)) & (sizes * design.width <= BLOCK_CELLS))
+    waiting = waiting[sizes[waiting].argsort(kind="stable")]
+    while len(waiting):
+        limit = 1.5 * sizes[waiting[0]]
+        count = min(
+            np.searchsorted(sizes[waiting], limit, "right"), 4 * BLOCK_CELLS // int(limit * design.width)
+        )
+        yield waiting[:count]
+        waiting = waiting[count:]
+
+
 def _batches(
     wave: Rows, order: Array, starts: Array, formula: Formula, design: Design, level: float
 ) -> Iterator[tuple[int, Fit]]:
-    """Groups of like size, padded to one length with rows of zero weight."""
+    """The fits that need no notice and no error. `order[starts[g]:]` begins with the rows of group g."""
     design = design.centred_on(wave.take(slice(10_000)), None).moved(np.zeros(design.width))
     sizes = np.diff(starts)
-    eligible = np.flatnonzero((sizes > len(design.names)) & (sizes * design.width <= BLOCK_CELLS))
-    eligible = eligible[sizes[eligible].argsort(kind="stable")]
-    while len(eligible):
-        limit = 1.5 * sizes[eligible[0]]
-        count = min(
-            np.searchsorted(sizes[eligible], limit, "right"), 2 * BLOCK_CELLS // int(limit * design.width)
-        )
-        groups, eligible = eligible[:count], eligible[count:]
-        steps = np.arange(sizes[groups[-1]])
-        is_real = steps < sizes[groups, None]
+
+    def solve(groups: Array, exact: bool = bool(design.shifts)) -> list[tuple[Array, Summary, Factor]]:
+        steps = np.arange(sizes[groups].max())
+        is_real = steps < sizes[groups, None]  # the rest pads each group with rows of zero weight
         rows = wave.take(order[starts[groups, None] + steps * is_real].ravel())
-        exact = bool(design.shifts)
-        while len(groups):
-            summary = _summarise(rows, is_real, formula, design, exact)
-            factor, is_good = _factorise(summary, exact)
-            if is_good.any():
-                fits = least_squares_batch(*_only(summary, factor, is_good), level)
-                yield from zip(groups[is_good].tolist(), fits, strict=True)
-            if exact:
-                break
-            rows = rows.take(np.repeat(~is_good, len(steps)))
-            groups, is_real, exact = groups[~is_good], is_real[~is_good], True
+        summary = _summarise(rows, is_real, formula, design, exact)
+        factor, is_good = _factorise(summary, exact)
+        solved = [(groups[is_good], *_only(summary, factor, is_good))] if is_good.any() else []
+        return solved if exact or is_good.all() else solved + solve(groups[~is_good], exact=True)
+
+    for groups, summary, factor in chain.from_iterable(ordered_map(solve, _like_sized(sizes, design))):
+        yield from zip(groups.tolist(), least_squares_batch(summary, factor, level), strict=True)
 
 
 def _summarise(rows: Rows, is_real: Array, formula: Formula, design: Design, exact: bool) -> Summary:

@@ -66,7 +66,7 @@ class Replay:
             ) from error
         self._spilled.append(rows.size)
 
-    def _stored(self) -> Iterator[Rows]:
+    def stored(self) -> Iterator[Rows]:
         yield from self._held
         position, schema = 0, self.schema
         for size in self._spilled:
@@ -85,7 +85,7 @@ class Replay:
     def blocks(self, size: int) -> Iterator[Rows]:
         """All rows in order, in blocks within a factor of two of `size`."""
         pending: list[Rows] = []
-        for rows in self._stored():
+        for rows in self.stored():
             pending.append(rows)
             if 2 * sum(each.size for each in pending) >= size:
                 whole, pending = join(pending), []

@@ -92,7 +92,7 @@ def _coefficients(fit: Fit, digits: int | None) -> Grid:
     is_bayes = method.name == "bayes"
     columns = {"term": [row.term for row in rows], "mean" if is_bayes else "estimate": resolved("estimate")}
     if method.level:
-        columns["SD" if is_bayes else "std. error"] = [number(row.std_error, few) for row in rows]
+        columns["SD" if is_bayes else "SE"] = [number(row.std_error, few) for row in rows]
         if method.test:
             columns[method.test] = [sections.fixed(row.statistic, 2) for row in rows]
             columns["p"] = [p_value(row.p_value, few) for row in rows]

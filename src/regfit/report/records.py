@@ -1,6 +1,7 @@
 """A result as plain data, and so as JSON or CSV, at full precision."""
 
-from collections.abc import Iterable
+from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from regfit.models.results import Coefficient, Fit, GroupedFit, Statistics
@@ -80,23 +81,20 @@ def as_csv(result: Fit | GroupedFit, verbatim: bool) -> str:
         return csv_cell(cell if verbatim else guarded(cell))
 
     groups = {"": result} if isinstance(result, Fit) else result.groups
-    keys = _coefficient_keys(next(fit for fit in groups.values() if isinstance(fit, Fit)))
-    positions = [Coefficient._fields.index(key) for key in keys[1:]]
-    terms: dict[str, str] = {}
-
-    def lines(fit: Fit) -> Iterable[str]:
-        numbers = orjson.dumps([[row[i] for i in positions] for row in fit.coefficients]).decode()
-        for row, cells in zip(fit.coefficients, numbers[2:-2].replace("null", "").split("],["), strict=False):
-            yield f"{terms.get(row.term) or terms.setdefault(row.term, text(row.term))},{cells}"
-
+    fits = [fit for fit in groups.values() if isinstance(fit, Fit)]
+    keys = _coefficient_keys(fits[0])
+    rows = [row for fit in fits for row in fit.coefficients]
+    terms = {term: text(term) for term in {row.term for row in rows}}
+    numbers = orjson.dumps(list(map(attrgetter(*keys[1:]), rows))).decode()[2:-2].replace("null", "")
+    lines = iter(
+        [f"{terms[row.term]},{cells}" for row, cells in zip(rows, numbers.split("],["), strict=False)]
+    )
     if isinstance(result, Fit):
-        return "\n".join([",".join(keys), *lines(result), ""])
-    rows = [",".join(["group", *keys, "error"])]
-    for name, fit in groups.items():
-        name = text(name)
-        rows += (
-            [f"{name},{',' * len(keys)}{text(fit)}"]
-            if isinstance(fit, str)
-            else [f"{name},{line}," for line in lines(fit)]
-        )
-    return "\n".join([*rows, ""])
+        return "\n".join([",".join(keys), *lines, ""])
+    table = [",".join(["group", *keys, "error"])]
+    for name, fit in zip(map(text, groups), groups.values(), strict=True):
+        if isinstance(fit, str):
+            table.append(f"{name},{',' * len(keys)}{text(fit)}")
+        else:
+            table += [f"{name},{line}," for line in islice(lines, len(fit.coefficients))]
+    return "\n".join([*table, ""])

@@ -24,6 +24,8 @@ class Column(NamedTuple):
 
 
 def kind_of(cells: Sequence[str], marks: MissingMarks) -> Kind:
+    if cells and re.fullmatch(r"(?:-?+\d++(?:\.\d++)?+\0)*+", "\0".join([*cells, ""]), re.ASCII):
+        return "number"  # the usual case, in one call
     present = [cell for cell in cells if not marks.in_numbers(cell)]
     if not present:
         return "empty"

@@ -112,7 +112,12 @@ class _File:
         # Each column of each chunk costs a few calls, so wide tables take larger chunks.
         self._source.read_size = CHUNK_BYTES * min(3, 1 + layout.width // 100)
         body = self._head[syntax.line_offset(self._head, layout.first_line - 1) :]
-        chunks = syntax.chunks(chain([body], self._pieces), self._source, layout.first_line, layout.delimiter)
+        chunks = syntax.chunks(
+            chain([body + next(self._pieces, b"")], self._pieces),
+            self._source,
+            layout.first_line,
+            layout.delimiter,
+        )
         closing = Closing(layout, self._marks, request.keep_incomplete, self._notices)
         count, shown = 0, []
         for outcome in ordered_map(read, closing.trim(chunks)):

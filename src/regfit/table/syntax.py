@@ -24,6 +24,7 @@ class Chunk(NamedTuple):
     data: bytes
     encoding: str
     first_line: int
+    line_ends: Array
     quotes: Array  # where quoted cells open and close, in turn
     is_regular: bool  # every quote is where RFC 4180 allows one
 
@@ -70,31 +71,41 @@ def with_plain_line_ends(pieces: Iterable[bytes]) -> Iterator[bytes]:
 def make_chunk(data: bytes, encoding: str, first_line: int, delimiter: str) -> Chunk:
     if delimiter not in ",;\t " and encoding != "utf-8":  # a cp932 character can end in the byte for |
         data, encoding = data.decode(encoding, "replace").encode(), "utf-8"
+    return Chunk(data, encoding, first_line, _positions(data, LF), *_quotes(data, delimiter))
+
+
+def _positions(data: bytes, byte: int) -> Array:
+    """Where a byte stands. Packed into bits first, because `flatnonzero` crawls over long gaps."""
+    bits = np.packbits(np.frombuffer(data, np.uint8) == byte)
+    groups = np.flatnonzero(bits != 0)
+    within = np.flatnonzero(np.unpackbits(bits[groups]).view(bool))
+    return np.asarray(groups[within >> 3] << 3 | within & 7)
+
+
+def _quotes(data: bytes, delimiter: str) -> tuple[Array, bool]:
     if b'"' not in data:
-        return Chunk(data, encoding, first_line, np.empty(0, np.intp), True)
-    view = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(view == QUOTE)
+        return np.empty(0, np.intp), True
+    view, quotes = np.frombuffer(data, np.uint8), _positions(data, QUOTE)
     is_edge = np.zeros(256, bool)
     is_edge[[LF, CR, QUOTE, ord(delimiter)]] = True
     before, after = view.take(quotes[::2] - 1, mode="clip"), view.take(quotes[1::2] + 1, mode="clip")
     if is_edge[before].all() and is_edge[after].all():
-        return Chunk(data, encoding, first_line, quotes, len(quotes) % 2 == 0)
+        return quotes, len(quotes) % 2 == 0
     edge, pad = _edges(delimiter)
     found = []
     for match in re.finditer(rf'(?<![^{edge}\n]){pad}(){_QUOTED}("?)'.encode(), data):
         found += [match.start(1), match.start(3)] if match[3] else [match.start(1)]
-    return Chunk(data, encoding, first_line, np.array(found, np.intp), False)
+    return np.array(found, np.intp), False
 
 
 def index(chunk: Chunk) -> Records:
-    line_ends = np.flatnonzero(np.frombuffer(chunk.data, np.uint8) == LF)
-    last_lines = np.arange(len(line_ends))
+    edges = np.append(0, chunk.line_ends + 1)
+    lines = np.arange(chunk.first_line, chunk.first_line + len(edges))
     if len(chunk.quotes):
-        outside = np.searchsorted(chunk.quotes, line_ends) % 2 == 0
-        outside[-1:] = True  # an unclosed quote runs to the end
-        line_ends, last_lines = line_ends[outside], last_lines[outside]
-    ends = line_ends + 1
-    return Records(chunk, np.append(0, ends)[:-1], ends, chunk.first_line + np.append(0, last_lines + 1)[:-1])
+        outside = np.searchsorted(chunk.quotes, edges) % 2 == 0
+        outside[-1] = True  # an unclosed quote runs to the end
+        edges, lines = edges[outside], lines[outside]
+    return Records(chunk, edges[:-1], edges[1:], lines[:-1])
 
 
 def chunks(pieces: Iterable[bytes], source: Source, line: int, delimiter: str) -> Iterator[Chunk]:
@@ -109,7 +120,7 @@ def chunks(pieces: Iterable[bytes], source: Source, line: int, delimiter: str) -
         if len(chunk.quotes) % 2:
             end = line_offset(data, int(index(chunk).lines[-1]) - line)
             chunk, rest = make_chunk(data[:end], source.piece_encoding, line, delimiter), data[end:]
-        line += int(np.count_nonzero(np.frombuffer(chunk.data, np.uint8) == LF))
+        line += len(chunk.line_ends)
         if chunk.data:
             yield chunk
         if len(rest) > MAX_LINE_BYTES:
@@ -120,7 +131,7 @@ def chunks(pieces: Iterable[bytes], source: Source, line: int, delimiter: str) -
 
 def line_offset(data: bytes, lines: int) -> int:
     """Where `data` goes on after that many lines."""
-    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == LF) + 1
+    ends = _positions(data, LF) + 1
     return int(ends[lines - 1]) if 0 < lines <= len(ends) else len(data) * (lines > 0)
 
 
