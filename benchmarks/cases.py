@@ -85,7 +85,8 @@ CASES = [
         "predict {}.json {}",
         lambda output: float(next(csv.DictReader(output))["upper"]),
         [Peer("fread + predict.lm + fwrite", f"{R} predict {{}}")],
-        setup=f"head -1001 {{}} > {{}}.top; {REGFIT} fit {{}}.top --y y --save {{}}.json; {R} save {{}} {{}}.top",
+        setup=f"head -1001 {{}} > {{}}.top; {REGFIT} fit {{}}.top --y y --save {{}}.json; "
+        f"{R} save {{}} {{}}.top",
     ),
     Case(
         "10,000 groups, 1,000,000 x 3",

@@ -39,7 +39,8 @@ def run(
     verbatim: bool,
     **options: Any,
 ) -> None:
-    """Predict from a saved model, a row out for each row in. The output is a table on a terminal, or else CSV."""
+    """Predict from a saved model, a row out for each row in. The output is a table on a terminal, or
+    else CSV."""
     on_terminal = sys.stdout.isatty()
     format = format or ("table" if on_terminal else "csv")
     check_format(format, digits, verbatim)

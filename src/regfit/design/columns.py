@@ -1,7 +1,7 @@
 """The model's columns. Position 0 holds ones, even without an intercept, and the last the response.
 
-Fitting happens in a working basis: a variable is shifted before its powers are taken, and columns
-are centred near their means. `to_raw` leads back to the columns as the user wrote them.
+Fitting happens in a working basis: a variable is shifted before it enters a power or a product, and
+columns are centred near their means. `to_raw` leads back to the columns as the user wrote them.
 """
 
 import math
@@ -34,7 +34,7 @@ class Design:
         self.terms, self.intercept, self.levels = tuple(terms), intercept, levels
         self.coded: list[Coded] = []
         self.width = 1
-        present = {term.identity for term in terms} | ({frozenset()} if intercept else set())
+        present = {term.identity for term in (*terms, *[Term(())] * intercept)}
         for term in terms:
             # As in R: a factor drops its baseline where the term without it is in the model.
             skips = {f.key: int(term.identity - {f.key} in present) for f in term.factors}
@@ -43,7 +43,8 @@ class Design:
             size = math.prod(len(levels[key]) - skip for key, skip in skips.items())
             if self.width + size - (not intercept) > MAX_COLUMNS:
                 raise DataError(
-                    f"with {quoted(term.label)}, the model has more than the limit of {MAX_COLUMNS:,} columns."
+                    f"with {quoted(term.label)}, the model has more than the limit of {MAX_COLUMNS:,} "
+                    "columns."
                 )
             self.coded.append(Coded(term, range(self.width, self.width + size), skips))
             self.width += size
@@ -76,7 +77,7 @@ class Design:
 
     def centred_on(self, rows: Rows, response: Array | None, shift_powers: bool = True) -> "Design":
         """The working basis that suits these rows. Any basis is exact; a near one keeps digits."""
-        bases = {part.base for term in self.terms for part in term.numerics if part.power > 1}
+        bases = {part.base for term in self.terms for part in term.numerics if term.powers.total() > 1}
         shifts = {
             base: float(_middle(rows.of(base)))
             for base in sorted(bases, key=repr)
@@ -141,6 +142,14 @@ class Design:
             stride *= len(self.levels[key]) - skip
         return Indicators(coded.span.start, stride, np.where(is_baseline, stride, codes))
 
+    def column_shifts(self) -> Array:
+        """For each column that is a shifted variable itself, the shift."""
+        shifts = np.zeros(self.width)
+        for term, span, _ in self.coded if self.shifts else ():
+            if term.numerics and term.powers.total() == 1:
+                shifts[span] = self.shifts.get(term.numerics[0].base, 0.0)
+        return shifts
+
     def padded(self, coefficients: Array, response: float = 0.0) -> Array:
         """Coefficients, a vector or a matrix of them, with an entry for every column of `matrix`."""
         full = np.zeros((self.width, *coefficients.shape[1:]))
@@ -184,7 +193,8 @@ def _middle(values: Array) -> Array:
 def with_baseline_first(factor: Factor, names: list[str]) -> list[str]:
     if len(names) < 2:
         raise DataError(
-            f"{quoted(factor.name)} has only one level ({listing(names)}) in the rows used, so it can explain nothing."
+            f"{quoted(factor.name)} has only one level ({listing(names)}) in the rows used, "
+            "so it can explain nothing."
         )
     if factor.baseline is None:
         return names
@@ -195,6 +205,7 @@ def with_baseline_first(factor: Factor, names: list[str]) -> list[str]:
     baseline = next((name for name in spellings if name in names), None)
     if baseline is None:
         raise DataError(
-            f"{quoted(factor.name)} has no level {quoted(factor.baseline)} for ref=. Its levels: {listing(names)}."
+            f"{quoted(factor.name)} has no level {quoted(factor.baseline)} for ref=. Its levels: "
+            f"{listing(names)}."
         )
     return [baseline, *(name for name in names if name != baseline)]

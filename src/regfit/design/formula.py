@@ -78,7 +78,8 @@ def _response(text: str, options: Options, columns: Columns) -> Part:
             return terms[0].parts[0]
     if text in columns and columns.find(text).kind == "text" and "family" not in options:
         raise DataError(
-            f"the response {quoted(text)} holds text, not numbers. For a yes-or-no outcome, add --family binomial."
+            f"the response {quoted(text)} holds text, not numbers. For a yes-or-no outcome, "
+            "add --family binomial."
         )
     return parse_value(text, columns)
 
@@ -117,18 +118,24 @@ def _default_terms(
             )
         if column.key not in silent and not (column.kind == "empty" and column.name.startswith("@")):
             left_out.setdefault(reason, []).append(column.name)
-    if left_out:
-        reasons = "; ".join(f"{listing(names)} ({reason})" for reason, names in left_out.items())
-        notices.append(Notice("columns_left_out", f"Left out: {reasons}. Name them in --x to use them."))
+    reasons = "; ".join(f"{listing(names)} ({reason})" for reason, names in left_out.items())
+    if not terms and all(column.kind == "empty" for column in columns):
+        raise DataError(f"{columns.source} has no rows with values below its header.")
     if not terms:
-        raise DataError(f"{columns.source} has no other numeric column to use. Name the predictors with --x.")
+        left = f" Left out: {reasons}." if reasons else ""
+        raise DataError(
+            f"{columns.source} has no other numeric column to use.{left} Name the predictors with --x."
+        )
+    if reasons:
+        notices.append(Notice("columns_left_out", f"Left out: {reasons}. Name them in --x to use them."))
     return terms
 
 
 def _check(formula: Formula) -> None:
     if len(formula.terms) + formula.intercept > MAX_COLUMNS:
         raise DataError(
-            f"{len(formula.terms):,} terms are more than the limit of {MAX_COLUMNS:,} model columns. Choose with --x."
+            f"{len(formula.terms):,} terms are more than the limit of {MAX_COLUMNS:,} model columns. "
+            "Choose with --x."
         )
     if not formula.terms and not formula.intercept:
         raise UsageError("--no-intercept with no terms leaves nothing to fit.")

@@ -68,7 +68,7 @@ class Intake:
         if self._conditions:
             rows = rows.take(~np.logical_or.reduce([self._fails(rows, each) for each in self._conditions]))
         filtered, missing = read - rows.size, None
-        incomplete = np.isnan(rows.values).any(axis=0) | (rows.codes < 0).any(axis=0)
+        incomplete = np.asarray(np.isnan(rows.values).any(axis=0) | (rows.codes < 0).any(axis=0))
         if incomplete.any():
             missing, rows = rows.take(incomplete), rows.take(~incomplete)
         rows = self.schema.rows(*rows[1:])
@@ -78,8 +78,9 @@ class Intake:
                 values = rows.of(part.base)
                 rows.refuse(values < 0, f"--{role} must not be negative, but is {{}}.", values)
                 if role != "weights":
+                    is_count = ~(values > np.minimum(np.floor(values), 1e12))
                     rows.refuse(
-                        values > np.floor(values), f"--{role} must be a whole number, but is {{}}.", values
+                        ~is_count, f"--{role} must be a whole number up to 1e12, but is {{}}.", values
                     )
                 if not values.all():
                     rows = rows.take(values != 0)
@@ -132,11 +133,17 @@ class Intake:
             if isinstance(condition.value, str):
                 names = self.schema.labels[condition.subject.args[0]].names
                 if names and condition.value not in names:
-                    message = f"--where {quoted(condition.text)}: no row has that level. The levels: {listing(sorted(names))}."
+                    message = (
+                        f"--where {quoted(condition.text)}: no row has that level. The levels: "
+                        f"{listing(sorted(names))}."
+                    )
                     notices.append(Notice("unknown_level", message))
         for key, levels in self.schema.labels.items():
             if not levels.is_numeric and (alike := _alike(levels.names)):
-                message = f"Column {quoted(key)} has levels that differ only in case or punctuation, and were kept apart: {listing(alike)}."
+                message = (
+                    f"Column {quoted(key)} has levels that differ only in case or punctuation, "
+                    f"and were kept apart: {listing(alike)}."
+                )
                 notices.append(Notice("similar_levels", message))
         return notices
 

@@ -36,17 +36,20 @@ def term_tests(summary: Summary, factor: Factor, effects: Array, sandwich: Sandw
     duals = design.to_raw(factor.root).hi.T if is_regular else columns
     rows = []
     for i, term in enumerate(design.terms):
-        others = others_of(design, i)
+        others = [column for j in others_of(design, i) for column in spans[j]]
+        containing = sorted(set(range(design.intercept, len(columns))).difference(others, spans[i]))
         if is_regular:
             # A column's dual is orthogonal to every other column, so the rest need no visit.
-            containing = sorted(set(range(len(spans))) - {i, *others})
-            order = [column for j in (*containing, i) for column in spans[j]]
-            directions = np.linalg.qr(duals[:, order])[0][:, -len(spans[i]) :]
+            given, own = np.split(np.linalg.qr(duals[:, containing + spans[i]])[0], [len(containing)], axis=1)
         else:
-            directions = new_directions(columns, [c for j in others for c in spans[j]], spans[i])
-        count, squares = directions.shape[1], float(((directions.T @ effects) ** 2).sum())
+            given, own = (
+                new_directions(columns, others + spans[i], containing),
+                new_directions(columns, others, spans[i]),
+            )
+        count, squares = own.shape[1], float(((own.T @ effects) ** 2).sum())
         if sandwich:
-            rows.append(AnovaRow(term.label, count, None, *plain(sandwich.wald_test(directions, effects))))
+            test = sandwich.wald_test(np.hstack([given, own]), effects, given.shape[1])
+            rows.append(AnovaRow(term.label, count, None, *plain(test)))
         else:
             statistic = np.divide(squares, count) / (factor.rss / df)
             rows.append(

@@ -21,13 +21,15 @@ class Sandwich(NamedTuple):
     df: int
     clusters: int | None = None
 
-    def wald_test(self, directions: Array, effects: Array) -> tuple[float, float]:
-        """F and p for the hypothesis that the effects vanish along these orthonormal directions."""
-        count = directions.shape[1]
+    def wald_test(self, directions: Array, effects: Array, given: int = 0) -> tuple[float, float]:
+        """F and p for the effects along orthonormal `directions`, given that they vanish along the
+        first few."""
+        count = directions.shape[1] - given
         axes, sizes, _ = np.linalg.svd(directions.T @ self.spread, full_matrices=False)
-        if not count or len(sizes) < count or sizes[-1] <= 1e-7 * sizes[0]:
+        if not count or len(sizes) < count + given or sizes[-1] <= 1e-7 * sizes[0]:
             return np.nan, np.nan
-        statistic = float(((axes.T @ (directions.T @ effects) / sizes) ** 2).sum() / count)
+        triangle = np.asarray(np.linalg.qr((axes * sizes).T, mode="r")).T
+        statistic = float((np.linalg.solve(triangle, directions.T @ effects)[given:] ** 2).sum() / count)
         return statistic, float(f_tail(statistic, count, self.df))
 
 
@@ -84,13 +86,14 @@ def describe(name: str, summary: Summary, level: float | None, sandwich: Sandwic
     design, factors = summary.design, summary.formula.factors
     keys = dict.fromkeys(key for coded in design.coded for key, skip in coded.skips.items() if skip)
     baselines = {factors[key].name: design.levels[key][0] for key in keys}
-    robust = {"standard_errors": sandwich.kind, "clusters": sandwich.clusters} if sandwich else {}
-    return Method(name, level, baselines=baselines or None)._replace(**robust)
+    kind, clusters = (sandwich.kind, sandwich.clusters) if sandwich else (None, None)
+    return Method(name, level, standard_errors=kind, clusters=clusters, baselines=baselines or None)
 
 
 def too_few_rows(n: int, design: Design) -> DataError:
     return DataError(
-        f"too few rows: {counted(n, 'row')} cannot give {counted(len(design.names), 'coefficient')} and their errors. "
+        f"too few rows: {counted(n, 'row')} cannot give {counted(len(design.names), 'coefficient')} and "
+        "their errors. "
         "Use more rows or fewer terms, or --ridge, --lasso or --bayes."
     )
 

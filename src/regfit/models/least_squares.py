@@ -23,7 +23,8 @@ from regfit.numerics.factor import Factor
 
 PERFECT_FIT = Notice(
     "perfect_fit",
-    "The fit is perfect: no residual is left, so there are no tests. Is the response computed from the predictors?",
+    "The fit is perfect: no residual is left, so there are no tests. "
+    "Is the response computed from the predictors?",
 )
 
 

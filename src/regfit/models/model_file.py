@@ -82,7 +82,8 @@ def load(path: FilePath) -> Model:
         _require(document.get("format") == FORMAT, "it was not written by --save")
         if document["version"] != VERSION:
             raise DataError(
-                f"{path} has model format {document['version']!r}, and this regfit reads {VERSION}. Upgrade regfit."
+                f"{path} has model format {document['version']!r}, and this regfit reads {VERSION}. "
+                "Upgrade regfit."
             )
         return _read_model(document)
     except OSError as error:

@@ -201,7 +201,10 @@ def plain(values: Any) -> Any:
     """Python floats, in lists if there are several, with None for whatever is not finite."""
     values = np.asarray(values, float)
     finite = np.isfinite(values)
-    return values.tolist() if finite.all() else np.where(finite, values.astype(object), None).tolist()
+    if not finite.all():
+        values = values.astype(object)
+        values[~finite] = None
+    return values.tolist()
 
 
 def coefficient_table(names: Sequence[str], **columns: Array) -> list[Coefficient]:

@@ -80,7 +80,8 @@ class LeastSquaresSelection:
         if (df := n - len(full.members) - self._intercept) < 1:
             raise DataError(
                 f"{needer} needs the model with every candidate, and {counted(n, 'row')} are too few for its "
-                f"{len(self.summary.design.names):,} coefficients. Use --method forward or stepwise with aicc or bic."
+                f"{len(self.summary.design.names):,} coefficients. "
+                "Use --method forward or stepwise with aicc or bic."
             )
         return full.rss / df
 
@@ -134,7 +135,10 @@ def select_least_squares(
         )
         notices.append(Notice("time_limit", message))
     if summary.n <= len(summary.design.names) and selection.criterion != "aicc":
-        message = "With no more rows than candidates, AIC and BIC keep adding terms. Prefer --criterion aicc or --max-terms."
+        message = (
+            "With no more rows than candidates, AIC and BIC keep adding terms. "
+            "Prefer --criterion aicc or --max-terms."
+        )
         notices.append(Notice("many_candidates", message))
     if folds:
         validation, is_complete = _validate(summary, folds, space, options, seconds / len(folds))

@@ -33,7 +33,9 @@ class Summary(NamedTuple):
     @property
     def magnitudes(self) -> Array:
         """Each column's sum of squares before it was centred."""
-        return np.asarray(diagonal(self.gram.hi) + self.origin**2 * self.weight[..., None])
+        return np.asarray(
+            diagonal(self.gram.hi) + (self.origin + self.design.column_shifts()) ** 2 * self.weight[..., None]
+        )
 
     def problem(self) -> tuple[DD, Array]:
         """The cross-product and magnitudes of the fitted columns and the response."""
@@ -64,7 +66,8 @@ class Summary(NamedTuple):
         return float(self.spreads()[-1] if self.design.intercept else self.magnitudes[-1])
 
     def root(self) -> Array:
-        """A few rows whose cross-product is that of the slopes' columns and the response, net of any intercept."""
+        """A few rows whose cross-product is that of the slopes' columns and the response, net of any
+        intercept."""
         if self.n <= self.design.width:
             return low_rank_root(
                 self.centred() if self.design.intercept else self.gram.hi[1:, 1:], int(self.n)
@@ -113,7 +116,8 @@ class Summary(NamedTuple):
         if self.n > 1 and not self.total_squares:
             name = quoted(self.formula.response.label)
             raise DataError(
-                f"the response {name} is constant: it has the same value in every row, so there is nothing to explain."
+                f"the response {name} is constant: it has the same value in every row, "
+                "so there is nothing to explain."
             )
 
 

@@ -31,7 +31,7 @@ class Accumulator:
     def __init__(self, width: int, precision: Precision) -> None:
         self.total = DD(np.zeros((width, width)))
         self._precision = precision
-        self._cheap_rows = CHEAP_WORK // width**2 if precision == "auto" else 0
+        self._cheap_rows = CHEAP_WORK // max(width, 8) ** 2 if precision == "auto" else 0
         self._rows = 0
         self._exact_until = 0
         self._inverse_diagonal = np.full(width, np.inf)

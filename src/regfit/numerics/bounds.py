@@ -113,4 +113,4 @@ def least_rss(nodes: Nodes, limits: Array) -> tuple[Array, Array]:
 
 def promising(nodes: Nodes, limits: Array) -> Nodes:
     rss, duals = least_rss(nodes, limits)
-    return nodes._replace(duals=duals).take((rss <= limits[nodes.sizes()]).any(axis=1))
+    return nodes._replace(duals=duals).take(np.any(rss <= limits[nodes.sizes()], axis=1))

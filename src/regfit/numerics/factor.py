@@ -141,7 +141,8 @@ def exact_factor(gram: DD, magnitudes: Array) -> Factor:
 
 
 def low_rank_root(gram: Array, rank: int) -> Array:
-    """At most `rank` rows whose cross-product is `gram`, by pivoted Cholesky: cheap when columns outnumber rows."""
+    """At most `rank` rows whose cross-product is `gram`, by pivoted Cholesky: cheap when columns
+    outnumber rows."""
     scale = np.where(diagonal(gram) > 0, diagonal(gram), np.inf)
     root, left = np.zeros((min(rank, len(gram)), len(gram))), diagonal(gram).copy()
     for i in range(len(root)):

@@ -102,6 +102,21 @@ class LeastSquaresScorer:
         self.fit, self._terms = self._refit(terms), terms
         return self._score(self.fit)
 
+    def has_collinear_columns(self) -> bool:
+        return len(self.fit.members) < len(self._columns(self._terms))
+
+    def idle(self, terms: list[int]) -> list[int]:
+        """Those of the terms that add nothing to what the model's other terms span."""
+        rank = len(self.fit.members)
+        return [
+            term
+            for term in terms
+            if self.has_collinear_columns() and len(self._without(term).members) == rank
+        ]
+
+    def _without(self, term: int) -> Projection:
+        return self._refit([other for other in self._terms if other != term])
+
     def after_adding(self, terms: list[int]) -> list[float]:
         rss, is_new = (values.tolist() for values in self.fit.after_adding_each())
         spans = [self._spans[term] for term in terms]
@@ -112,10 +127,8 @@ class LeastSquaresScorer:
         return self._scores(pairs)
 
     def after_dropping(self, terms: list[int]) -> list[float]:
-        if len(self.fit.members) < len(self._columns(self._terms)):  # a collinear column may step in
-            return [
-                self._score(self._refit([other for other in self._terms if other != term])) for term in terms
-            ]
+        if self.has_collinear_columns():  # one of them may step in
+            return [self._score(self._without(term)) for term in terms]
         rss = self.fit.after_dropping_each().tolist()
         spans = [self._spans[term] for term in terms]
         return self._scores(

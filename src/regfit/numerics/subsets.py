@@ -10,6 +10,7 @@ It runs on one thread: the array calls are so short that threads only wait for e
 
 import time
 from collections.abc import Callable, Iterator
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +19,11 @@ from regfit.numerics.bounds import Nodes, least_rss, promising
 from regfit.numerics.double import Array
 from regfit.numerics.leaderboard import Leaderboard, Terms
 from regfit.numerics.projection import Projection
-from regfit.numerics.stepwise import TIE, LeastSquaresScorer, Space, search
+from regfit.numerics.seeding import seed
+from regfit.numerics.stepwise import TIE, LeastSquaresScorer, Space
 
 BATCH_CELLS = 400_000
 MAX_INFLATION = 1e8  # past this the updates of A lose too many digits
-SEED_VISITS = 12
 KEPT, DROPPED = 1, -1
 
 
@@ -32,7 +33,7 @@ class Outcome(NamedTuple):
 
 
 class _Root(NamedTuple):
-    fit: Projection  # of the kept terms
+    scorer: LeastSquaresScorer  # at some of the kept terms
     states: Array
 
 
@@ -52,33 +53,10 @@ def all_subsets(
     def refitted(terms: Terms) -> float:
         return scorer().move_to(list(terms))
 
-    _seed(scorer(), space, board)
-    lower_bound = _Search(empty, space, board).run(has_time)
+    seed(scorer(), space, board)
+    lower_bound = _Search(scorer(), space, board).run(has_time)
     values = {terms: refitted(terms) for terms in board.values}
     return Outcome(_ranked(values), lower_bound)
-
-
-def _seed(scorer: LeastSquaresScorer, space: Space, board: Leaderboard) -> None:
-    """Fill the board by local search: the better it starts, the more the exact search can prune."""
-    chosen, trace = search(scorer, space, "stepwise")
-    board.record([(tuple(sorted(chosen)), trace[-1].value)])
-    if board.each_size:  # a model of every size, from the cheapest drop each time
-        chosen = list(range(len(space.spans)))
-        board.record([(tuple(chosen), scorer.move_to(chosen))])
-        while droppable := space.droppable(chosen):
-            chosen = sorted({*chosen} - {droppable[int(np.argmin(scorer.after_dropping(droppable)))]})
-            board.record([(tuple(chosen), scorer.move_to(chosen))])
-    visited: set[Terms] = set()
-    for _ in range(SEED_VISITS):
-        if (terms := next((terms for terms in board.values if terms not in visited), None)) is None:
-            return
-        visited.add(terms)
-        scorer.move_to(list(terms))
-        droppable, addable = space.droppable(terms), space.addable(terms)
-        neighbours = [tuple(sorted({*terms} ^ {term})) for term in droppable + addable]
-        board.record(
-            zip(neighbours, scorer.after_dropping(droppable) + scorer.after_adding(addable), strict=True)
-        )
 
 
 def _ranked(values: dict[Terms, float]) -> list[tuple[Terms, float]]:
@@ -90,7 +68,7 @@ def _ranked(values: dict[Terms, float]) -> list[tuple[Terms, float]]:
 
 
 class _Search:
-    def __init__(self, empty: Projection, space: Space, board: Leaderboard) -> None:
+    def __init__(self, empty: LeastSquaresScorer, space: Space, board: Leaderboard) -> None:
         self.space, self.board = space, board
         count = len(space.spans)
         self.term_of = np.repeat(np.arange(count), [len(span) for span in space.spans])
@@ -138,14 +116,20 @@ class _Search:
 
     def _open(self, root: _Root) -> Iterator[Nodes]:
         """A first node. Collinear columns have no inverse, so their terms are decided here, one at a time."""
-        fit, states = root.fit.copy(), root.states
-        fit.add(self._columns(states == KEPT).tolist())
+        scorer, states = copy(root.scorer), root.states
+        scorer.move_to(kept := np.flatnonzero(states == KEPT).tolist())
+        fit = scorer.fit
+        if idle := scorer.idle(self.space.droppable(kept)):
+            # Such a model only repeats a smaller one, unless a term still to be decided needs the idle one.
+            for term in np.flatnonzero(self.needed_by[idle[0]] & (states == 0))[:1]:
+                self._decide(scorer, states, term)
+            return
         free = self._columns(states == 0)
         rank = len(fit.members)
-        r = np.linalg.qr(fit.residuals[[*free, -1]].T, mode="r")
+        r = np.asarray(np.linalg.qr(fit.residuals[[*free, -1]].T, mode="r"))
         r = np.pad(r, ((0, len(free) + 1 - len(r)), (0, 0)))
         rss = r[-1, -1] ** 2
-        if np.count_nonzero(states == KEPT) > self.space.max_terms or rss > self.board.limits[rank:].max():
+        if len(kept) > self.space.max_terms or rss > self.board.limits[rank:].max():
             return
         inflation = 1 / np.diag(r)[:-1] ** 2
         if inflation.max(initial=0) < MAX_INFLATION:
@@ -156,13 +140,13 @@ class _Search:
             if len(free):
                 yield Nodes.first(inverse, r[:-1, -1], rss, rank, self.term_of[free], states)
             return
-        term = self.term_of[free[np.argmax(inflation >= MAX_INFLATION)]]
-        is_needed = np.count_nonzero(self.needed_by[term] & (states == 0)) > 1
-        if (
-            is_needed or fit.after_adding(self.space.spans[term])[1]
-        ):  # or else it only repeats a smaller model
-            self.roots.append(_Root(fit, states | self.needs[term]))
-        self.roots.append(_Root(fit, states | -self.needed_by[term]))
+        self._decide(scorer, states, self.term_of[free[np.argmax(inflation >= MAX_INFLATION)]])
+
+    def _decide(self, scorer: LeastSquaresScorer, states: Array, term: int) -> None:
+        self.roots += [
+            _Root(scorer, states | self.needs[term]),
+            _Root(scorer, states | -self.needed_by[term]),
+        ]
 
     def _branch(self, nodes: Nodes) -> Iterator[Nodes]:
         nodes = promising(nodes, self.board.limits)
@@ -197,7 +181,8 @@ class _Search:
             values = board.criterion.value(rss, columns + board.intercept)
             lowest = min(lowest, np.where(rss <= board.limits[columns], values, np.inf).min())
         for root in self.roots:
-            fit = root.fit.copy()
-            fit.add(self._columns(root.states != DROPPED).tolist())
-            lowest = min(lowest, board.criterion.value(fit.rss, len(root.fit.members) + board.intercept))
+            widest = copy(root.scorer)
+            widest.move_to(np.flatnonzero(root.states != DROPPED).tolist())
+            fewest = len(root.scorer.fit.members) + board.intercept
+            lowest = min(lowest, board.criterion.value(widest.fit.rss, fewest))
         return float(lowest)

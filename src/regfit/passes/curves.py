@@ -96,7 +96,11 @@ def stack(model: Model, level: float) -> tuple[list[Curves], Array, Array]:
     for i, equation in enumerate(model.equations.values()):
         design = equation.design
         stands_alone = equation.mixture is not None or equation.relations is not None or design.width > 30
-        key = i if stands_alone else (repr(design.levels), repr(design.shifts), np.shape(equation.root))
+        key = (
+            i
+            if stands_alone
+            else (repr(design.levels), repr(design.shifts), getattr(equation.root, "shape", None))
+        )
         places.append((key, len(members.setdefault(key, []))))
         members[key].append(equation)
     numbers = {key: number for number, key in enumerate(members)}

@@ -146,15 +146,18 @@ def _findings(found: Diagnostics, n: float, inflated: list[str], too_many_settin
     findings = []
     if found.lack_of_fit and (found.lack_of_fit.p_value or 0) < ALARM:
         findings.append(
-            "Replicates agree with each other better than with the model: its shape is wrong. Try poly() or log()."
+            "Replicates agree with each other better than with the model: its shape is wrong. "
+            "Try poly() or log()."
         )
     if found.breusch_pagan and (found.breusch_pagan.p_value or 0) < ALARM:
         findings.append(
-            "The scatter changes with the predictors, so the standard errors are doubtful. Try --robust hc3 or --weights."
+            "The scatter changes with the predictors, so the standard errors are doubtful. "
+            "Try --robust hc3 or --weights."
         )
     if abs((found.durbin_watson or 0) - 2) > max(0.5, 4 / n**0.5):
         findings.append(
-            "Neighbouring rows have related residuals. If rows are in time order, the standard errors are doubtful."
+            "Neighbouring rows have related residuals. If rows are in time order, "
+            "the standard errors are doubtful."
         )
     if inflated:
         findings.append(f"Hard to tell apart from the other predictors (VIF above 10): {listing(inflated)}.")
@@ -171,7 +174,8 @@ def _findings(found: Diagnostics, n: float, inflated: list[str], too_many_settin
             else "None is large enough alone to overturn the fit."
         )
         findings.append(
-            f"{counted(found.influential_count, 'row')} with more influence than usual (line {lines}). {verdict}"
+            f"{counted(found.influential_count, 'row')} with more influence than usual (line {lines}). "
+            f"{verdict}"
         )
     if too_many_settings:
         findings.append(

@@ -12,7 +12,7 @@ from regfit.errors import DataError
 from regfit.models.least_squares import least_squares_batch
 from regfit.models.results import Fit
 from regfit.models.summary import LARGEST, SMALLEST, Summary
-from regfit.numerics.double import DD, Array, exact_products
+from regfit.numerics.double import DD, Array, exact_products, rounded
 from regfit.numerics.factor import Factor, diagonal, exact_factor, plain_factor
 from regfit.passes.replay import BLOCK_CELLS, Replay
 from regfit.passes.summarise import leaf_slots, response, role_or, total_weights
@@ -27,7 +27,8 @@ MAX_BATCH_WIDTH = 60
 def fit_groups(
     replay: Replay, formula: Formula, fit_one: Callable[[Replay], Fit], batch: tuple[Design, float] | None
 ) -> dict[str, Fit | str]:
-    """Each group's fit or the reason it has none. `batch` is the design and level, for plain least squares."""
+    """Each group's fit or the reason it has none. `batch` is the design and level, for plain least
+    squares."""
     key = formula.labels["by"]
     seen = replay.schema.labels[key]
     names = replay.level_names(key)
@@ -95,14 +96,19 @@ def _batches(
     design = design.centred_on(wave.take(slice(10_000)), None).moved(np.zeros(design.width))
     sizes = np.diff(starts)
 
-    def solve(groups: Array, exact: bool = bool(design.shifts)) -> list[tuple[Array, Summary, Factor]]:
-        steps = np.arange(sizes[groups].max())
-        is_real = steps < sizes[groups, None]  # the rest pads each group with rows of zero weight
-        rows = wave.take(order[starts[groups, None] + steps * is_real].ravel())
-        summary = _summarise(rows, is_real, formula, design, exact)
-        factor, is_good = _factorise(summary, exact)
-        solved = [(groups[is_good], *_only(summary, factor, is_good))] if is_good.any() else []
-        return solved if exact or is_good.all() else solved + solve(groups[~is_good], exact=True)
+    def solve(groups: Array) -> list[tuple[Array, Summary, Factor]]:
+        solved = []
+        for exact in (True,) if design.shifts else (False, True):  # more digits for those that need them
+            if not len(groups):
+                break
+            steps = np.arange(sizes[groups].max())
+            is_real = steps < sizes[groups, None]  # the rest pads each group with rows of zero weight
+            rows = wave.take(order[starts[groups, None] + steps * is_real].ravel())
+            summary = _summarise(rows, is_real, formula, design, exact)
+            factor, is_good = _factorise(summary, exact)
+            solved += [(groups[is_good], *_only(summary, factor, is_good))] if is_good.any() else []
+            groups = groups[~is_good]
+        return solved
 
     for groups, summary, factor in chain.from_iterable(ordered_map(solve, _like_sized(sizes, design))):
         yield from zip(groups.tolist(), least_squares_batch(summary, factor, level), strict=True)
@@ -117,7 +123,7 @@ def _summarise(rows: Rows, is_real: Array, formula: Formula, design: Design, exa
 
     columns = design.matrix(rows, response(rows, formula), exact).expanded()
     columns = columns.map(by_group) if exact else by_group(columns)
-    origin = (columns.hi if exact else columns).mean(axis=-1) * design.intercept
+    origin = rounded(columns).mean(axis=-1) * design.intercept
     origin[:, 0] = 0.0
     weights = total_weights(rows, formula)
     weights = (is_real * (1.0 if weights is None else weights.reshape(is_real.shape)))[:, None, :]

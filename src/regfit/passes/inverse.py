@@ -43,7 +43,7 @@ def grid_around(low: float, high: float) -> Array:
     span = (high - low) or abs(high) or 1.0
     reach = span * np.append(np.geomspace(1e-9, 1e-2, 3), np.geomspace(0.02, 1e9, 60))
     near_zero = np.geomspace(1e-30, 1, 40) * (min(abs(low), abs(high)) or span)
-    inside = np.geomspace(low, high, 40)[1:-1] if low > 0 else []
+    inside = np.geomspace(low, high, 40)[1:-1] if low > 0 else np.zeros(0)
     outside = np.concatenate([low - reach, high + reach, near_zero, -near_zero, [0.0]])
     return np.unique(
         np.concatenate([np.linspace(low, high, 81), inside, outside[(outside < low) | (outside > high)]])
@@ -240,7 +240,8 @@ class _Batch:
         return left, right, slopes, notes
 
     def _edge(self, roots: Array, numbers: Array, reach: Array, slack: Array) -> Array:
-        """Walk from each root in growing strides until the band lets go of the reading; NaN if it never does."""
+        """Walk from each root in growing strides until the band lets go of the reading; NaN if it never
+        does."""
         edges = np.where(slack <= 0, roots, np.nan)
         inner, outer, strides = roots.copy(), np.full(len(roots), np.nan), 0.6 * reach
         walking = np.flatnonzero(slack > 0)

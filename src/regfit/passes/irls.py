@@ -46,7 +46,8 @@ class Glm:
         if isinstance(formula.response, FactorPart):
             if len(names := replay.level_names(formula.response.key)) != 2:
                 raise DataError(
-                    f"a binomial response needs two levels, but {quoted(formula.response.name)} has {len(names):,}: {listing(names)}."
+                    f"a binomial response needs two levels, but {quoted(formula.response.name)} has "
+                    f"{len(names):,}: {listing(names)}."
                 )
             self.outcomes = with_baseline_first(formula.response, names)
         extent, sums = None, np.zeros(4)
@@ -111,7 +112,8 @@ class Glm:
                 else self.family.admit(self.link.inverse(role_or(rows, self.formula, "offset", 0.0)))
             )
             return 2 * float(
-                (weights * role_or(rows, self.formula, "frequency", 1.0)) @ self.family.half_deviance(y, mean)
+                (weights * role_or(rows, self.formula, "frequency", 1.0))
+                @ self.family.half_deviance(y, np.asarray(mean))
             )
 
         return sum(self.replay.map(work, 16))
@@ -209,8 +211,10 @@ class Glm:
         is_running = bool(move > 1e-5 * size + 1e-9)
         if is_running and against < 1e-6 * move and self.link_name not in ("identity", "sqrt"):
             raise DataError(
-                f"separation: {listing(self._culprits(design, step, move))} predicts the response perfectly in some "
-                "rows (all zeros, or all successes), so the estimates are infinite. Drop the term, pool its levels, "
+                f"separation: {listing(self._culprits(design, step, move))} predicts the response "
+                "perfectly in some "
+                "rows (all zeros, or all successes), so the estimates are infinite. Drop the term, "
+                "pool its levels, "
                 "or leave those rows out with --where."
             )
         return is_running

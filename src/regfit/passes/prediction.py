@@ -75,7 +75,8 @@ class Predictor:
         wanted = dict.fromkeys([*(leaf.args[0] for part in needed for leaf in part.base.leaves()), *keys])
         if lacking := [key for key in wanted if key not in self.table.columns]:
             raise DataError(
-                f"the model needs {listing(map(quoted, lacking))}, but {self.table.columns.not_found(lacking[0])}"
+                f"the model needs {listing(map(quoted, lacking))}, "
+                f"but {self.table.columns.not_found(lacking[0])}"
             )
         keys += [part.key for part in optional if isinstance(part, Factor)]
         return Schema(
@@ -91,7 +92,10 @@ class Predictor:
             return None
         if all(key in also_known or key in self.table.columns for key in Term((part,)).keys):
             return part
-        message = f"The fit was weighted by {quoted(part.label)}, which these rows lack: intervals are for a reading of weight 1."
+        message = (
+            f"The fit was weighted by {quoted(part.label)}, which these rows lack: "
+            "intervals are for a reading of weight 1."
+        )
         self.notices.append(Notice("unit_weight", message))
         return None
 
@@ -159,7 +163,9 @@ class Forward(Predictor):
         rows = self._schema.rows(block.numbers, block.codes, block.lines)
         rows.refuse_undefined("")
         results = np.full((4, rows.size), np.nan)
-        for curves, numbers, which in self.by_stack(rows, ~np.isnan(rows.values)[self._inputs].any(axis=0)):
+        for curves, numbers, which in self.by_stack(
+            rows, np.asarray(~np.isnan(rows.values)[self._inputs].any(axis=0))
+        ):
             some = rows if len(numbers) == rows.size else rows.take(numbers)
             curves.refuse_unseen_levels(some)
             results[:3, numbers] = curves.band(some, which, self._noise(some))

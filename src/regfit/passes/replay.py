@@ -34,7 +34,8 @@ class Replay:
             for factor in factors:
                 if np.count_nonzero(self._counts[factor.key]) > MAX_LEVELS:
                     raise DataError(
-                        f"{quoted(factor.name)} has more than the limit of {MAX_LEVELS:,} levels for a factor. "
+                        f"{quoted(factor.name)} has more than the limit of {MAX_LEVELS:,} levels for a "
+                        "factor. "
                         "If it identifies rows, leave it out; for one fit a level, use --by."
                     )
 
@@ -56,7 +57,7 @@ class Replay:
                 self._spill = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
                 weakref.finalize(self, self._spill.close)
             for array in rows[1:]:
-                pending = memoryview(np.ascontiguousarray(array).ravel().view(np.uint8))
+                pending = np.ascontiguousarray(array).ravel().view(np.uint8).data
                 while pending:
                     pending = pending[self._spill.write(pending) :]
         except OSError as error:

@@ -78,8 +78,10 @@ def leaf_slots(rows: Rows, formula: Formula) -> list[int]:
 class _Sum:
     def __init__(self, formula: Formula, design: Design, first: Rows, precision: Precision) -> None:
         self.formula, self.design = formula, design
+        # Raw powers amplify any error in the working basis, however well conditioned that is.
+        has_powers = design.shifts and any(part.power > 1 for part in formula.predictors)
         self.accumulator = Accumulator(
-            design.width, "exact" if design.shifts and precision == "auto" else precision
+            design.width, "exact" if has_powers and precision == "auto" else precision
         )
         self.extent: Extent | None = None
         self._leaves = leaf_slots(first, formula)
@@ -106,7 +108,11 @@ def summarise(
 ) -> Summary:
     """One pass. The first block fixes the working basis, so blocks that overtake it wait their turn."""
     total: _Sum | None = None
-    for part in scan(lambda rows: total.prepare(rows) if total else rows):
+
+    def prepare(rows: Rows) -> tuple[Addend, Extent] | Rows:
+        return total.prepare(rows) if total else rows
+
+    for part in scan(prepare):
         if isinstance(part, Rows):
             total = total or _Sum(
                 formula, design.centred_on(part, response(part, formula), not raw_powers), part, precision
@@ -158,7 +164,8 @@ def summarise_folds(
     count = len(names) if key else options.get("folds", min(DEFAULT_FOLDS, replay.size))
     if not 2 <= count <= replay.size:
         raise DataError(
-            f"{counted(replay.size, 'row')} cannot make {counted(count, 'fold')}. Check --folds or --fold-column."
+            f"{counted(replay.size, 'row')} cannot make {counted(count, 'fold')}. "
+            "Check --folds or --fold-column."
         )
     check_budget(count, design.width, "folds")
     first = next(replay.blocks(block_rows(design)))

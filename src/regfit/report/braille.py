@@ -1,5 +1,7 @@
 """Panels as text, through plotille."""
 
+from itertools import pairwise
+
 import numpy as np
 import plotille
 
@@ -36,7 +38,7 @@ def _draw(panel: Panel) -> str:
             points = np.column_stack([(xs - left) / (right - left), (y - bottom) / (top - bottom)])
             points = points[np.isfinite(points).all(axis=1)].tolist()
             if kind in ("line", "guide"):
-                for start, end in zip(points, points[1:], strict=False):
+                for start, end in pairwise(points):
                     canvas.line(*start, *end, color=colour)
             else:
                 for point in points[:: 5 if kind == "band" else 1]:
@@ -55,4 +57,5 @@ def _draw(panel: Panel) -> str:
         " " * 11 + "└" + "─" * WIDTH,
         " " * 12 + f"{number(left, 3):<12}{visible(panel.x_label):^{WIDTH - 24}}{number(right, 3):>12}",
     ]
-    return "\n".join(lines + [" " * 12 + "   ".join(legend)] * bool(legend))
+    lines += [" " * 12 + "   ".join(legend[start : start + 3]) for start in range(0, len(legend), 3)]
+    return "\n".join(lines)

@@ -1,6 +1,6 @@
 """The one shape that every readable format is drawn from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -26,6 +26,6 @@ def prose(text: str, style: str = "") -> Sentence:
     return Sentence(text.split(" "), style)
 
 
-def grid(title: str, columns: dict[str, Sequence[str]], text: Sequence[int] = (0,)) -> Grid:
+def grid(title: str, columns: Mapping[str, Sequence[str]], text: Sequence[int] = (0,)) -> Grid:
     """`text` lists the columns that are not numbers."""
     return Grid(title, list(columns), list(columns.values()), [i not in text for i in range(len(columns))])

@@ -48,12 +48,17 @@ def _left_side(fit: Fit) -> str:
 
 
 def _equation(fit: Fit, digits: int | None) -> Sentence:
+    # Terms that cancel, as powers of a year do, need more digits for the sum to come out right.
+    cancelling = (
+        digits_to_resolve(fit.coefficients[0].estimate, fit.statistics.sigma) if fit.coefficients else 0
+    )
+    least = cancelling + 1 if cancelling > DEFAULT_DIGITS and fit.model.formula.intercept else DEFAULT_DIGITS
     phrases: list[str] = []
     for i, row in enumerate(fit.coefficients):
         if row.estimate or (i == 0 and fit.model.formula.intercept):
             value = row.estimate or 0.0
             sign = ("− " if value < 0 else "+ ") if phrases else "−" * (value < 0)
-            size = number(abs(value), digits or digits_to_resolve(value, row.std_error))
+            size = number(abs(value), digits or max(least, digits_to_resolve(value, row.std_error)))
             phrases.append(sign + size + ("" if i == 0 and fit.model.formula.intercept else f" × {row.term}"))
     if len(phrases) > EQUATION_TERMS:
         phrases = [*phrases[:4], f"+ {len(phrases) - 4:,} more terms"]
@@ -126,7 +131,8 @@ def _statistics(fit: Fit, digits: int) -> Sentence:
         phrases.append(f"σ = {number(s.sigma, digits)}{on_df}{interval}")
     if s.f_statistic is not None and s.f_df:
         phrases.append(
-            f"F({s.f_df[0]}, {s.f_df[1]}) = {number(s.f_statistic, digits)}, {sections.p_phrase(s.f_p_value, digits)}"
+            f"F({s.f_df[0]}, {s.f_df[1]}) = {number(s.f_statistic, digits)}, "
+            f"{sections.p_phrase(s.f_p_value, digits)}"
         )
     if s.deviance is not None:
         phrases += [

@@ -35,7 +35,8 @@ def cell_rows(predictor: Predictor, predicted: Predicted) -> Sequence[Sequence[s
     if "\ufffd" in "".join(map("".join, rows)):
         line = predicted.block.lines[next(i for i, row in enumerate(rows) if "\ufffd" in "".join(row))]
         raise DataError(
-            f"{predictor.table.place(line)} has bytes that the file's encoding lacks. Name the right one with --encoding."
+            f"{predictor.table.place(line)} has bytes that the file's encoding lacks. "
+            "Name the right one with --encoding."
         )
     return rows if len(rows[0]) == size else [row[:size] for row in rows]
 

@@ -13,7 +13,9 @@ def check_target(path: FilePath, others: Iterable[FilePath]) -> None:
     """Refuse, before any work is done, a path that cannot be written or is otherwise in use."""
     target = os.path.realpath(path)
     for other in others:
-        if target == os.path.realpath(other):
+        other = "/dev/stdin" if other == "-" else other
+        is_same = os.path.isfile(path) and os.path.exists(other) and os.path.samefile(path, other)
+        if is_same or target == os.path.realpath(other):
             raise UsageError(f"{path} is already in use by this command. Choose another name.")
     if os.path.isdir(target):
         raise DataError(f"cannot write {path}: it is a folder.")

@@ -30,9 +30,9 @@ class ArrowReader:
         if not chunk.is_regular or data.startswith(b"\xef\xbb\xbf"):
             return None
         if self._layout.delimiter == SPACES:
-            if len(chunk.quotes) and (b"  " in data or b"\t" in data):
+            spaced, data = data, _single_spaced(data)
+            if len(chunk.quotes) and data != spaced:  # the spaces may have been inside quotes
                 return None
-            data = data if len(chunk.quotes) else _single_spaced(data)
         points = {f.column.position: f.point or "." for f in self._fields if isinstance(f, NumberField)}
         point = Counter(points.values()).most_common(1)[0][0] if points else "."
         floats = {position for position, own in points.items() if own == point} - self._as_text

@@ -96,5 +96,5 @@ def number_level(value: float) -> str:
 
 
 def fold(name: str) -> str:
-    """A name without its case, spacing, width or Unicode form."""
-    return "".join(unicodedata.normalize("NFKC", name.strip(PADDING)).casefold().split())
+    """A name without its case, spacing (underscores too), width or Unicode form."""
+    return "".join(unicodedata.normalize("NFKC", name.strip(PADDING)).casefold().replace("_", " ").split())

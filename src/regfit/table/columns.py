@@ -92,7 +92,8 @@ class Columns:
         if len(found) > 1:
             places = listing(f"@{column.position + 1}" for column in found)
             raise DataError(
-                f"{self.source} has {len(found)} columns named {quoted(name)}. Choose one by position: {places}."
+                f"{self.source} has {len(found)} columns named {quoted(name)}. Choose one by position: "
+                f"{places}."
             )
         return found[0]
 

@@ -102,7 +102,8 @@ class NumberField:
         if self.column.kind == "date":
             raise BadCell(
                 text,
-                f"is a date. Use doy({self.column.name}), days({self.column.name}) or factor({self.column.name}).",
+                f"is a date. Use doy({self.column.name}), "
+                f"days({self.column.name}) or factor({self.column.name}).",
             )
         raise BadCell(
             text,

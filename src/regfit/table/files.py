@@ -15,7 +15,7 @@ from regfit.table.columns import Column
 from regfit.table.fields import Cells, DateField, Field, LevelField, NumberField, Texts, Unsettled
 from regfit.table.layout import read_layout
 from regfit.table.margins import Closing, data_records
-from regfit.table.source import Source
+from regfit.table.source import HEAD_BYTES, Source
 from regfit.table.syntax import Array, Chunk, Records
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-HEAD_BYTES = 1 << 18  # a file within this size is read sooner than pyarrow is imported
 CHUNK_BYTES = 1 << 21
 _FILE_SHIFT = 40  # a row's line number carries its file's number above this bit
 
@@ -61,7 +60,8 @@ class FileTable:
         ]
         if odd:
             raise DataError(
-                f"{theirs.source} and {self.columns.source} must have the same columns, but only one has {listing(odd)}."
+                f"{theirs.source} and {self.columns.source} must have the same columns, "
+                f"but only one has {listing(odd)}."
             )
         return [theirs.find(column.key).position for column in self.columns]
 
@@ -119,7 +119,7 @@ class _File:
             layout.delimiter,
         )
         closing = Closing(layout, self._marks, request.keep_incomplete, self._notices)
-        count, shown = 0, []
+        count, shown = 0, list[int]()
         for outcome in ordered_map(read, closing.trim(chunks)):
             if isinstance(outcome, Chunk):
                 outcome = read(outcome, in_order=True)
@@ -149,7 +149,7 @@ class _File:
         """The column's own decimal mark, or else the one on which the other columns agree."""
         if own := self._options.get("decimal") or self.layout.points.get(column.position):
             return own
-        if self._source.is_workbook:
+        if self._source.sheet:
             return "."
         others = set(self.layout.points.values()) - {None}
         texts = [text for row in self.layout.sample if not (text := row.cells[column.position]).isdigit()]

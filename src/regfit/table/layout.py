@@ -13,6 +13,7 @@ from regfit.table.header import Reading, Row, find_header, usual_width
 from regfit.table.source import Source
 
 _SPOKEN = {"\t": "tab", " ": "spaces"}
+_FAILED_READING = r"(?i)[<>≤≥] ?-?[\d.,]+|#[A-Z/0]+[!?]|[-+]?inf|n\.?d\.?|ovrflw|over"
 COMMENT = r"#(?!N/A|[A-Z/0]+[!?])"  # #N/A and #DIV/0! are cells
 
 
@@ -27,12 +28,18 @@ class Layout(NamedTuple):
     sample: list[Row]
 
 
-def holds_data(cells: Sequence[str], kinds: Sequence[Kind]) -> bool:
-    """Whether a numeric column has a number here, or a date column a date."""
-    for cell, kind in zip(cells, kinds, strict=False):
-        if kind in ("number", "mixed", "empty") and is_number(cell.strip().lstrip("<>≤≥")):
+def holds_data(row: Row, kinds: Sequence[Kind], sample: Sequence[Row]) -> bool:
+    """Whether a row at the table's edge is an observation, rather than units or a footnote.
+
+    It is if it has a reading, even a failed one, where readings belong, or a level that other rows have.
+    """
+    for i, (cell, kind) in enumerate(zip(row.cells, kinds, strict=False)):
+        if kind in ("number", "mixed", "empty") and (is_number(cell) or re.fullmatch(_FAILED_READING, cell)):
             return True
         if kind == "date" and kind_of([cell], MissingMarks()) == "date":
+            return True
+        is_word = kind == "text" and any(map(str.isalnum, cell))
+        if is_word and any(other.cells[i] == cell for other in sample if other.line != row.line):
             return True
     return False
 
@@ -46,7 +53,7 @@ def read_layout(
     notices: list[Notice],
 ) -> Layout:
     reading = find_header(
-        head, source.piece_encoding, names, {"delimiter": ",", **options} if source.is_workbook else options
+        head, source.piece_encoding, names, {"delimiter": ",", **options} if source.sheet else options
     )
     if reading.header is None and not reading.below:
         raise DataError(f"{source.name} is empty.")
@@ -65,29 +72,39 @@ def read_layout(
             f"Add --no-header and use @1, @2…, or --header-line {reading.header.line} if it is the header."
         )
 
-    sub_headers = _sub_headers(rows, kinds, marks)
+    sub_headers = _sub_headers(rows, kinds, sample, marks)
     if reading.above:
-        message = f"{counted(len(reading.above), 'row')} above the header set aside: {quoted(reading.above[0].text)}."
+        message = (
+            f"{counted(len(reading.above), 'row')} above the header set aside: "
+            f"{quoted(reading.above[0].text)}."
+        )
         notices.append(Notice("title_rows", f"{source.name}: {message}"))
     for row in sub_headers:
         message = f"{source.name}, line {row.line}: set aside as units or a sub-header: {quoted(row.text)}."
         notices.append(Notice("sub_header", message))
     last = sub_headers[-1] if sub_headers else reading.header
-    how = (
-        f"\nRead as {source.encoding or 'ASCII'} with separator {_SPOKEN.get(reading.delimiter, quoted(reading.delimiter))}"
-        + (f" and the header on line {reading.header.line}" if reading.header else "")
-        + ". If that is wrong, use --encoding, --delimiter or --header-line."
-    )
     labels, flags = _tell_apart(header, sub_headers)
     return Layout(
         reading.delimiter,
-        Columns(labels, kinds, source.name, flags, how),
+        Columns(labels, kinds, source.name, flags, _how(source, reading)),
         header,
         width,
         last.line + last.text.count("\n") + 1 if last else rows[0].line if rows else 1,
         has_comments,
         {i: proven_point(cells) for i, cells in enumerate(by_column) if kinds[i] == "number"},
         sample,
+    )
+
+
+def _how(source: Source, reading: Reading) -> str:
+    """How the file was read, and the flags that change it."""
+    header = f" and the header on line {reading.header.line}" if reading.header else ""
+    if source.sheet:
+        return f"\nRead {source.sheet}{header}. If that is wrong, use --sheet or --header-line."
+    separator = _SPOKEN.get(reading.delimiter, quoted(reading.delimiter))
+    return (
+        f"\nRead as {source.encoding or 'ASCII'} with separator {separator}{header}. "
+        "If that is wrong, use --encoding, --delimiter or --header-line."
     )
 
 
@@ -118,14 +135,15 @@ def _looks_like_data(header: list[str], kinds: list[Kind]) -> bool:
     return bool(numeric) and all(map(is_number, numeric))
 
 
-def _sub_headers(rows: list[Row], kinds: list[Kind], marks: MissingMarks) -> list[Row]:
-    """Rows before the first number that have words where numbers belong."""
+def _sub_headers(rows: list[Row], kinds: list[Kind], sample: list[Row], marks: MissingMarks) -> list[Row]:
+    """Rows before the first observation that have words where numbers belong."""
     count = 0
     for i, row in enumerate(rows):
-        if holds_data(row.cells, kinds):
+        if holds_data(row, kinds, sample):
             return rows[:count]
-        pairs = zip(row.cells, kinds, strict=False)
-        if any(kind in ("number", "date") and not marks.in_numbers(cell) for cell, kind in pairs):
+        measured = [cell for cell, kind in zip(row.cells, kinds, strict=False) if kind in ("number", "date")]
+        is_unitless = set(measured) == {"-"} and set(row.cells) == {"-", ""}
+        if is_unitless or not all(map(marks.in_numbers, measured)):
             count = i + 1
     return []
 

@@ -17,7 +17,10 @@ from regfit.table.syntax import QUOTE, Array, Chunk, Records, index, make_chunk,
 CLOSING_ROWS = 200
 CLOSING_BYTES = 1 << 17
 _TOTALS = r"(?:grand|sub)?totals?|sum|mean|average|avg|[合総小]計|計|平均値?"
-_SUMMARIES = rf"{_TOTALS}|s\.?d|std|stdev|std\.?dev|s\.?e\.?m|median|min|max|count|標準偏差|標準誤差|中央値|最[大小]値?"
+_SUMMARIES = (
+    rf"{_TOTALS}|s\.?d|std|stdev|std\.?dev|s\.?e\.?m|median|min|max|count"
+    "|標準偏差|標準誤差|中央値|最[大小]値?"
+)
 
 
 @cache
@@ -103,7 +106,8 @@ class Closing:
         end = rows[start].line if start < len(rows) else None
         if inner := labels.totals_before(end):
             message = (
-                f"{name}: rows labelled like totals stand among the data and were kept (line {listing(inner, 5)}). "
+                f"{name}: rows labelled like totals stand among the data and were kept (line "
+                f"{listing(inner, 5)}). "
                 "--where can leave them out."
             )
             self._notices.append(Notice("inner_total", message))
@@ -111,7 +115,9 @@ class Closing:
 
     def _is_footnote(self, rows: list[Row], i: int) -> bool:
         row = rows[i]
-        if not row.cells or holds_data(row.cells, self._kinds):  # no cells: a broken quote, reported later
+        if not row.cells or holds_data(
+            row, self._kinds, self._layout.sample
+        ):  # no cells: a broken quote, reported later
             return False
         if len(row.cells) < len(self._kinds):
             return True

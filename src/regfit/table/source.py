@@ -13,6 +13,7 @@ from regfit.errors import DataError, Notice, UsageError, visible
 from regfit.options import ReadOptions
 from regfit.runtime import progress
 
+HEAD_BYTES = 1 << 18  # a file within this size is read sooner than pyarrow is imported
 ENCODINGS = ["utf_8", "utf_16", "cp932", "cp1252"]
 # In these a comma, quote or line end is always itself, so they are split without being decoded.
 _SPLITTABLE = ("utf-8", "cp932", "cp1252")
@@ -29,15 +30,16 @@ class _Rewound(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self._head.readinto(buffer) or int(self._rest.readinto(buffer))
+        # One system call at a time, so that Ctrl-C is heard while a pipe is idle.
+        return self._head.readinto(buffer) or int(self._rest.readinto1(buffer))
 
 
 class Source:
     def __init__(self, path: str, options: ReadOptions, notices: list[Notice]) -> None:
         self.name = "standard input" if path == "-" else visible(path)
         self.encoding = _codec(options["encoding"]) if "encoding" in options else None
-        self.is_workbook = False
-        self.read_size = 1 << 18  # small at first: the reader sets it once it knows the table's width
+        self.sheet = ""  # of a workbook, in words
+        self.read_size = HEAD_BYTES  # small at first: the reader sets it once it knows the table's width
         self._path, self._options, self._notices = path, options, notices
 
     @property
@@ -70,7 +72,8 @@ class Source:
         best = from_bytes(piece, cp_isolation=ENCODINGS).best()
         if best is None:
             raise DataError(
-                f"{self.name} is not text in UTF-8, UTF-16, cp932 or cp1252. Name its encoding with --encoding."
+                f"{self.name} is not text in UTF-8, UTF-16, cp932 or cp1252. "
+                "Name its encoding with --encoding."
             )
         return _codec(best.encoding)
 
@@ -90,12 +93,12 @@ class Source:
 
     def _unpack(self, file: IO[bytes]) -> IO[bytes] | io.BufferedIOBase:
         magic = file.read(4)
-        self.is_workbook = magic in _WORKBOOKS
-        if self.is_workbook:
+        if magic in _WORKBOOKS:
             from regfit.table.workbook import sheet_as_csv
 
             self.encoding = "utf-8"
-            return io.BytesIO(sheet_as_csv(magic + file.read(), self.name, self._options, self._notices))
+            text, self.sheet = sheet_as_csv(magic + file.read(), self.name, self._options, self._notices)
+            return io.BytesIO(text)
         if "sheet" in self._options:
             raise UsageError(f"--sheet applies to workbooks, and {self.name} is not one.")
         stream = io.BufferedReader(_Rewound(magic, file))

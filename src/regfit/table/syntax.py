@@ -113,8 +113,10 @@ def chunks(pieces: Iterable[bytes], source: Source, line: int, delimiter: str) -
     rest = b""
     for piece in pieces:
         data = rest + piece
-        if len(data) > MAX_LINE_BYTES and not 0 <= data.find(b"\n") <= MAX_LINE_BYTES:
-            raise line_too_long(source, line)
+        if len(data) > MAX_LINE_BYTES:
+            too_long = np.diff(_positions(data, LF), prepend=0) > MAX_LINE_BYTES
+            if too_long.any():
+                raise line_too_long(source, line + int(too_long.argmax()))
         end = data.rfind(b"\n") + 1
         chunk, rest = make_chunk(data[:end], source.piece_encoding, line, delimiter), data[end:]
         if len(chunk.quotes) % 2:

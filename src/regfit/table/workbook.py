@@ -11,7 +11,8 @@ from regfit.options import ReadOptions, flag
 from regfit.table.cells import fold, number_level
 
 
-def sheet_as_csv(content: bytes, name: str, options: ReadOptions, notices: list[Notice]) -> bytes:
+def sheet_as_csv(content: bytes, name: str, options: ReadOptions, notices: list[Notice]) -> tuple[bytes, str]:
+    """The text, and which sheet it is."""
     for option in ("encoding", "delimiter"):
         if option in options:
             raise UsageError(f"{flag(option)} applies to text files, and {name} is a workbook.")
@@ -22,16 +23,16 @@ def sheet_as_csv(content: bytes, name: str, options: ReadOptions, notices: list[
             if rows := sheet.to_python(skip_empty_area=False, preserve_errors=True):
                 break
         else:
-            return b""
+            return b"", "an empty sheet"
     except (CalamineError, ValueError) as error:
         raise DataError(f"{name} is not a readable workbook: {error}") from error
+    which = f"sheet {quoted(title)} (of {listing(book.sheet_names)})"
     if "sheet" not in options and len(book.sheet_names) > 1:
-        message = f"Read sheet {quoted(title)} of {listing(book.sheet_names)}. --sheet picks another."
-        notices.append(Notice("sheet", message))
+        notices.append(Notice("sheet", f"Read {which}. --sheet picks another."))
     text = io.StringIO()
     point = options.get("decimal", ".")
     csv.writer(text, lineterminator="\n").writerows([_text(cell, point) for cell in row] for row in rows)
-    return text.getvalue().encode()
+    return text.getvalue().encode(), which
 
 
 def _candidates(titles: list[str], wanted: str | None, name: str) -> list[str]:
