@@ -138,7 +138,7 @@ def test_limits_are_refused():
         regfit.fit(wide, "x0")
     rows = range(6000)
     with pytest.raises(regfit.DataError, match="memory budget"):
-        regfit.fit({"y": rows, "g": [i % 200 for i in rows], "id": rows}, "y", "factor(g)", by="id")
+        regfit.fit({"y": rows, "g": [i % 300 for i in rows], "id": rows}, "y", "factor(g)", by="id")
 
 
 @pytest.mark.parametrize(

@@ -66,14 +66,19 @@ def test_r_has_the_sign_of_a_single_slope():
 
 
 @pytest.mark.parametrize("kind", ["hc0", "hc1", "hc2", "hc3", "cluster"])
-def test_sandwich_errors(kind):
+@pytest.mark.parametrize("levels", [3, 45])
+def test_sandwich_errors(kind, levels):
+    data = DATA.assign(g=np.arange(120) % levels)
     options, settings = (
         ({"cluster": "site"}, {"groups": DATA.site}) if kind == "cluster" else ({"robust": kind}, None)
     )
-    fit = regfit.fit(DATA, "y", "a,g", weights="w", **options)
-    oracle = smf.wls("y ~ a + g", DATA, weights=DATA.w).fit(cov_type=kind, cov_kwds=settings, use_t=True)
+    fit = regfit.fit(data, "y", "a,factor(g)", weights="w", **options)
+    oracle = smf.wls("y ~ a + C(g)", data, weights=DATA.w).fit(cov_type=kind, cov_kwds=settings, use_t=True)
     matches(fit, oracle)
-    close([fit.statistics.f_statistic, fit.statistics.f_p_value], [oracle.fvalue, oracle.f_pvalue], 1e-7)
+    if kind == "cluster" and levels > 12:  # too few clusters to test so many slopes at once
+        assert fit.statistics.f_statistic is None
+    else:
+        close([fit.statistics.f_statistic, fit.statistics.f_p_value], [oracle.fvalue, oracle.f_pvalue], 1e-7)
 
 
 @pytest.mark.parametrize("terms", ["g*h + a", "g*log(b)", "poly(a,3),1/b"])

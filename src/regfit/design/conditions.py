@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from regfit.design.expressions import Expr
 from regfit.design.parser import parse_value
 from regfit.errors import UsageError, quoted
+from regfit.table import dates
 from regfit.table.cells import proven_point, to_level, to_number
 from regfit.table.columns import Columns
 
@@ -46,11 +47,9 @@ def parse_condition(text: str, columns: Columns) -> Condition:
         raise UsageError(f"--where {quoted(text)}: give one comparison, and repeat --where for 'and'.")
     right = right[1:-1] if is_quoted else right
     kind = columns.find(subject.args[0]).kind if subject.op == "column" else "number"
-    if kind == "date" or subject.op == "days":
-        from regfit.table import dates
-
-        if not dates.depends_on_order(right) and (moment := dates.to_date(right, dates.DAY_FIRST)):
-            return Condition(text, Expr("days", subject.args), compare, dates.days_since_1970(moment))
+    moment = None if dates.depends_on_order(right) else dates.to_date(right, dates.DAY_FIRST)
+    if moment and (kind == "date" or subject.op == "days"):
+        return Condition(text, Expr("days", subject.args), compare, dates.days_since_1970(moment))
     is_ordering = compare not in (operator.eq, operator.ne)
     number = to_number(right, proven_point([right]) or ".")
     if number is not None and (is_ordering or kind in ("number", "empty")):

@@ -107,5 +107,7 @@ def join(blocks: Sequence[Rows]) -> Rows:
 def sort_levels(names: Iterable[str]) -> list[str]:
     """By value if all are numbers, or else by code point."""
     names = sorted(names)
+    if names and to_number(names[-1], ".") is None:
+        return names
     values = [float(name) if name.isascii() and name.isdigit() else to_number(name, ".") for name in names]
     return names if None in values else [name for _, name in sorted(zip(values, names, strict=True))]

@@ -22,6 +22,7 @@ from regfit.options import DEFAULT_LEVEL, PENALTIES, Options
 from regfit.runtime.threads import ordered_map
 
 GRID_POINTS = 100
+THREADED_WIDTH = 100  # narrower problems spend their time in Python, where threads cannot help
 
 
 class Path(NamedTuple):
@@ -117,7 +118,8 @@ def penalised(summary: Summary, folds: Sequence[Summary], options: Options) -> t
         )
         return fold.squared_error(training.summary.with_intercept(slopes))
 
-    slopes, *held_out = ordered_map(solve, [None, *folds])
+    tasks = [None, *folds]
+    slopes, *held_out = ordered_map(solve, tasks) if design.width > THREADED_WIDTH else map(solve, tasks)
     errors, spread = _pooled(held_out, folds) if folds else np.full((2, len(lambdas)), np.nan)
     chosen, notices = len(lambdas) - 1, []
     if isinstance(strength, str):

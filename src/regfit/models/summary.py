@@ -11,7 +11,7 @@ from regfit.errors import DataError, quoted
 from regfit.numerics.double import DD, Array
 from regfit.numerics.factor import Factor, diagonal, factorise, low_rank_root
 
-MAX_CELLS = 50_000_000  # groups x folds x columns²; at 16 bytes each, 800 MB
+MAX_CELLS = 260_000_000  # groups x folds x columns²: 2 GB, or twice that where digits are at risk
 LARGEST, SMALLEST = 1e280, 1e-280  # sums of squares that double-double can hold
 
 
@@ -95,9 +95,9 @@ class Summary(NamedTuple):
         return Summary(formula, design, design.origin, gram, self.n, self.log_weights, self.ranges[:, kept])
 
     def without(self, fold: "Summary") -> "Summary":
-        return self._replace(
-            gram=self.gram - fold.gram, n=self.n - fold.n, log_weights=self.log_weights - fold.log_weights
-        )
+        is_wide = self.n <= self.design.width  # as in `centred`
+        gram = DD(self.gram.hi - fold.gram.hi) if is_wide else self.gram - fold.gram
+        return self._replace(gram=gram, n=self.n - fold.n, log_weights=self.log_weights - fold.log_weights)
 
     def check_scale(self) -> None:
         """Refuse columns whose squares float64 cannot hold."""

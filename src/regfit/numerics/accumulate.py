@@ -14,7 +14,7 @@ from regfit.numerics.double import DD, Array, rounded
 from regfit.numerics.factor import inverse_diagonal, is_safe
 from regfit.numerics.matrix import Matrix
 
-CHEAP_WORK = 3_000_000  # rows x columns² below which exactness costs too little to think about
+CHEAP_WORK = 1_000_000  # rows x columns² below which exactness costs too little to think about
 
 # "auto" is exact where digits are at risk or it is cheap; "lean" only where they are at risk.
 Precision = Literal["exact", "auto", "lean", "plain"]
@@ -43,13 +43,17 @@ class Accumulator:
         return Addend(build, rows, _plain(build), None)
 
     def add(self, addend: Addend) -> None:
-        product: DD | Array | None = None
-        if not self._stays_exact(addend.rows):
+        if self._stays_exact(addend.rows):
+            self.total += addend.exact or _exact(addend.build)
+        else:
             product = _plain(addend.build) if addend.plain is None else addend.plain
-            if self._precision != "plain" and not self._is_safe(self.total.hi + product):
-                product = None
+            if self._precision == "plain":
+                self.total.hi += product
+            elif self._is_safe(self.total.hi + product):
+                self.total = self.total + product if self._rows else DD(product)
+            else:
                 self._exact_until = 2 * (self._rows + addend.rows)
-        self.total += (addend.exact or _exact(addend.build)) if product is None else product
+                self.total += addend.exact or _exact(addend.build)
         self._rows += addend.rows
 
     def _stays_exact(self, rows: int) -> bool:

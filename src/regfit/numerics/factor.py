@@ -52,7 +52,8 @@ def inverse_diagonal(gram: Array) -> Array:
 def is_safe(gram: Array, inverse: Array) -> Array:
     """Whether float64 suffices. A column of zeros has nothing to round, so it is no risk."""
     inflation = np.where(diagonal(gram) == 0, 0.0, diagonal(gram) * inverse)
-    limits = np.append(np.full(gram.shape[-1] - 1, SAFE_INFLATION), SAFE_RESPONSE_INFLATION)
+    size = gram.shape[-1]  # a factor's many levels alone inflate the intercept by their number
+    limits = np.append(np.full(size - 1, max(SAFE_INFLATION, 3 * size)), SAFE_RESPONSE_INFLATION)
     return np.asarray((inflation <= limits).all(axis=-1))
 
 

@@ -20,21 +20,47 @@ def lasso_path(gram: Array, c: Array, l1: Array, l2: Array) -> Array:
     path = np.zeros(l1.shape)
     slack = SLACK * np.abs(c).max(initial=0.0)
     b, gradient = np.zeros(len(c)), c
-    earlier = gradient
-    for i in range(len(path)):
+    earlier, is_lasso = gradient, not l2.any()
+    i = 0
+    while i < len(path):
         # Between changes of the active set the gradient moves steadily, so it foretells who enters.
-        foreseen = np.where(
-            b != 0, b, np.where(np.abs(2 * gradient - earlier) > l1[i] + slack, gradient, 0.0)
-        )
-        solved = _by_swapping(gram, c, l1[i], l2[i], np.sign(foreseen), slack)
-        earlier = gradient
+        entering = np.abs(2 * gradient - earlier) > l1[i] + slack
+        signs = np.sign(np.where(b != 0, b, gradient * entering))
+        solved = _by_swapping(gram, c, l1[i], l2[i], signs, slack)
+        earlier, before = gradient, np.sign(b)
         b, gradient = solved or _by_descent(gram, c, l1[i], l2[i], b, slack)
         path[i] = b
+        i += 1
+        if (
+            is_lasso
+            and (np.sign(b) == before).all()
+            and len(run := _while_signs_hold(gram, c, l1[i:], before, slack))
+        ):
+            path[i : i + len(run)], i = run, i + len(run)
+            b = run[-1]
+            earlier = gradient = _gradient(gram, c, l2[0], b)
     return path
 
 
+def _while_signs_hold(gram: Array, c: Array, l1: Array, signs: Array, slack: float) -> Array:
+    """The lasso's solutions for the leading rows of `l1` that keep these signs, in one solve."""
+    active, run = signs.nonzero()[0], np.zeros(l1.shape)
+    try:
+        run[:, active] = np.linalg.solve(gram[np.ix_(active, active)], (c - l1 * signs)[:, active].T).T
+    except np.linalg.LinAlgError:
+        return run[:0]
+    gradients = c - run[:, active] @ gram[active]
+    misses = np.where(signs == 0, np.abs(gradients) - l1, np.abs(gradients - l1 * signs))
+    return np.asarray(run[np.logical_and.accumulate(((misses <= slack) & (run * signs >= 0)).all(axis=1))])
+
+
+def _gradient(gram: Array, c: Array, l2: Array, b: Array) -> Array:
+    active = b.nonzero()[0]
+    return np.asarray(c - l2 * b - (b[active] @ gram[active] if 3 * len(active) < len(b) else gram @ b))
+
+
 def _system(gram: Array, l2: Array, active: Array) -> Array:
-    system = gram.take(active, axis=0).take(active, axis=1)
+    system = gram.take(active[:, None] * len(gram) + active)
     system.flat[:: len(active) + 1] += l2[active]
     return system
 
@@ -50,7 +76,7 @@ def _by_swapping(
             b[active] = np.linalg.solve(_system(gram, l2, active), (c - l1 * signs)[active])
         except np.linalg.LinAlgError:
             return None
-        gradient = c - gram @ b - l2 * b
+        gradient = _gradient(gram, c, l2, b)
         leaving, entering = b * signs < 0, np.abs(gradient) > l1 + slack
         if not (leaving | entering).any():
             is_solved = np.abs(gradient - l1 * signs)[active].max(initial=0.0) <= slack
@@ -67,10 +93,10 @@ def _by_descent(gram: Array, c: Array, l1: Array, l2: Array, b: Array, slack: fl
         active = signs.nonzero()[0]
         system = _system(gram, l2 + DAMPING, active)
         direction = np.zeros(len(c))
-        direction[active] = np.linalg.solve(system, (c - gram @ b - l2 * b - l1 * signs)[active])
+        direction[active] = np.linalg.solve(system, (_gradient(gram, c, l2, b) - l1 * signs)[active])
         if not _advance(b, signs, direction, 1.0):
             continue
-        gradient = c - gram @ b - l2 * b
+        gradient = _gradient(gram, c, l2, b)
         excess = np.where(signs == 0, np.abs(gradient) - l1, 0.0)
         j = int(excess.argmax())
         if excess[j] <= slack:

@@ -45,6 +45,25 @@ class Matrix(NamedTuple):
             total += table.take(run.codes, axis=-1) * scale
         return total
 
+    def entries(self) -> tuple[Array, Array]:
+        """For each row of `values`, the column of each entry, and the entries; a baseline's are zero."""
+        values = rounded(self.values)
+        columns = np.empty(values.shape, np.intp)
+        columns[: len(self.dense)] = self.dense[:, None]
+        for target, run in zip(columns[len(self.dense) :], self.sparse, strict=True):
+            target[:] = np.where(run.codes < run.size, run.start + run.codes, -1)
+        return np.maximum(columns, 0), values * (columns >= 0)
+
+    def quadratic(self, form: Array) -> Array:
+        """x' form x for each data row, at a cost that does not grow with the number of levels."""
+        columns, values = self.entries()
+        return np.asarray(
+            sum(
+                value * (form[column, columns] * values).sum(axis=0)
+                for column, value in zip(columns, values, strict=True)
+            )
+        )
+
     def expanded(self) -> Any:
         """Every column written out, in the precision of `values`."""
         return self.values.map(self._expand) if isinstance(self.values, DD) else self._expand(self.values)

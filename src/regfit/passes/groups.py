@@ -30,12 +30,8 @@ def fit_groups(
     """Each group's fit or the reason it has none. `batch` is the design and level, for plain least
     squares."""
     key = formula.labels["by"]
-    seen = replay.schema.labels[key]
-    names = replay.level_names(key)
-    codes = np.array([seen.code(name) for name in names])
-    sizes = replay.counts(key)[codes]
-    position = np.zeros(codes.max() + 1, np.int32)
-    position[codes] = np.arange(len(names))
+    names, position = replay.positions(key)
+    sizes = np.bincount(position, replay.counts(key)).astype(int)
     results: dict[int, Fit | str] = {}
 
     def attempt(group: int, blocks: Iterator[Rows]) -> None:

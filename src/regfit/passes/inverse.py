@@ -123,10 +123,8 @@ class Inverse(Predictor):
             [np.bincount(samples, np.where(is_read, values, 0.0)) / counts for values in rows.values]
         )
         rows = rows.take(firsts)._replace(values=means)
-        columns = [
-            [[*self._given.labels[key].names, ""][code] for code in rows.codes_of(key).tolist()]
-            for key in self._keys
-        ]
+        names = {key: [*self._given.labels[key].names, ""] for key in self._keys}  # the last is for missing
+        columns = [[names[key][code] for code in rows.codes_of(key).tolist()] for key in self._keys]
         readings = self._to_shown(rows.of(self._response.base)).tolist()
         columns += [
             ["" if np.isnan(value) else f"{value:.15g}" for value in readings],

@@ -107,5 +107,12 @@ class Replay:
         names = self.schema.labels[key].names
         return sort_levels(names[code] for code in np.flatnonzero(self._counts[key]).tolist())
 
+    def positions(self, key: str) -> tuple[list[str], Array]:
+        """A label's levels in order, and each code's position among them."""
+        names, seen = self.level_names(key), self.schema.labels[key]
+        positions = np.zeros(len(self._counts[key]), np.intp)
+        positions[[seen.code(name) for name in names]] = np.arange(len(names))
+        return names, positions
+
     def levels(self, factors: dict[str, Factor]) -> dict[str, list[str]]:
         return {key: with_baseline_first(factor, self.level_names(key)) for key, factor in factors.items()}

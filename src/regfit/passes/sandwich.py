@@ -5,11 +5,12 @@ import numpy as np
 from regfit.design.rows import Rows
 from regfit.errors import DataError
 from regfit.models.estimates import Sandwich
-from regfit.numerics.double import Array
+from regfit.numerics.double import Array, rounded
 from regfit.options import Options
 from regfit.passes.replay import Replay
 from regfit.passes.residuals import Solved
-from regfit.passes.summarise import role_or
+from regfit.passes.summarise import block_rows, role_or
+from regfit.runtime.threads import ordered_map
 
 
 def sandwich(replay: Replay, solved: Solved, options: Options) -> Sandwich | None:
@@ -37,11 +38,19 @@ def _root(meat: Array) -> Array:
 
 
 def _row_meat(replay: Replay, solved: Solved, kind: str) -> Array:
-    power = {"hc2": 0.5, "hc3": 1.0}.get(kind, 0.0)
+    power, design = {"hc2": 0.5, "hc3": 1.0}.get(kind, 0.0), solved.summary.design
+    root = design.padded(solved.factor.root.hi)
+    inverse = root @ root.T
+    # With many levels, summing before the change of basis is far cheaper. It squares the condition number.
+    is_sparse = design.width > (len(design.terms) + 2) ** 2 / 2 + 20
+    sums_first = is_sparse and (np.diag(inverse) * np.diag(solved.summary.gram.hi)).max() < 1e5
 
     def work(rows: Rows) -> Array:
         residuals = solved.residuals(rows)
-        coordinates, leverage = solved.coordinates(residuals)
+        if sums_first:
+            leverage = residuals.weights * residuals.matrix.quadratic(inverse)
+        else:
+            coordinates, leverage = solved.coordinates(residuals)
         scores = (
             residuals.weights
             * residuals.values
@@ -53,30 +62,30 @@ def _row_meat(replay: Replay, solved: Solved, kind: str) -> Array:
                 f"this row alone fixes a coefficient, so --robust {kind} is undefined. Use hc1.",
             )
             scores /= (1 - leverage) ** power
+        if sums_first:
+            return rounded(residuals.matrix.weighted(scores**2).cross_product())
         coordinates *= scores
         return np.asarray(coordinates @ coordinates.T)
 
-    return np.asarray(sum(replay.map(work, solved.summary.design.width)))
+    if sums_first:
+        return np.asarray(root.T @ sum(ordered_map(work, replay.blocks(block_rows(design)))) @ root)
+    return np.asarray(sum(replay.map(work, design.width)))
 
 
 def _cluster_scores(replay: Replay, solved: Solved, key: str) -> Array:
-    """Each cluster's summed score, a column each, in the order of their names."""
-    seen = replay.schema.labels[key]
-    codes = [
-        seen.code(name) for name in sorted(seen.names[code] for code in np.flatnonzero(replay.counts(key)))
-    ]
-    position = np.zeros(max(codes) + 1, np.intp)
-    position[codes] = np.arange(len(codes))
+    """Each cluster's summed score, a column each."""
+    design = solved.summary.design
+    names, position = replay.positions(key)
 
     def work(rows: Rows) -> tuple[Array, Array]:
         residuals = solved.residuals(rows)
         scores = (
             residuals.weights * residuals.values * role_or(rows, solved.summary.formula, "frequency", 1.0)
         )
-        return position[rows.codes_of(key)], solved.coordinates(residuals)[0] * scores
+        columns, values = residuals.matrix.entries()
+        return position[rows.codes_of(key)] * design.width + columns, values * scores
 
-    totals = np.zeros((len(solved.factor.aliased), len(codes)))
-    for clusters, scores in replay.map(work, solved.summary.design.width):
-        for total, score in zip(totals, scores, strict=True):
-            np.add.at(total, clusters, score)
-    return totals
+    totals = np.zeros(len(names) * design.width)
+    for cells, scores in replay.map(work, len(design.terms) + 2):
+        np.add.at(totals, cells.ravel(), scores.ravel())
+    return np.asarray((totals.reshape(len(names), -1) @ design.padded(solved.factor.root.hi)).T)

@@ -132,14 +132,18 @@ def block_rows(design: Design, copies: int = 1) -> int:
     return max(BLOCK_CELLS // stored, copies * 3 * design.width, min(design.width**2 // stored, 1 << 17))
 
 
+def _is_wide(replay: Replay, formula: Formula, design: Design) -> bool:
+    """With more columns than rows, only penalties, priors and searches can fit: none needs extra digits."""
+    return 200 < design.width >= replay.size and "frequency" not in formula.roles
+
+
 def summarise_replay(replay: Replay, formula: Formula, design: Design, raw_powers: bool) -> Summary:
-    is_wide = replay.size <= design.width and "frequency" not in formula.roles and design.width > 200
     return summarise(
         lambda work: ordered_map(work, replay.blocks(block_rows(design))),
         formula,
         design,
         raw_powers,
-        "plain" if is_wide else "auto",
+        "plain" if _is_wide(replay, formula, design) else "auto",
     )
 
 
@@ -171,7 +175,9 @@ def summarise_folds(
     first = next(replay.blocks(block_rows(design)))
     design = design.centred_on(first, response(first, formula), not raw_powers)
     # A penalty swamps the rounding of float64; a search without one may need more.
-    precision: Precision = "plain" if raw_powers and design.width > 30 else "auto"
+    precision: Precision = (
+        "plain" if (raw_powers and design.width > 30) or _is_wide(replay, formula, design) else "auto"
+    )
     sums = [_Sum(formula, design, first, precision) for _ in range(count)]
 
     def parts() -> Iterator[tuple[_Sum, Rows]]:
@@ -195,7 +201,8 @@ def summarise_folds(
     extent, gram = None, DD(np.zeros((design.width, design.width)))
     for total in sums:
         assert total.extent is not None
-        extent, gram = total.extent.merged(extent), gram + total.accumulator.total
+        extent, own = total.extent.merged(extent), total.accumulator.total
+        gram = DD(gram.hi + own.hi) if precision == "plain" else gram + own
     assert extent is not None
     whole = extent.summary(formula, design, gram)
     whole.check_scale()

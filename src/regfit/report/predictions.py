@@ -126,7 +126,8 @@ def _json(predictor: Predictor, predicted: Predicted) -> bytes:
     results = result_columns(predicted)
     names = [*unique_names(predictor), *results]
     rows = zip(cell_rows(predictor, predicted), zip(*results.values(), strict=True), strict=True)
-    return b",\n".join([orjson.dumps(dict(zip(names, (*cells, *own), strict=True))) for cells, own in rows])
+    records = (dict(zip(names, (*cells, *own), strict=True)) for cells, own in rows)
+    return ",\n".join([orjson.dumps(record).decode() for record in records]).encode()
 
 
 def _grid(predictor: Predictor, predicted: Predicted, digits: int | None) -> Grid:

@@ -3,11 +3,11 @@
 A file passes through these modules in order:
 
     source, workbook   bytes from a path, a pipe, gzip or xlsx, and their encoding
-    layout             the separator, the header and each column's type, from the first rows
+    header, layout     the separator, the header and each column's type, from the first rows
     syntax             pieces of whole records, and a record's cells
     margins            the rows that are not data: comments, totals, footnotes
     arrow              the same cells, faster, where pyarrow must agree
-    fields             a column's cells as numbers or levels, by the rules in cells and dates
+    fields, date_field a column's cells as numbers, levels or days, by the rules in cells and dates
 
 `files` drives them. `memory` gives a mapping of columns the same face, `base.Table`.
 """

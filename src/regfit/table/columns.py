@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from regfit.errors import DataError, listing, quoted
 from regfit.table.cells import MissingMarks, fold, is_number, narrow
+from regfit.table.dates import is_date
 
 # "mixed" is mostly text, yet holds numbers or quantities such as 5 mg: never a factor unasked.
 Kind = Literal["number", "mixed", "date", "text", "empty"]
@@ -34,8 +35,6 @@ def kind_of(cells: Sequence[str], marks: MissingMarks) -> Kind:
     with_digits = [narrow(cell) for cell in present[:50] if re.search(r"\d", cell)]
     if 2 * len(with_digits) <= min(len(present), 50):
         return "text"
-    from regfit.table.dates import is_date
-
     if 2 * sum(map(is_date, with_digits)) >= len(with_digits):
         return "date"
     return "mixed" if all(re.fullmatch(_QUANTITY, cell) for cell in with_digits) else "text"

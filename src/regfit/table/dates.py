@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 from regfit.table.cells import narrow
 
@@ -31,10 +32,11 @@ def _parts(text: str) -> dict[str, str] | None:
 def to_date(text: str, order: str) -> datetime | None:
     """`order` matters only for dates such as 03/04/2024."""
     text = narrow(text)
+    if text[4:5] == text[7:8] in ("-", "/"):
+        with suppress(ValueError):
+            return datetime.fromisoformat(text.replace("/", "-", 2))
     try:
-        if parts := _parts(text):
-            return _assemble(parts, order)
-        return datetime.fromisoformat(text) if text[4:5] == text[7:8] == "-" else None
+        return _assemble(parts, order) if (parts := _parts(text)) else None
     except (ValueError, OverflowError):
         return None
 
@@ -72,9 +74,8 @@ def proven_order(texts: Iterable[str]) -> str | None:
 
 
 def day_of_year(moment: datetime) -> float:
-    return moment.timetuple().tm_yday
+    return moment.toordinal() - datetime(moment.year, 1, 1).toordinal() + 1
 
 
 def days_since_1970(moment: datetime) -> float:
-    elapsed = moment.replace(tzinfo=None) - datetime(1970, 1, 1) - (moment.utcoffset() or timedelta())
-    return elapsed / timedelta(days=1)
+    return (moment - datetime(1970, 1, 1, tzinfo=moment.tzinfo and UTC)).total_seconds() / 86400

@@ -1,10 +1,10 @@
-"""A column's cells as numbers, dates or levels. A column has one type and one style."""
+"""A column's cells as numbers or levels. A column has one type and one style."""
 
 import math
 import re
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,9 +13,6 @@ from regfit.table import cells
 from regfit.table.cells import MissingMarks
 from regfit.table.columns import Column
 from regfit.table.syntax import Array
-
-if TYPE_CHECKING:
-    from datetime import datetime
 
 
 class Texts(NamedTuple):
@@ -112,49 +109,6 @@ class NumberField:
         )
 
 
-class DateField:
-    def __init__(self, column: Column, marks: MissingMarks, measure: str, pattern: str | None) -> None:
-        self.column = column
-        self._marks, self._measure, self._pattern = marks, measure, pattern
-        self._order: str | None = None
-
-    def convert(self, column: Cells, may_settle: bool) -> Array:
-        from regfit.table import dates
-
-        assert isinstance(column, Texts)
-        distinct = [text for text in dict.fromkeys(column.values) if not self._marks.in_numbers(text)]
-        if not (self._pattern or self._order) and (
-            text := next(filter(dates.depends_on_order, distinct), None)
-        ):
-            if not may_settle:
-                raise Unsettled
-            self._order = dates.proven_order(distinct)
-            if self._order is None:
-                choices = f"--date-format {dates.DAY_FIRST} or {dates.MONTH_FIRST}"
-                raise BadCell(
-                    text, f"could have the day or the month first. Add {choices}, with your separator."
-                )
-        measure = dates.day_of_year if self._measure == "doy" else dates.days_since_1970
-        known = {text: measure(self._date(text)) for text in distinct}
-        return column.spread(np.array([known.get(text, math.nan) for text in column.values], float))
-
-    def _date(self, text: str) -> "datetime":
-        from datetime import datetime
-
-        from regfit.table import dates
-
-        if self._pattern:
-            try:
-                return datetime.strptime(cells.narrow(text), self._pattern)
-            except (ValueError, re.error):
-                raise BadCell(text, f"does not match --date-format {self._pattern}.") from None
-        if moment := dates.to_date(text, self._order or dates.DAY_FIRST):
-            return moment
-        raise BadCell(
-            text, "is not a date. Give its pattern with --date-format, or add --na if it means missing."
-        )
-
-
 class Levels:
     """The levels met so far in a column, across blocks and files. A row's code points into `names`."""
 
@@ -219,4 +173,7 @@ class LevelField:
         return self._levels.code(name)
 
 
-Field = NumberField | DateField | LevelField
+class Field(Protocol):
+    column: Column
+
+    def convert(self, column: Cells, may_settle: bool) -> Array: ...

@@ -12,7 +12,8 @@ from regfit.table import syntax
 from regfit.table.base import Block, Request, convert
 from regfit.table.cells import MissingMarks, is_number
 from regfit.table.columns import Column
-from regfit.table.fields import Cells, DateField, Field, LevelField, NumberField, Texts, Unsettled
+from regfit.table.date_field import DateField
+from regfit.table.fields import Cells, Field, LevelField, NumberField, Texts, Unsettled
 from regfit.table.layout import read_layout
 from regfit.table.margins import Closing, data_records
 from regfit.table.source import HEAD_BYTES, Source

@@ -11,7 +11,8 @@ from regfit.runtime.threads import ordered_map
 from regfit.table.base import Block, Request, convert
 from regfit.table.cells import MissingMarks, number_level, proven_point
 from regfit.table.columns import Columns, Kind, kind_of
-from regfit.table.fields import Cells, DateField, Field, LevelField, NumberField, Texts, Unsettled
+from regfit.table.date_field import DateField
+from regfit.table.fields import Cells, Field, LevelField, NumberField, Texts, Unsettled
 from regfit.table.syntax import Array
 
 T = TypeVar("T")
