@@ -8,9 +8,10 @@ from regfit.errors import DataError, RegfitError, UsageError
 if TYPE_CHECKING:
     from regfit.api.fitting import fit, select
     from regfit.api.predicting import Predictions, predict
+    from regfit.models.grouped import GroupedFit
     from regfit.models.model import Model
     from regfit.models.model_file import load, save
-    from regfit.models.results import Fit, GroupedFit
+    from regfit.models.results import Fit
     from regfit.report.records import to_dict
     from regfit.report.render import render
 
@@ -38,7 +39,8 @@ _HOMES = {
     "api.predicting": ("Predictions", "predict"),
     "models.model": ("Model",),
     "models.model_file": ("load", "save"),
-    "models.results": ("Fit", "GroupedFit"),
+    "models.results": ("Fit",),
+    "models.grouped": ("GroupedFit",),
     "report.records": ("to_dict",),
     "report.render": ("render",),
 }

@@ -1,5 +1,7 @@
 """Least squares against statsmodels, and what must not change an answer."""
 
+from io import StringIO
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -223,6 +225,7 @@ def test_each_group_equals_its_own_fit(terms, options, is_small, small_blocks):
     grouped = regfit.fit(data, "y", terms, by="plate", **options)
     assert list(grouped.groups) == [str(plate) for plate in sorted(set(data.plate))]
     assert grouped.groups["8"].rows_dropped == 1 and "groups_failed" in codes(grouped)
+    table = pd.read_csv(StringIO(regfit.render(grouped, "csv")), dtype={"group": str}).groupby("group")
     for name, fit in grouped.groups.items():
         own = data[data.plate == int(name)]
         if isinstance(fit, str):
@@ -232,6 +235,7 @@ def test_each_group_equals_its_own_fit(terms, options, is_small, small_blocks):
             alone = regfit.fit(own, "y", terms, **options)
             same_fit(fit, alone, 1e-6 if name == "6" else 1e-9)
             close(fit.statistics.aic, alone.statistics.aic)
+            close(table.get_group(name).upper, column(fit, "upper"))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ from regfit.design.formula import names_asked_for, read_formula
 from regfit.design.intake import Intake
 from regfit.design.parser import parse_terms
 from regfit.errors import DataError, Notice, UsageError, counted, quoted
-from regfit.models.results import Fit, GroupedFit
+from regfit.models.grouped import GroupedFit, Groups
+from regfit.models.results import Fit
 from regfit.models.summary import check_budget
 from regfit.options import DEFAULT_LEVEL, FitOptions, Options, SelectOptions, Texts, as_list, checked
 from regfit.passes.replay import Replay
@@ -117,17 +118,9 @@ def _fit_groups(call: _Call) -> tuple[GroupedFit, list[tuple[Outcome, Replay | I
         return outcome.fit
 
     batch = (design, options.get("level", DEFAULT_LEVEL)) if is_plain_least_squares(options) else None
-    groups = fit_groups(rows, formula, fit_one, batch)
-    for name, count in sorted(call.intake.dropped_by_group.items()):
-        own = groups.get(name, "every row has a missing value.")
-        groups[name] = own if isinstance(own, str) else own._replace(rows_dropped=count)
-    fits = {name: own for name, own in groups.items() if isinstance(own, Fit)}
-    if not fits:
-        name, why = next(iter(groups.items()))
+    groups = Groups(fit_groups(rows, formula, fit_one, batch), call.intake.dropped_by_group)
+    if len(failures := groups.failures()) == len(groups):
+        name, why = next(iter(failures.items()))
         raise DataError(f"no group could be fitted. In {quoted(name)}: {why}")
-    model = next(iter(fits.values())).model._replace(
-        equations={name: own.model.equations[""] for name, own in fits.items()}
-    )
-    failed = len(groups) - len(fits)
-    notices = [Notice("groups_failed", f"{counted(failed, 'group')} could not be fitted.")] * bool(failed)
-    return GroupedFit(call.table.columns.find(key).name, groups, notices, model), parts
+    notice = Notice("groups_failed", f"{counted(len(failures), 'group')} could not be fitted.")
+    return GroupedFit(call.table.columns.find(key).name, groups, [notice] if failures else []), parts

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from regfit.api.analysis import Outcome
-from regfit.models.results import Fit, GroupedFit
+from regfit.models.grouped import GroupedFit
+from regfit.models.results import Fit
 from regfit.passes.replay import Replay
 from regfit.passes.sample import SAMPLE_SIZE, ResidualSample, residual_sample, scatter
 from regfit.report.figures import Panel, fit_panel, penalty_panels, residual_panels, selection_panel

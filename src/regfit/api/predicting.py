@@ -8,9 +8,10 @@ import numpy as np
 from regfit.api.inputs import Data, open_table
 from regfit.design.terms import Term
 from regfit.errors import Notice, UsageError, quoted
+from regfit.models.grouped import GroupedFit
 from regfit.models.model import Model
 from regfit.models.model_file import load
-from regfit.models.results import Fit, GroupedFit
+from regfit.models.results import Fit
 from regfit.options import PredictOptions, checked
 from regfit.passes.prediction import Forward, Predictor
 from regfit.runtime.files import FilePath

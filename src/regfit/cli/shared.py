@@ -142,7 +142,7 @@ def run_model(
     if options["plot"] == "-" and format != "table":
         raise UsageError(f"--plot - cannot be used with --format {format}.")
     from regfit.api import fitting
-    from regfit.models.results import GroupedFit
+    from regfit.models.grouped import GroupedFit
     from regfit.report.render import render
 
     with progress_bar():
@@ -150,10 +150,8 @@ def run_model(
     notices = list(result.notices)
     if isinstance(result, GroupedFit):
         own = [
-            Notice(notice.code, f"In group {quoted(name)}: {notice.message}")
-            for name, fit in result.groups.items()
-            if not isinstance(fit, str)
-            for notice in fit.notices
+            Notice(code, f"In group {quoted(name)}: {message}")
+            for name, (code, message) in result.groups.notices()
         ]
         rest = Notice("more", f"{len(own) - GROUP_NOTICES:,} more notices on groups are in --format json.")
         notices += own[:GROUP_NOTICES] + [rest] * (len(own) > GROUP_NOTICES)

@@ -6,7 +6,7 @@ import numpy as np
 
 from regfit.design.columns import Design
 from regfit.errors import DataError, Notice, counted, listing, quoted
-from regfit.models.results import Coefficient, Method, coefficient_table
+from regfit.models.results import Method
 from regfit.models.summary import Summary
 from regfit.numerics.distributions import critical_values, f_tail, two_sided_p
 from regfit.numerics.double import DD, Array
@@ -61,25 +61,19 @@ def spread_out(root: Array, scale: Array | float, sandwich: Sandwich | None) -> 
     return np.asarray(root @ sandwich.spread if sandwich else root * np.asarray(scale)[..., None, None])
 
 
-def wald_table(
-    names: list[str], values: Array, root: Array, df: Array | float, level: float, ratios: bool = False
-) -> list[Coefficient]:
+def wald_columns(values: Array, root: Array, df: Array | float, level: float) -> dict[str, Array]:
+    """The coefficient table's numbers, by field."""
     errors = np.where(np.isnan(values), np.nan, np.sqrt((root**2).sum(axis=-1)))
     statistics = values / np.where(errors > 0, errors, np.nan)
     margins = errors * critical_values(level, df)[..., None]
-    columns = {"estimate": values, "lower": values - margins, "upper": values + margins}
-    if ratios:
-        columns |= dict(
-            zip(("ratio", "ratio_lower", "ratio_upper"), map(np.exp, columns.values()), strict=True)
-        )
-    p_values = two_sided_p(statistics, np.asarray(df)[..., None])
-    return coefficient_table(
-        names * (values.size // max(len(names), 1)),
-        std_error=errors,
-        statistic=statistics,
-        p_value=p_values,
-        **columns,
-    )
+    return {
+        "estimate": values,
+        "std_error": errors,
+        "statistic": statistics,
+        "p_value": two_sided_p(statistics, np.asarray(df)[..., None]),
+        "lower": values - margins,
+        "upper": values + margins,
+    }
 
 
 def describe(name: str, summary: Summary, level: float | None, sandwich: Sandwich | None = None) -> Method:

@@ -1,5 +1,7 @@
 """Least squares from a summary, for one fit or a batch of groups."""
 
+from functools import cached_property
+
 import numpy as np
 
 from regfit.errors import Notice
@@ -11,10 +13,10 @@ from regfit.models.estimates import (
     relations_of,
     spread_out,
     too_few_rows,
-    wald_table,
+    wald_columns,
 )
 from regfit.models.model import Equation, Model
-from regfit.models.results import Fit, Statistics, plain
+from regfit.models.results import Fit, Statistics, coefficient_table, plain
 from regfit.models.summary import Summary
 from regfit.numerics.criteria import complexity, log_likelihood
 from regfit.numerics.distributions import f_tail
@@ -41,7 +43,7 @@ def solve(summary: Summary) -> Factor:
 
 
 def least_squares(summary: Summary, factor: Factor, level: float, sandwich: Sandwich | None = None) -> Fit:
-    (fit,) = least_squares_batch(summary, factor, level, sandwich)
+    (fit,) = Batch(summary, factor, level, sandwich).fits
     if sandwich:
         tested = np.flatnonzero(~factor.aliased)[summary.design.intercept :]
         statistic, p_value = plain(
@@ -54,40 +56,48 @@ def least_squares(summary: Summary, factor: Factor, level: float, sandwich: Sand
     return fit.noting(*collinearity_notices(summary, factor), *([] if factor.rss else [PERFECT_FIT]))
 
 
-def least_squares_batch(
-    summary: Summary, factor: Factor, level: float, sandwich: Sandwich | None = None
-) -> list[Fit]:
-    design, size = summary.design, len(summary.design.names)
-    df = summary.n - (~factor.aliased).sum(axis=-1)
-    sigma = np.sqrt(factor.rss / df)
-    estimates = estimate(summary, factor, factor.slopes)
-    test_df = np.asarray(sandwich.df if sandwich else df, float)
-    table = wald_table(
-        design.names, estimates.raw, spread_out(estimates.raw_root, sigma, sandwich), test_df, level
-    )
-    root = spread_out(factor.root.hi, sigma, sandwich)
-    method = describe("least squares", summary, level, sandwich)._replace(test="t")
-    is_batch = bool(np.ndim(summary.n))
-    relations = None if is_batch else relations_of(factor)
-    arrays = (summary.origin, estimates.slopes, summary.ranges, root)
-    numbers = (np.atleast_1d(values).tolist() for values in (summary.n, sigma, test_df))
-    groups = zip(*(array if is_batch else [array] for array in arrays), *numbers, strict=True)
-    fits = []
-    for i, (statistics, group) in enumerate(
-        zip(_statistics(summary, factor, estimates.raw), groups, strict=True)
-    ):
-        origin, slopes, ranges, own_root, n, own_sigma, own_df = group
-        rows = table[i * size : (i + 1) * size]
-        reported = [row.estimate for row in rows]
-        equation = Equation(
-            design.moved(origin), reported, slopes, ranges, own_root, own_sigma, own_df, relations
-        )
-        model = Model(summary.formula, {"": equation}, level)
-        fits.append(Fit(summary.formula.response.label, int(n), 0, method, rows, statistics, [], model))
-    return fits
+class Batch:
+    """Fits of the same terms, as arrays. Thousands of groups cost little until their `fits` are asked for."""
+
+    def __init__(
+        self, summary: Summary, factor: Factor, level: float, sandwich: Sandwich | None = None
+    ) -> None:
+        self._formula, self._design, self._level = summary.formula, summary.design, level
+        df = summary.n - (~factor.aliased).sum(axis=-1)
+        sigma, test_df = np.sqrt(factor.rss / df), np.asarray(sandwich.df if sandwich else df, float)
+        slopes, raw, raw_root = estimate(summary, factor, factor.slopes)
+        self.terms = summary.design.names
+        self.columns = wald_columns(raw, spread_out(raw_root, sigma, sandwich), test_df, level)
+        self._method = describe("least squares", summary, level, sandwich)._replace(test="t")
+        self._relations = None if summary.n.ndim else relations_of(factor)
+        arrays = (summary.origin, slopes, summary.ranges, spread_out(factor.root.hi, sigma, sandwich))
+        self._arrays = [array if summary.n.ndim else array[None] for array in arrays]
+        numbers = (summary.n, sigma, test_df, summary.n - df - summary.design.intercept, df)
+        self._numbers = np.column_stack([*numbers, *_statistics(summary, factor, raw)])
+
+    @cached_property
+    def fits(self) -> list[Fit]:
+        size, name = len(self.terms), self._formula.response.label
+        table = coefficient_table(self.terms * len(self._numbers), **self.columns)
+        fits = []
+        for i, (origin, slopes, ranges, root, numbers) in enumerate(
+            zip(*self._arrays, plain(self._numbers), strict=True)
+        ):
+            n, sigma, test_df, model_df, df, r, r_squared, adjusted, f, p, likelihood, aic, bic = numbers
+            statistics = Statistics(
+                r, r_squared, adjusted, sigma, f, p, int(df), likelihood, aic, bic, (int(model_df), int(df))
+            )
+            rows = table[i * size : (i + 1) * size]
+            reported = [row.estimate for row in rows]
+            equation = Equation(
+                self._design.moved(origin), reported, slopes, ranges, root, sigma, test_df, self._relations
+            )
+            model = Model(self._formula, {"": equation}, self._level)
+            fits.append(Fit(name, int(n), 0, self._method, rows, statistics, [], model))
+        return fits
 
 
-def _statistics(summary: Summary, factor: Factor, estimates: Array) -> list[Statistics]:
+def _statistics(summary: Summary, factor: Factor, estimates: Array) -> list[Array]:
     n, rss, first = summary.n, factor.rss, int(summary.design.intercept)
     rank = (~factor.aliased).sum(axis=-1)
     df, model_df = n - rank, rank - first
@@ -96,20 +106,13 @@ def _statistics(summary: Summary, factor: Factor, estimates: Array) -> list[Stat
     sign = np.where((model_df == 1) & (np.nansum(estimates[..., first:], axis=-1) < 0), -1.0, 1.0)
     f_statistic = explained / model_df / (rss / df)
     likelihood = log_likelihood(rss, n, summary.log_weights)
-    columns = [
+    return [
         np.where(model_df > 0, sign * np.sqrt(r_squared), np.nan),
         r_squared,
         1 - rss / (explained + rss) * (n - first) / df,
-        np.sqrt(rss / df),
         f_statistic,
         f_tail(f_statistic, model_df, df),
         likelihood,
         complexity("aic", rank + 1, n) - 2 * likelihood,
         complexity("bic", rank + 1, n) - 2 * likelihood,
-    ]
-    rows = plain(np.stack(columns, axis=-1).reshape(-1, len(columns)))
-    degrees = np.stack([model_df, df], axis=-1).reshape(-1, 2).astype(int).tolist()
-    return [
-        Statistics._make((*row[:6], residual, *row[6:], (model, residual), None, None, None, None, None))
-        for row, (model, residual) in zip(rows, degrees, strict=True)
     ]

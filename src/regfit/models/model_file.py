@@ -10,8 +10,9 @@ from regfit.design.expressions import FUNCTIONS, MAX_DEPTH, OPERATORS, READERS, 
 from regfit.design.formula import ROLES, Formula
 from regfit.design.terms import MAX_POWER, Factor, Numeric, Part, Term
 from regfit.errors import DataError
+from regfit.models.grouped import GroupedFit
 from regfit.models.model import Equation, Model
-from regfit.models.results import Fit, GroupedFit
+from regfit.models.results import Fit
 from regfit.numerics.double import Array
 from regfit.numerics.posterior import Mixture
 from regfit.options import LINKS

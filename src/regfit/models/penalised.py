@@ -130,7 +130,7 @@ def penalised(summary: Summary, folds: Sequence[Summary], options: Options) -> t
             notices.append(
                 Notice(
                     "smallest_penalty",
-                    "The smallest penalty tried was the best: these data need little or none.",
+                    "The smallest penalty tried was the best; a smaller one may be better still.",
                 )
             )
     points = zip(

@@ -186,17 +186,6 @@ class Fit(NamedTuple):
         return f"<Fit of {self.response}, n={self.n}: {self.estimates}>"
 
 
-class GroupedFit(NamedTuple):
-    by: str
-    groups: dict[str, Fit | str]  # text is the reason that the group could not be fitted
-    notices: list[Notice]
-    model: Model
-    drawing: str | None = None
-
-    def __repr__(self) -> str:
-        return f"<GroupedFit by {self.by}: {len(self.groups)} groups>"
-
-
 def plain(values: Any) -> Any:
     """Python floats, in lists if there are several, with None for whatever is not finite."""
     values = np.asarray(values, float)

@@ -4,7 +4,7 @@ SciPy has these, but importing it would double the time of a small fit.
 """
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,12 @@ _MAX_TERMS = 100_000
 
 def elementwise(function: Any, values: Array) -> Array:
     return np.fromiter(map(function, values.ravel().tolist()), float, values.size).reshape(values.shape)
+
+
+def _for_distinct(function: Any, values: Array) -> Array:
+    """`elementwise`, for values that repeat."""
+    distinct, which = np.unique(values, return_inverse=True)
+    return np.asarray(elementwise(function, distinct)[which])
 
 
 def normal_cdf(z: Array) -> Array:
@@ -35,8 +41,7 @@ def normal_quantile(p: Array) -> Array:
 
 
 def log_gamma(values: Array) -> Array:
-    distinct, which = np.unique(values, return_inverse=True)
-    return np.asarray(elementwise(math.lgamma, distinct)[which])
+    return _for_distinct(math.lgamma, values)
 
 
 def two_sided_p(statistic: Any, df: Any) -> Array:
@@ -56,8 +61,9 @@ def f_tail(statistic: Any, df1: Any, df2: Any) -> Array:
     if odds.size <= _FEW:
         tail[valid] = [_beta_tail(*case) for case in zip(a.tolist(), b.tolist(), odds.tolist(), strict=True)]
         return tail
-    pairs, which = np.unique(a + 1j * b, return_inverse=True)
-    log_beta = np.array([_log_beta(pair.real, pair.imag) for pair in pairs.tolist()])[which]
+    log_beta = np.empty(odds.shape)
+    for each in set(b.tolist()):
+        log_beta[b == each] = _for_distinct(partial(_log_beta, each), a[b == each])
     front = np.exp(-a * np.log1p(odds) - b * np.log1p(1 / odds) - log_beta)
     flip = odds * (a + 1) < b + 1
     a, b, odds = np.where(flip, b, a), np.where(flip, a, b), np.where(flip, 1 / odds, odds)
@@ -121,8 +127,7 @@ def chi_squared_tail(statistic: float, df: int) -> float:
 
 
 def critical_values(level: float, df: Any) -> Array:
-    distinct, which = np.unique(df, return_inverse=True) if np.ndim(df) else (np.array([df]), 0)
-    return np.asarray(np.array([critical_value(level, each) for each in distinct.tolist()])[which])
+    return _for_distinct(partial(critical_value, level), np.asarray(df, float))
 
 
 @lru_cache(maxsize=4096)

@@ -26,7 +26,7 @@ def lasso_path(gram: Array, c: Array, l1: Array, l2: Array) -> Array:
         # Between changes of the active set the gradient moves steadily, so it foretells who enters.
         entering = np.abs(2 * gradient - earlier) > l1[i] + slack
         signs = np.sign(np.where(b != 0, b, gradient * entering))
-        solved = _by_swapping(gram, c, l1[i], l2[i], signs, slack)
+        solved = _by_swapping(gram, c, l1[i], l2[i], signs, slack, 2 * int(np.count_nonzero(b)) + 30)
         earlier, before = gradient, np.sign(b)
         b, gradient = solved or _by_descent(gram, c, l1[i], l2[i], b, slack)
         path[i] = b
@@ -62,15 +62,17 @@ def _gradient(gram: Array, c: Array, l2: Array, b: Array) -> Array:
 def _system(gram: Array, l2: Array, active: Array) -> Array:
     system = gram.take(active[:, None] * len(gram) + active)
     system.flat[:: len(active) + 1] += l2[active]
-    return system
+    return np.asarray(system)
 
 
 def _by_swapping(
-    gram: Array, c: Array, l1: Array, l2: Array, signs: Array, slack: float
+    gram: Array, c: Array, l1: Array, l2: Array, signs: Array, slack: float, most: int
 ) -> tuple[Array, Array] | None:
     """Guess the signs, solve, and correct every wrong guess at once. Quick, but it may not settle."""
     for _ in range(6):
         active = signs.nonzero()[0]
+        if len(active) > most:  # the guesses are running away, as they do once columns outnumber rows
+            return None
         b = np.zeros(len(c))
         try:
             b[active] = np.linalg.solve(_system(gram, l2, active), (c - l1 * signs)[active])

@@ -15,10 +15,10 @@ from regfit.models.estimates import (
     relations_of,
     spread_out,
     too_few_rows,
-    wald_table,
+    wald_columns,
 )
 from regfit.models.model import Equation, Model
-from regfit.models.results import AnovaRow, Fit, Statistics, plain
+from regfit.models.results import AnovaRow, Fit, Statistics, coefficient_table, plain
 from regfit.numerics.criteria import complexity
 from regfit.numerics.distributions import chi_squared_tail
 from regfit.options import DEFAULT_LEVEL, Options
@@ -41,9 +41,11 @@ def glm_fit(glm: Glm, design: Design, options: Options) -> Fit:
     test_df = robust.df if robust else df if glm.family.has_dispersion else np.inf
     estimates = estimate(summary, factor, fitted.slopes)
     root = spread_out(estimates.raw_root, dispersion**0.5, robust)
-    table = wald_table(
-        design.names, estimates.raw, root, test_df, level, ratios=glm.link_name in ("logit", "log")
-    )
+    columns = wald_columns(estimates.raw, root, test_df, level)
+    if glm.link_name in ("logit", "log"):
+        sources = {"ratio": "estimate", "ratio_lower": "lower", "ratio_upper": "upper"}
+        columns |= {ratio: np.exp(columns[source]) for ratio, source in sources.items()}
+    table = coefficient_table(design.names, **columns)
     aic, bic, likelihood = plain(
         [_score(glm, fitted, "aic"), _score(glm, fitted, "bic"), glm.log_likelihood(fitted.deviance)]
     )

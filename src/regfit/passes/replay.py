@@ -21,16 +21,22 @@ BLOCK_CELLS = 1 << 18  # a block's matrix stays in the processor's cache
 
 
 class Replay:
-    def __init__(self, schema: Schema, blocks: Iterable[Rows] = (), factors: Iterable[Factor] = ()) -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        blocks: Iterable[Rows] = (),
+        factors: Iterable[Factor] = (),
+        in_memory: bool = True,
+    ) -> None:
         """The levels of `factors` are held to their limit as the rows arrive."""
         self.schema, self.size = schema, 0
         self._held: list[Rows] = []
-        self._bytes = 0
+        self._room = MEMORY_BUDGET * in_memory
         self._spill: IO[bytes] | None = None
         self._spilled: list[int] = []
         self._counts = {key: np.zeros(0, np.int64) for key in schema.labels}
         for rows in blocks:
-            self._append(rows)
+            self.append(rows)
             for factor in factors:
                 if np.count_nonzero(self._counts[factor.key]) > MAX_LEVELS:
                     raise DataError(
@@ -39,15 +45,15 @@ class Replay:
                         "If it identifies rows, leave it out; for one fit a level, use --by."
                     )
 
-    def _append(self, rows: Rows) -> None:
+    def append(self, rows: Rows) -> None:
         self.size += rows.size
         for key, counts in self._counts.items():
             codes = rows.codes_of(key)
             if (needed := int(codes.max()) + 1) > len(counts):
                 counts = self._counts[key] = np.concatenate([counts, np.zeros(needed, np.int64)])
             np.add.at(counts, codes, 1)
-        self._bytes += rows.values.nbytes + rows.codes.nbytes + rows.lines.nbytes
-        if self._bytes <= MEMORY_BUDGET:
+        self._room -= rows.values.nbytes + rows.codes.nbytes + rows.lines.nbytes
+        if self._room >= 0:
             self._held.append(rows)
             return
         import tempfile

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from regfit.errors import counted, listing
-from regfit.models.results import Fit, GroupedFit
+from regfit.models.grouped import GroupedFit
+from regfit.models.results import Fit
 from regfit.report import sections
 from regfit.report.document import Grid, Section, Sentence, grid, prose
 from regfit.report.text import DEFAULT_DIGITS, NOTHING, digits_to_resolve, number, p_value
@@ -149,9 +150,9 @@ def _statistics(fit: Fit, digits: int) -> Sentence:
 
 
 def _groups(result: GroupedFit, digits: int | None) -> Iterator[Section]:
-    fits = {name: fit for name, fit in result.groups.items() if isinstance(fit, Fit)}
+    fits = result.groups.fits()
     first, few = next(iter(fits.values())), digits or DEFAULT_DIGITS
-    terms = " + ".join(term.label for term in result.model.formula.terms) or "1"
+    terms = " + ".join(term.label for term in first.model.formula.terms) or "1"
     method = first.method._replace(clusters=None)
     if any(fit.method.baselines != method.baselines for fit in fits.values()):
         method = method._replace(
@@ -171,13 +172,13 @@ def _groups(result: GroupedFit, digits: int | None) -> Iterator[Section]:
             columns.append([number(row.std_error, few) if row else NOTHING for row in cells])
     for header, field in (("R²", "r_squared"), ("σ", "sigma"), ("deviance", "deviance")):
         if getattr(first.statistics, field) is not None:
-            headers.append(header if header != "R²" or result.model.formula.intercept else "uncentred R²")
+            headers.append(header if header != "R²" or first.model.formula.intercept else "uncentred R²")
             columns.append([number(getattr(fit.statistics, field), few) for fit in fits.values()])
     if first.penalty:
         headers.append("λ")
         columns.append([number(fit.penalty.lambda_, few) for fit in fits.values() if fit.penalty])
     yield [Grid("", headers, columns, [i > 0 for i in range(len(headers))])]
-    if failures := {name: why for name, why in result.groups.items() if isinstance(why, str)}:
+    if failures := result.groups.failures():
         yield [
             prose("Not fitted", "bold"),
             *(prose(f"{result.by} = {name}: {why}") for name, why in failures.items()),

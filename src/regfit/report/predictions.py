@@ -9,11 +9,11 @@ import numpy as np
 import orjson
 
 from regfit.errors import DataError
-from regfit.numerics.double import Array
 from regfit.passes.prediction import Predicted, Predictor
+from regfit.report.csv_cells import csv_cell, csv_numbers, guarded
 from regfit.report.document import Grid
 from regfit.report.render import draw
-from regfit.report.text import DEFAULT_DIGITS, csv_cell, digits_to_resolve, guarded, number
+from regfit.report.text import DEFAULT_DIGITS, digits_to_resolve, number
 
 _FLAGS = (b"false", b"true", b"")
 _MINUS_TEXT = re.compile(rb'-(?<![^,\n" \t]-)(?!\d+(?:\.\d*)?(?:[eE][-+]?\d+)?[,\r\n])')
@@ -100,23 +100,17 @@ def _input_lines(predictor: Predictor, predicted: Predicted, verbatim: bool) -> 
     return [_csv_line(row, verbatim) for row in rows]
 
 
-def _csv_numbers(values: Array) -> list[bytes]:
-    """A cell for each value, at full precision, and empty for NaN."""
-    text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
-    return (text if np.isfinite(values).all() else text.replace(b"null", b""))[2:-2].split(b"],[")
-
-
 def _csv(predictor: Predictor, predicted: Predicted, verbatim: bool) -> bytes:
     numbers = predicted.numbers
     leading = np.column_stack([numbers[name] for name in ("predicted", "lower", "upper") if name in numbers])
     flags = np.nan_to_num(numbers["extrapolated"], nan=2).astype(int).tolist()
     columns = [
         _input_lines(predictor, predicted, verbatim),
-        _csv_numbers(leading),
+        csv_numbers(leading),
         [_FLAGS[flag] for flag in flags],
     ]
     if "residual" in numbers:
-        columns.append(_csv_numbers(numbers["residual"][:, None]))
+        columns.append(csv_numbers(numbers["residual"][:, None]))
     if predicted.notes is not None:
         columns.append([note.encode() for note in predicted.notes])
     return b"\n".join([*map(b",".join, zip(*columns, strict=True)), b""])

@@ -1,13 +1,20 @@
 """A result as plain data, and so as JSON or CSV, at full precision."""
 
-from itertools import islice
-from operator import attrgetter
+from collections.abc import Callable
+from functools import cache
+from itertools import cycle
 from typing import Any
 
-from regfit.models.results import Coefficient, Fit, GroupedFit, Statistics
-from regfit.report.text import csv_cell, guarded
+import numpy as np
+import orjson
 
-_ALWAYS = 7  # a coefficient's keys that every fit has
+from regfit.models.grouped import GroupedFit
+from regfit.models.least_squares import Batch
+from regfit.models.results import Coefficient, Fit, Statistics
+from regfit.numerics.double import Array
+from regfit.report.csv_cells import csv_cell, csv_numbers, guarded
+
+_ALWAYS = list(Coefficient._fields[: Coefficient._fields.index("vif")])
 _STATISTICS = Statistics._fields[: Statistics._fields.index("f_df")]
 _EXTRAS = ("anova", "variation", "diagnostics", "penalty", "selection")
 
@@ -21,15 +28,14 @@ def _plain(value: Any) -> Any:
 
 
 def _coefficient_keys(fit: Fit) -> list[str]:
-    keys = list(Coefficient._fields[:_ALWAYS])
-    keys += ["vif"] * bool(fit.diagnostics)
+    keys = _ALWAYS + ["vif"] * bool(fit.diagnostics)
     keys += ["ratio", "ratio_lower", "ratio_upper"] * (fit.method.link in ("logit", "log"))
     return keys + ["probability_positive", "prior_mean", "prior_sd"] * (fit.method.name == "bayes")
 
 
 def _fit_record(fit: Fit, record: dict[str, Any]) -> dict[str, Any]:
     keys = _coefficient_keys(fit)
-    if len(keys) == _ALWAYS:
+    if keys == _ALWAYS:
         coefficients = [dict(zip(keys, row, strict=False)) for row in fit.coefficients]
     else:
         coefficients = [{key: getattr(row, key) for key in keys} for row in fit.coefficients]
@@ -58,43 +64,56 @@ def _fit_record(fit: Fit, record: dict[str, Any]) -> dict[str, Any]:
 
 def to_dict(result: Fit | GroupedFit) -> dict[str, Any]:
     """What `--format json` prints, as Python data."""
+    return _record(result, lambda record: record)
+
+
+def _record(result: Fit | GroupedFit, pack: Callable[[dict[str, Any]], Any]) -> dict[str, Any]:
     if isinstance(result, Fit):
         return _fit_record(result, {})
     groups = [
-        {"group": name, "error": fit} if isinstance(fit, str) else _fit_record(fit, {"group": name})
+        pack({"group": name, "error": fit} if isinstance(fit, str) else _fit_record(fit, {"group": name}))
         for name, fit in result.groups.items()
     ]
     return {"by": result.by, "groups": groups, "notices": _plain(result.notices)}
 
 
 def as_json(result: Fit | GroupedFit) -> str:
-    import orjson
-
-    return orjson.dumps(to_dict(result), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
+    """Indented, except that a group takes one line: there may be a great many."""
+    record = _record(result, lambda group: orjson.Fragment(orjson.dumps(group).decode()))
+    return orjson.dumps(record, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
 
 
 def as_csv(result: Fit | GroupedFit, verbatim: bool) -> str:
     """The coefficient table."""
-    import orjson
+    entries = {"": result} if isinstance(result, Fit) else result.groups.entries
+    keys = next((_coefficient_keys(fit) for fit in entries.values() if isinstance(fit, Fit)), _ALWAYS)
 
     def text(cell: str) -> str:
         return csv_cell(cell if verbatim else guarded(cell))
 
-    groups = {"": result} if isinstance(result, Fit) else result.groups
-    fits = [fit for fit in groups.values() if isinstance(fit, Fit)]
-    keys = _coefficient_keys(fits[0])
-    rows = [row for fit in fits for row in fit.coefficients]
-    terms = {term: text(term) for term in {row.term for row in rows}}
-    numbers = orjson.dumps(list(map(attrgetter(*keys[1:]), rows))).decode()[2:-2].replace("null", "")
-    lines = iter(
-        [f"{terms[row.term]},{cells}" for row, cells in zip(rows, numbers.split("],["), strict=False)]
-    )
+    def lines(terms: list[str], numbers: Array) -> list[str]:
+        return [
+            f"{term},{cells.decode()}" for term, cells in zip(cycle(map(text, terms)), csv_numbers(numbers))
+        ]
+
+    def lines_of_fit(fit: Fit) -> list[str]:
+        numbers = np.array([[getattr(row, key) for key in keys[1:]] for row in fit.coefficients], float)
+        return lines([row.term for row in fit.coefficients], numbers)
+
+    @cache
+    def lines_of_batch(batch: Batch) -> list[str]:
+        return lines(batch.terms, np.column_stack([batch.columns[key].ravel() for key in keys[1:]]))
+
     if isinstance(result, Fit):
-        return "\n".join([",".join(keys), *lines, ""])
+        return "\n".join([",".join(keys), *lines_of_fit(result), ""])
     table = [",".join(["group", *keys, "error"])]
-    for name, fit in zip(map(text, groups), groups.values(), strict=True):
-        if isinstance(fit, str):
-            table.append(f"{name},{',' * len(keys)}{text(fit)}")
+    for name, entry in zip(map(text, entries), entries.values(), strict=True):
+        if isinstance(entry, str):
+            table.append(f"{name},{',' * len(keys)}{text(entry)}")
+        elif isinstance(entry, Fit):
+            table += [f"{name},{line}," for line in lines_of_fit(entry)]
         else:
-            table += [f"{name},{line}," for line in islice(lines, len(fit.coefficients))]
+            batch, place = entry
+            size = len(batch.terms)
+            table += [f"{name},{line}," for line in lines_of_batch(batch)[place * size : (place + 1) * size]]
     return "\n".join([*table, ""])

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from regfit.models.results import Fit, GroupedFit
+from regfit.models.grouped import GroupedFit
+from regfit.models.results import Fit
 from regfit.options import check_format
 from regfit.report.document import Section
 

@@ -1,12 +1,9 @@
-"""Users' text stays text, and numbers get a sensible length."""
+"""Numbers at a sensible length, and text at its true width."""
 
 import math
 
-from regfit.table.cells import MissingMarks, is_number
-
 DEFAULT_DIGITS = 4
 NOTHING = "–"
-_MARKS = MissingMarks()
 
 
 def width(text: str) -> int:
@@ -15,21 +12,6 @@ def width(text: str) -> int:
     from rich.cells import cell_len
 
     return cell_len(text)
-
-
-def guarded(cell: str) -> str:
-    """A CSV cell that a spreadsheet will not run as a formula."""
-    if cell.lstrip()[:1] in ("=", "+", "-", "@") and not (is_number(cell) or _MARKS.in_numbers(cell)):
-        return "'" + cell
-    return cell
-
-
-def csv_cell(cell: str) -> str:
-    return (
-        '"' + cell.replace('"', '""') + '"'
-        if "," in cell or '"' in cell or "\n" in cell or "\r" in cell
-        else cell
-    )
 
 
 def number(value: float | None, digits: int) -> str:

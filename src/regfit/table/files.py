@@ -110,8 +110,8 @@ class _File:
                 return chunk
             return [work(block._replace(lines=block.lines + base))], comments
 
-        # Each column of each chunk costs a few calls, so wide tables take larger chunks.
-        self._source.read_size = CHUNK_BYTES * min(3, 1 + layout.width // 100)
+        # Each column and each level of a chunk costs a few calls, so tables with many take larger chunks.
+        self._source.read_size = CHUNK_BYTES * min(3, 1 + bool(request.labels) + layout.width // 100)
         body = self._head[syntax.line_offset(self._head, layout.first_line - 1) :]
         chunks = syntax.chunks(
             chain([body + next(self._pieces, b"")], self._pieces),
