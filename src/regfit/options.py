@@ -46,8 +46,7 @@ class ModelOptions(ReadOptions, total=False):
     plot: Any
 
 
-class FitOptions(ModelOptions, total=False):
-    by: str
+class SingleFitOptions(ModelOptions, total=False):
     ridge: Strength
     lasso: Strength
     elastic_net: Strength
@@ -55,6 +54,10 @@ class FitOptions(ModelOptions, total=False):
     no_standardize: bool
     bayes: bool
     prior: Texts
+
+
+class FitOptions(SingleFitOptions, total=False):
+    by: str
 
 
 class SelectOptions(ModelOptions, total=False):

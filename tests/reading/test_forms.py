@@ -57,6 +57,7 @@ SAME = {
     "comments": CLEAN.replace("p3", "# p9,9,99\n#p8,8,8\np3"),
     "labels that start with #": CLEAN.replace("\np", "\n#"),
     "totals": CLEAN + "Total,16.75,19\nMean,3.35,3.8\nSD,3.4,5.3\nn,5,5\n",
+    "two sets of summaries": CLEAN + "Mean (early),1,2\nSD,1,1\nMean (late),3,4\nSD,1,1\n",
     "Japanese totals": CLEAN + ",,\n合計,16.75,19\n※備考,,\n",
     "footnote": CLEAN + "\nMeasured at 25 C, twice\n",
     "other case and width": table(names=("Plant", " ＤＯＳＥ", "Growth ")),
@@ -88,6 +89,7 @@ REFUSED = {
     },
     "short row": (CLEAN.replace("p2,1,", "p2,"), ["line 3", "2 cells"]),
     "short row among trailing separators": (table(end=",\n").replace("p2,1,", "p2,"), ["line 3"]),
+    "every row short": (table(names=(*NAMES, "more")), ["line 2", "3 cells"]),
     "long row": (CLEAN.replace("2.5,3", "2,5,3"), ["line 4", "4 cells"]),
     "every row long": (table(rows=[(p, "1,5", y) for p, _, y in ROWS]), ["line 2", "4 cells"]),
     "open quote": (CLEAN.replace("p3", '"p3'), ["line 4", "quote"]),
@@ -188,6 +190,11 @@ def test_dates_that_could_be_swapped(write):
         regfit.fit(name, "y", "doy(day)", date_format="%m/%d/%Y"),
         regfit.fit({"doy(day)": [2, 3, 5], "y": [1, 2, 3]}, "y"),
     )
+
+
+def test_two_columns_of_one_name_can_both_be_used(write):
+    fit = regfit.fit(write("x,x,y\n1,5,2\n2,3,3\n3,9,7\n4,1,5\n"), "y", "@1,@2")
+    assert list(fit.estimates)[1:] == ["x@1", "x@2"]
 
 
 def test_no_header(write):

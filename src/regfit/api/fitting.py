@@ -1,7 +1,7 @@
 """`fit` and `select`."""
 
 import os
-from typing import TypeVar, Unpack, cast
+from typing import TypeVar, Unpack, cast, overload
 
 import numpy as np
 
@@ -15,7 +15,16 @@ from regfit.errors import DataError, Notice, UsageError, counted, quoted
 from regfit.models.grouped import GroupedFit, Groups
 from regfit.models.results import Fit
 from regfit.models.summary import check_budget
-from regfit.options import DEFAULT_LEVEL, FitOptions, Options, SelectOptions, Texts, as_list, checked
+from regfit.options import (
+    DEFAULT_LEVEL,
+    FitOptions,
+    Options,
+    SelectOptions,
+    SingleFitOptions,
+    Texts,
+    as_list,
+    checked,
+)
 from regfit.passes.replay import Replay
 from regfit.runtime.files import check_target, write_atomically
 
@@ -24,6 +33,12 @@ Result = TypeVar("Result", Fit, GroupedFit)
 PLOT_FORMATS = ("png", "svg", "pdf")
 
 
+@overload
+def fit(
+    data: Data, y: str, x: Texts | None = None, *, by: str, **options: Unpack[SingleFitOptions]
+) -> GroupedFit: ...
+@overload
+def fit(data: Data, y: str, x: Texts | None = None, **options: Unpack[SingleFitOptions]) -> Fit: ...
 @np.errstate(all="ignore")  # NaN and infinity are looked for where they matter
 def fit(data: Data, y: str, x: Texts | None = None, **options: Unpack[FitOptions]) -> Fit | GroupedFit:
     """Fit `y` on the terms `x`, or on every other numeric column.

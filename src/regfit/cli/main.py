@@ -62,6 +62,9 @@ def run() -> NoReturn:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     bytes(24 << 20)
     gc.disable()  # it would only walk the imports, again and again: blocks are freed by their counts
+    for name in ("stdin", "stdout", "stderr"):  # Python leaves None for one that the shell closed
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     status = _status()
     with suppress(OSError):
         sys.stderr.flush()

@@ -1,5 +1,6 @@
 """What a call asks to be modelled."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -65,7 +66,7 @@ def read_formula(
             raise UsageError(f"--exclude {quoted(term.label)} matches none of the terms in --x.")
     terms = distinct([term for term in terms if not _is_excluded(term, excluded)] + kept)
     terms.sort(key=lambda term: len(term.parts))  # main effects first, as in R
-    formula = Formula(response, tuple(terms), not options.get("no_intercept"), roles, labels)
+    formula = Formula(response, _with_distinct_labels(terms), not options.get("no_intercept"), roles, labels)
     _check(formula)
     return formula
 
@@ -129,6 +130,21 @@ def _default_terms(
     if reasons:
         notices.append(Notice("columns_left_out", f"Left out: {reasons}. Name them in --x to use them."))
     return terms
+
+
+def _with_distinct_labels(terms: list[Term]) -> tuple[Term, ...]:
+    """Where two columns of one name are both used, each shows its position."""
+    counts = Counter(term.label for term in terms)
+
+    def relabelled(part: Part) -> Part:
+        places = "".join(key[key.rfind("@") :] for key in sorted(Term((part,)).keys) if "@" in key)
+        if isinstance(part, Factor):
+            return part._replace(label=part.label + places, name=part.name + places)
+        return part._replace(label=part.label + places)
+
+    return tuple(
+        Term(tuple(map(relabelled, term.parts))) if counts[term.label] > 1 else term for term in terms
+    )
 
 
 def _check(formula: Formula) -> None:

@@ -105,7 +105,7 @@ def _text(value: Any) -> str:
 
 
 def _array(values: Any, name: str, *shape: int | None) -> Array:
-    array = np.array(values)
+    array = np.zeros((0, 0)) if values == [] and len(shape) == 2 else np.array(values)
     fits = array.ndim == len(shape) and all(
         want in (None, got) for want, got in zip(shape, array.shape, strict=True)
     )

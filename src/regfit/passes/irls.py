@@ -173,7 +173,7 @@ class Glm:
         for count in range(MAX_PASSES):
             progress.report(f"Fitting, pass {count + 2}")
             summary, deviance = self._pass(design, base + step)
-            if not deviance <= lowest + 1e-11 * (abs(lowest) + self.weight):
+            if not deviance < lowest + 1e-11 * (abs(lowest) + self.weight):
                 step = step / 2
                 continue
             factor = summary.factorise(exact_if_cheap=False)

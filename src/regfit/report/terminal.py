@@ -7,7 +7,6 @@ from regfit.report.document import Grid, Section, Sentence
 from regfit.report.text import width
 
 Line = tuple[str, str]  # the text, and its rich style
-GUTTER = "  "
 PROSE_WIDTH = 80
 
 
@@ -31,10 +30,7 @@ def as_text(lines: Iterable[Line], styled: bool) -> str:
 
 
 def _sentence(sentence: Sentence, columns: int) -> Iterator[Line]:
-    line, indent = (
-        "",
-        "" if sentence.gap.strip(" ") or len(sentence.gap) > 1 else "  " * (sentence.style == "bold"),
-    )
+    line, indent = "", "  " * (sentence.style == "bold")
     for phrase in map(visible, sentence.phrases):
         if line and width(line + sentence.gap + phrase) > columns:
             yield line, sentence.style
@@ -66,15 +62,18 @@ def _grid(grid: Grid, columns: int | None) -> Iterator[Line]:
     if grid.title:
         yield from _sentence(Sentence(grid.title.split(" "), "bold"), columns or PROSE_WIDTH)
     first, *others = map(_column, grid.headers, grid.columns, grid.is_numeric)
+    # Closer columns read better than a table in two parts.
+    cells = sum(width(column[0]) for column in (first, *others))
+    gutter = " " if columns and cells + len(others) <= columns < cells + 2 * len(others) else "  "
     panels: list[list[list[str]]] = [[first]]
     for column in others:
-        used = sum(width(each[0]) + len(GUTTER) for each in panels[-1])
+        used = sum(width(each[0]) + len(gutter) for each in panels[-1])
         if columns and len(panels[-1]) > 1 and used + width(column[0]) > columns:
             is_pair = "upper" in column[0] and len(panels[-1]) > 2  # an interval's ends stay together
             panels.append([first, *([panels[-1].pop()] if is_pair else [])])
         panels[-1].append(column)
     for i, panel in enumerate(panels):
-        header, *rows = map(GUTTER.join, zip(*panel, strict=True))
+        header, *rows = map(gutter.join, zip(*panel, strict=True))
         yield from [("", "")] * bool(i)
         yield header.rstrip(), "bold cyan"
         yield "─" * min(width(header), columns or 10**6), "dim"

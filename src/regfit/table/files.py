@@ -14,7 +14,7 @@ from regfit.table.cells import MissingMarks, is_number
 from regfit.table.columns import Column
 from regfit.table.date_field import DateField
 from regfit.table.fields import Cells, Field, LevelField, NumberField, Texts, Unsettled
-from regfit.table.layout import read_layout
+from regfit.table.layout import read_layout, wrong_width
 from regfit.table.margins import Closing, data_records
 from regfit.table.source import HEAD_BYTES, Source
 from regfit.table.syntax import Array, Chunk, Records
@@ -214,10 +214,7 @@ class _File:
                 # A row may lack or add empty cells at its end, but must not shift a value.
                 is_short = len(cells) < count or (len(cells) < width and not cells[-1].strip())
                 if is_short or not all(map(self._marks.in_numbers, cells[count:])):
-                    raise DataError(
-                        f"{self._place(line)}: {counted(len(cells), 'cell')} where the table has {width}: "
-                        f"{quoted(text)}. Mend the row, or check --delimiter and --header-line."
-                    )
+                    raise wrong_width(self._place(line), text, len(cells), width)
                 cells = (cells + [""] * width)[:width]
             rows.append(cells)
         return rows

@@ -62,6 +62,11 @@ def read_layout(
     skipped = {row.line for row in marked if has_comments}
     rows = [row for row in reading.below if row.line not in skipped]
     header, width = _fit_header(reading, rows)
+    numeric = [row for row in rows if row.has_number]
+    if reading.is_named and numeric and all(len(row.cells) < len(header) for row in numeric):
+        raise wrong_width(
+            f"{source.name}, line {numeric[0].line}", numeric[0].text, len(numeric[0].cells), width
+        )
     rows = [row for row in rows if len(row.cells) >= len(header) or not row.has_number]
     sample = [row for row in rows if row.has_number] or [row for row in rows if len(row.cells) >= len(header)]
     by_column = [[row.cells[i] for row in sample] for i in range(len(header))]
@@ -93,6 +98,13 @@ def read_layout(
         has_comments,
         {i: proven_point(cells) for i, cells in enumerate(by_column) if kinds[i] == "number"},
         sample,
+    )
+
+
+def wrong_width(place: str, text: str, cells: int, width: int) -> DataError:
+    return DataError(
+        f"{place}: {counted(cells, 'cell')} where the table has {width}: {quoted(text)}. "
+        "Mend the row, or check --delimiter and --header-line."
     )
 
 

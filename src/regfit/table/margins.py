@@ -1,7 +1,7 @@
 """The rows that are not data: blank rows and comments anywhere, totals and footnotes at the end."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from functools import cache
 
@@ -16,11 +16,12 @@ from regfit.table.syntax import QUOTE, Array, Chunk, Records, index, make_chunk,
 # How far from the end totals and footnotes are looked for
 CLOSING_ROWS = 200
 CLOSING_BYTES = 1 << 17
-_TOTALS = r"(?:grand|sub)?totals?|sum|mean|average|avg|[合総小]計|計|平均値?"
-_SUMMARIES = (
-    rf"{_TOTALS}|s\.?d|std|stdev|std\.?dev|s\.?e\.?m|median|min|max|count"
-    "|標準偏差|標準誤差|中央値|最[大小]値?"
+# Labels of summary rows: never a level; sometimes a level; and more often a level than not.
+_SURE = re.compile(r"(?:grand|sub)totals?|sum|mean|avg|[合総小]?計|平均値?")
+_LIKELY = re.compile(
+    r"totals?|average|s\.?d|std(?:\.?d?ev)?|s\.?e\.?m|median|min|max|count|標準[偏誤]差|中央値|最[大小]値?"
 )
+_POSSIBLE = re.compile(r"n|se|cv|var|variance")
 
 
 @cache
@@ -132,20 +133,26 @@ class Closing:
 
 
 class Labels:
-    """Each row's first cell. A label that several rows share, such as SD for short days, is a level."""
+    """Each row's label: its first cell, or a later one that is surely a summary's."""
 
     def __init__(self, rows: list[Row]) -> None:
-        self._by_line = {row.line: fold(next(filter(None, row.cells), "")[:40]).rstrip(":.") for row in rows}
+        self._by_line: dict[int, str] = {}
+        for row in rows:
+            words = [fold(cell[:40]).partition("(")[0].rstrip(":.") for cell in row.cells[:4] if cell]
+            self._by_line[row.line] = next(filter(_SURE.fullmatch, words), words[0] if words else "")
+        self._counts = Counter(self._by_line.values())
+
+    def _stands_alone(self, label: str) -> bool:
+        """A label that several rows share, such as SD for short days, is a level."""
+        return bool(_SURE.fullmatch(label) or (_LIKELY.fullmatch(label) and self._counts[label] == 1))
 
     def is_summary(self, row: Row) -> bool:
-        label = self._by_line[row.line]
-        if re.fullmatch(r"n|se|cv|var|variance", label):  # too common as levels to be trusted alone
-            recent = (self._by_line.get(row.line - back, "") for back in range(1, 6))
-            return any(re.fullmatch(_TOTALS, above) for above in recent)
-        return bool(re.fullmatch(_SUMMARIES, label)) and list(self._by_line.values()).count(label) == 1
+        label, *above = (self._by_line.get(row.line - back, "") for back in range(6))
+        may_follow = _LIKELY.fullmatch(label) or _POSSIBLE.fullmatch(label)
+        return self._stands_alone(label) or bool(may_follow and any(map(self._stands_alone, above)))
 
     def totals_before(self, end: int | None) -> list[int]:
-        is_total = re.compile(_TOTALS).fullmatch
+        totals = {label for label in self._counts if label == "total" or _SURE.fullmatch(label)}
         return sorted(
-            line for line, label in self._by_line.items() if is_total(label) and (end is None or line < end)
+            line for line, label in self._by_line.items() if label in totals and (end is None or line < end)
         )

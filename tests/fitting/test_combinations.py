@@ -1,0 +1,83 @@
+"""Any options on any small, awkward data: a result that renders, saves and predicts, or a clean error."""
+
+import json
+import random
+from contextlib import suppress
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from support import lab_data
+
+import regfit
+
+TERMS = ["a", "a,b", "g*a", "g*h", "poly(a,2)", "log(b),h", "g:h", "a,I(2*a)", "1", "h*poly(b,2)", "a*b,c"]
+SHARED = [
+    {"weights": "w"},
+    {"frequency": "f"},
+    {"no_intercept": True},
+    {"robust": "hc3"},
+    {"robust": "hc1"},
+    {"cluster": "site"},
+    {"anova": True},
+    {"diagnostics": True},
+    {"plot": "-"},
+    {"folds": 3},
+    {"where": "c>-1"},
+    {"y": "hit", "family": "binomial"},
+    {"y": "events", "family": "poisson", "offset": "log(w)"},
+    {"y": "events", "family": "poisson", "link": "identity"},
+    {"y": "mass", "family": "gamma", "link": "inverse"},
+]
+FITS = [
+    {"by": "site"},
+    {"by": "h"},
+    {"bayes": True},
+    {"ridge": "auto"},
+    {"lasso": "1se"},
+    {"lasso": 0},
+    {"elastic_net": 0.1, "l1_ratio": 0.5},
+]
+SELECTS = [
+    {"method": "all-subsets", "each_size": True},
+    {"method": "backward"},
+    {"criterion": "aicc"},
+    {"criterion": "cp"},
+    {"max_terms": 0},
+    {"keep": "a"},
+]
+TWISTS = [
+    {},
+    {},
+    {},
+    {"a": 1.0},
+    {"a": 0.0},
+    {"y": lambda d: 2 * d.a},
+    {"b": lambda d: d.b * 1e60},
+    {"y": lambda d: d.y.where(d.c > 0)},
+    {"y": lambda d: d.y.round(-1)},
+]
+
+
+@given(st.integers(0, 10**9))
+def test_no_combination_crashes(seed):
+    draw = random.Random(seed)
+    data = lab_data(seed, draw.choice([1, 2, 3, 5, 8, 20, 60])).assign(**draw.choice(TWISTS))
+    command, extras = draw.choice([(regfit.fit, FITS), (regfit.select, SELECTS)])
+    options = {"y": "y", "x": draw.choice(TERMS), "save": "m.json"}
+    for each in draw.sample(SHARED, draw.randrange(4)) + draw.sample(extras, draw.randrange(3)):
+        options |= each
+    try:
+        result = command(data, **options)
+    except regfit.RegfitError:
+        return
+    for name in ("table", "csv", "markdown", "latex"):
+        assert "nan" not in regfit.render(result, name).split()
+    json.dumps(json.loads(regfit.render(result, "json")), allow_nan=False)
+    model = regfit.load("m.json")
+    for inverse in (False, True):
+        with suppress(regfit.RegfitError):
+            saved, fresh = (
+                regfit.predict(each, data, inverse=inverse)["predicted"] for each in (model, result)
+            )
+            np.testing.assert_allclose(saved, fresh, 1e-9, 1e-12)
