@@ -8,7 +8,7 @@ import pytest
 from support import close, codes, lab_data, same_fit
 
 import regfit
-from regfit.passes.summarise import fold_numbers
+from regfit.passes.folds import fold_numbers
 
 
 def problem(seed):

@@ -11,8 +11,9 @@ from regfit.models.least_squares import least_squares, solve
 from regfit.models.results import Fit, plain
 from regfit.models.summary import Summary
 from regfit.options import DEFAULT_LEVEL, LINKS, PENALTIES, Options, as_list
+from regfit.passes.folds import summarise_folds
 from regfit.passes.replay import Replay
-from regfit.passes.summarise import summarise, summarise_folds, summarise_replay
+from regfit.passes.summarise import summarise, summarise_replay
 
 if TYPE_CHECKING:
     from regfit.models.penalised import Path

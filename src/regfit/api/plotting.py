@@ -10,6 +10,7 @@ from regfit.models.results import Fit
 from regfit.passes.replay import Replay
 from regfit.passes.sample import SAMPLE_SIZE, ResidualSample, residual_sample, scatter
 from regfit.report.figures import Panel, fit_panel, penalty_panels, residual_panels, selection_panel
+from regfit.report.narrative import mean_label
 
 
 def panels_of(
@@ -17,7 +18,7 @@ def panels_of(
 ) -> list[Panel]:
     """`parts` pairs each fit with its own rows."""
     model = result.model
-    panels = [fit_panel(scatter(replay, model), model.formula.response.label, model.level)]
+    panels = [fit_panel(scatter(replay, model), mean_label(model), model.level)]
     if isinstance(result, Fit) and result.selection:
         panels.insert(0, selection_panel(result.selection))
     if isinstance(result, Fit) and result.penalty and (path := parts[0][0].path):

@@ -6,13 +6,14 @@ import numpy as np
 
 from regfit.design.columns import Design
 from regfit.design.formula import Formula
+from regfit.design.roles import response, role_or, total_weights
 from regfit.design.rows import Rows
 from regfit.models.least_squares import Batch
 from regfit.models.summary import LARGEST, SMALLEST, Summary
 from regfit.numerics.double import DD, Array, exact_products, rounded
 from regfit.numerics.factor import Factor, diagonal, exact_factor, plain_factor
 from regfit.passes.replay import BLOCK_CELLS
-from regfit.passes.summarise import leaf_slots, response, role_or, total_weights
+from regfit.passes.summarise import leaf_slots
 from regfit.runtime.threads import ordered_map
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regfit.design.roles import role_or
 from regfit.design.rows import Rows
 from regfit.errors import counted, listing
 from regfit.models.results import Diagnostics, Influence, Test, plain
@@ -11,7 +12,6 @@ from regfit.numerics.distributions import chi_squared_tail, f_tail
 from regfit.numerics.double import Array
 from regfit.passes.replay import Replay
 from regfit.passes.residuals import Solved
-from regfit.passes.summarise import role_or
 
 LISTED = 10
 MAX_SETTINGS = 200_000  # distinct rows of predictors that the lack-of-fit test keeps track of

@@ -6,6 +6,7 @@ import numpy as np
 
 from regfit.design.columns import Design, with_baseline_first
 from regfit.design.formula import Formula
+from regfit.design.roles import observed, response, role, role_or
 from regfit.design.rows import Rows
 from regfit.design.terms import Factor as FactorPart
 from regfit.errors import DataError, listing, quoted
@@ -17,7 +18,7 @@ from regfit.numerics.families import FAMILIES, LINKS, glm_log_likelihood, satura
 from regfit.numerics.matrix import Matrix
 from regfit.passes.replay import Replay
 from regfit.passes.residuals import Residuals, Solved
-from regfit.passes.summarise import Extent, block_rows, leaf_slots, response, role, role_or
+from regfit.passes.summarise import Extent, block_rows, leaf_slots
 from regfit.runtime import progress
 from regfit.runtime.threads import ordered_map
 
@@ -64,11 +65,8 @@ class Glm:
 
     def observe(self, rows: Rows) -> tuple[Array, Array]:
         """The response as a mean, and the prior weight of each copy of the row."""
-        weights = role_or(rows, self.formula, "weights", 1.0)
-        if isinstance(self.formula.response, FactorPart):
-            return rows.level_index(self.formula.response.key, self.outcomes or ()).astype(float), weights
-        y, trials = response(rows, self.formula), role(rows, self.formula, "trials")
-        return (y, weights) if trials is None else (y / trials, weights * trials)
+        weights, trials = role_or(rows, self.formula, "weights", 1.0), role(rows, self.formula, "trials")
+        return observed(rows, self.formula, self.outcomes), weights if trials is None else weights * trials
 
     def _survey(self, rows: Rows) -> tuple[Extent, Array]:
         (y, weights), trials = self.observe(rows), role(rows, self.formula, "trials")

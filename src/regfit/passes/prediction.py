@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from regfit.design.expressions import Expr, undo
+from regfit.design.roles import observed
 from regfit.design.rows import Rows, Schema
 from regfit.design.terms import Factor, Numeric, Part, Term
 from regfit.errors import DataError, Notice, UsageError, listing, quoted
@@ -123,16 +124,6 @@ class Predictor:
             for some in np.array_split(members, -(-len(members) // size)):
                 yield curves, some, self._place_of[groups[some]]
 
-    def observed(self, rows: Rows, expr: Expr | None) -> Array:
-        """The response as the model sees it: a GLM's as a mean."""
-        response = self.formula.response
-        if isinstance(response, Factor):
-            position = rows.level_index(response.key, self.model.outcomes or ())
-            return np.where(position < 0, np.nan, position)
-        values = (expr or response.base).evaluate(rows.of)
-        trials = self.formula.roles.get("trials")
-        return np.asarray(values / trials.base.evaluate(rows.of) if trials else values)
-
 
 class Forward(Predictor):
     def __init__(self, model: Model, table: Table, options: PredictOptions) -> None:
@@ -140,9 +131,9 @@ class Forward(Predictor):
         formula, response = self.formula, self.formula.response
         self._on_model_scale = options.get("scale") == "model"
         self._weights = self.weights(set())
-        observed = [response, *(part for role, part in formula.roles.items() if role == "trials")]
-        self._has_response = self.has(*observed) and not (model.family and self._on_model_scale)
-        optional = [*(observed if self._has_response else ()), *filter(None, [self._weights])]
+        outcome = [response, *(part for role, part in formula.roles.items() if role == "trials")]
+        self._has_response = self.has(*outcome) and not (model.family and self._on_model_scale)
+        optional = [*(outcome if self._has_response else ()), *filter(None, [self._weights])]
         # Only their columns are read: log(y) of a zero must not stop a prediction.
         leaves = [
             Numeric("", leaf) for part in optional if isinstance(part, Numeric) for leaf in part.base.leaves()
@@ -182,7 +173,8 @@ class Forward(Predictor):
             "extrapolated": results[3],
         }
         if self._has_response:
-            numbers_by_name["residual"] = self.observed(rows, shown) - band.centre
+            formula = self.formula._replace(response=Numeric("", shown)) if shown else self.formula
+            numbers_by_name["residual"] = observed(rows, formula, self.model.outcomes) - band.centre
         return Predicted(block, {name: numbers_by_name[name] for name in self.names})
 
     def _noise(self, rows: Rows) -> Array | float | None:

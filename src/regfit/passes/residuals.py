@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regfit.design.roles import response, role_or
 from regfit.design.rows import Rows
 from regfit.models.summary import Summary
 from regfit.numerics.double import Array
 from regfit.numerics.factor import Factor
 from regfit.numerics.matrix import Matrix
-from regfit.passes.summarise import response, role_or
 
 
 class Residuals(NamedTuple):

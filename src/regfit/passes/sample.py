@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regfit.design.roles import observed, response, role_or
 from regfit.design.rows import Rows, Schema, join
-from regfit.design.terms import Factor
 from regfit.models.model import Model
 from regfit.numerics.distributions import normal_quantile
 from regfit.numerics.double import Array
@@ -14,7 +14,6 @@ from regfit.passes.curves import Band, Curves
 from regfit.passes.diagnostics import cooks_distance, standardise
 from regfit.passes.replay import Replay
 from regfit.passes.residuals import Solved
-from regfit.passes.summarise import response, role_or
 
 SAMPLE_SIZE = 3000
 MAX_CURVES = 10  # one for each colour
@@ -92,13 +91,15 @@ def scatter(replay: Replay, model: Model) -> Scatter:
                 Cloud(
                     label,
                     rows.of(axis.base),
-                    _observed(rows, model),
+                    observed(rows, formula, model.outcomes),
                     grid.of(axis.base),
                     _band(curves, grid, model, 0.0),
                 )
             )
         else:
-            clouds.append(Cloud(label, _band(curves, rows, model, None).centre, _observed(rows, model)))
+            clouds.append(
+                Cloud(label, _band(curves, rows, model, None).centre, observed(rows, formula, model.outcomes))
+            )
     if len(clouds) > MAX_CURVES:
         clouds = [
             Cloud(
@@ -133,9 +134,3 @@ def _band(curves: Curves, rows: Rows, model: Model, noise: float | None) -> Band
     band = curves.band(rows, np.zeros(rows.size, int), noise)
     offset = role_or(rows, model.formula, "offset", 0.0)
     return Band(*(LINKS[model.link].inverse(values + offset) for values in band)) if model.link else band
-
-
-def _observed(rows: Rows, model: Model) -> Array:
-    if isinstance(model.formula.response, Factor):
-        return rows.level_index(model.formula.response.key, model.outcomes or ()).astype(float)
-    return np.asarray(response(rows, model.formula) / role_or(rows, model.formula, "trials", 1.0))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from regfit.design.roles import role_or
 from regfit.design.rows import Rows
 from regfit.errors import DataError
 from regfit.models.estimates import Sandwich
@@ -9,7 +10,7 @@ from regfit.numerics.double import Array, rounded
 from regfit.options import Options
 from regfit.passes.replay import Replay
 from regfit.passes.residuals import Solved
-from regfit.passes.summarise import block_rows, role_or
+from regfit.passes.summarise import block_rows
 from regfit.runtime.threads import ordered_map
 
 

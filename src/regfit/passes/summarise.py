@@ -1,4 +1,4 @@
-"""Rows into a summary, or into one for each fold."""
+"""Rows into a summary."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -7,36 +7,16 @@ import numpy as np
 
 from regfit.design.columns import Design
 from regfit.design.formula import Formula
+from regfit.design.roles import response, role, total_weights
 from regfit.design.rows import Rows
-from regfit.design.terms import Numeric
-from regfit.errors import DataError, counted
-from regfit.models.summary import Summary, check_budget
+from regfit.models.summary import Summary
 from regfit.numerics.accumulate import Accumulator, Addend, Precision
 from regfit.numerics.double import DD, Array
 from regfit.numerics.matrix import Matrix
-from regfit.options import DEFAULT_FOLDS, Options
 from regfit.passes.replay import BLOCK_CELLS, Replay
 from regfit.runtime.threads import ordered_map
 
 Scan = Callable[[Callable[[Rows], Any]], Iterator[Any]]
-
-
-def role(rows: Rows, formula: Formula, name: str) -> Array | None:
-    return rows.of(formula.roles[name].base) if name in formula.roles else None
-
-
-def role_or(rows: Rows, formula: Formula, name: str, default: float) -> Array:
-    return rows.of(formula.roles[name].base) if name in formula.roles else np.full(rows.size, default)
-
-
-def response(rows: Rows, formula: Formula) -> Array:
-    assert isinstance(formula.response, Numeric)
-    return rows.of(formula.response.base)
-
-
-def total_weights(rows: Rows, formula: Formula) -> Array | None:
-    weights, frequency = role(rows, formula, "weights"), role(rows, formula, "frequency")
-    return frequency if weights is None else weights if frequency is None else weights * frequency
 
 
 class Extent(NamedTuple):
@@ -75,7 +55,7 @@ def leaf_slots(rows: Rows, formula: Formula) -> list[int]:
     return [rows.schema.slots[leaf] for leaf in formula.leaves]
 
 
-class _Sum:
+class RunningSum:
     def __init__(self, formula: Formula, design: Design, first: Rows, precision: Precision) -> None:
         self.formula, self.design = formula, design
         # Raw powers amplify any error in the working basis, however well conditioned that is.
@@ -107,14 +87,14 @@ def summarise(
     scan: Scan, formula: Formula, design: Design, raw_powers: bool, precision: Precision = "auto"
 ) -> Summary:
     """One pass. The first block fixes the working basis, so blocks that overtake it wait their turn."""
-    total: _Sum | None = None
+    total: RunningSum | None = None
 
     def prepare(rows: Rows) -> tuple[Addend, Extent] | Rows:
         return total.prepare(rows) if total else rows
 
     for part in scan(prepare):
         if isinstance(part, Rows):
-            total = total or _Sum(
+            total = total or RunningSum(
                 formula, design.centred_on(part, response(part, formula), not raw_powers), part, precision
             )
             part = total.prepare(part)
@@ -132,7 +112,7 @@ def block_rows(design: Design, copies: int = 1) -> int:
     return max(BLOCK_CELLS // stored, copies * 3 * design.width, min(design.width**2 // stored, 1 << 17))
 
 
-def _is_wide(replay: Replay, formula: Formula, design: Design) -> bool:
+def is_wide(replay: Replay, formula: Formula, design: Design) -> bool:
     """With more columns than rows, only penalties, priors and searches can fit: none needs extra digits."""
     return 200 < design.width >= replay.size and "frequency" not in formula.roles
 
@@ -143,67 +123,5 @@ def summarise_replay(replay: Replay, formula: Formula, design: Design, raw_power
         formula,
         design,
         raw_powers,
-        "plain" if _is_wide(replay, formula, design) else "auto",
+        "plain" if is_wide(replay, formula, design) else "auto",
     )
-
-
-def fold_numbers(start: int, size: int, folds: int, seed: int) -> Array:
-    """Each run of `folds` rows is dealt out in a shuffled order: folds are balanced, and depend
-    only on the seed and the row number."""
-    first, last = start // folds, (start + size - 1) // folds
-    keys = np.arange(first * folds, (last + 1) * folds, dtype=np.uint64) + np.uint64(
-        (seed + 1) * 0x9E3779B97F4A7C15 % 2**64
-    )
-    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 0xBF58476D1CE4E5B9):
-        keys = (keys ^ (keys >> np.uint64(31))) * np.uint64(multiplier)
-    return np.asarray(keys.reshape(-1, folds).argsort(axis=1).ravel()[start - first * folds :][:size])
-
-
-def summarise_folds(
-    replay: Replay, formula: Formula, design: Design, raw_powers: bool, options: Options
-) -> tuple[Summary, list[Summary]]:
-    """The whole, and its folds in the same basis."""
-    key = formula.labels.get("fold_column")
-    names = replay.level_names(key) if key else []
-    count = len(names) if key else options.get("folds", min(DEFAULT_FOLDS, replay.size))
-    if not 2 <= count <= replay.size:
-        raise DataError(
-            f"{counted(replay.size, 'row')} cannot make {counted(count, 'fold')}. "
-            "Check --folds or --fold-column."
-        )
-    check_budget(count, design.width, "folds")
-    first = next(replay.blocks(block_rows(design)))
-    design = design.centred_on(first, response(first, formula), not raw_powers)
-    # A penalty swamps the rounding of float64; a search without one may need more.
-    precision: Precision = (
-        "plain" if (raw_powers and design.width > 30) or _is_wide(replay, formula, design) else "auto"
-    )
-    sums = [_Sum(formula, design, first, precision) for _ in range(count)]
-
-    def parts() -> Iterator[tuple[_Sum, Rows]]:
-        start = 0
-        for rows in replay.blocks(min(block_rows(design, count), 8 * block_rows(design))):
-            folds = (
-                rows.level_index(key, names)
-                if key
-                else fold_numbers(start, rows.size, count, options.get("seed", 0))
-            )
-            order, ends = folds.argsort(kind="stable"), np.bincount(folds, minlength=count).cumsum()
-            yield from (
-                (total, rows.take(which))
-                for total, which in zip(sums, np.split(order, ends[:-1]), strict=True)
-                if len(which)
-            )
-            start += rows.size
-
-    for total, part in ordered_map(lambda pair: (pair[0], pair[0].prepare(pair[1])), parts()):
-        total.add(*part)
-    extent, gram = None, DD(np.zeros((design.width, design.width)))
-    for total in sums:
-        assert total.extent is not None
-        extent, own = total.extent.merged(extent), total.accumulator.total
-        gram = DD(gram.hi + own.hi) if precision == "plain" else gram + own
-    assert extent is not None
-    whole = extent.summary(formula, design, gram)
-    whole.check_scale()
-    return whole, [total.summary() for total in sums]

@@ -1,7 +1,7 @@
 """A document as Markdown or LaTeX, for pasting into a paper."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from regfit.errors import visible
 from regfit.report.document import Grid, Section
@@ -37,16 +37,23 @@ def _markdown_text(text: str) -> str:
     )
 
 
-def markdown(sections: Iterable[Section]) -> str:
+def _document(
+    sections: Iterable[Section], paragraph: Callable[[str, bool], str], table: Callable[[Grid], Iterable[str]]
+) -> str:
+    """`paragraph` takes plain text and whether it is bold."""
     blocks = []
     for item in (item for section in sections for item in section):
         if isinstance(item, Grid):
-            blocks += [f"**{_markdown_text(item.title)}**"] * bool(item.title)
-            blocks.append("\n".join(_markdown_table(item)))
-        else:
-            text = _markdown_text((item.gap if item.gap == " " else "; ").join(item.phrases).strip())
-            blocks.append(f"**{text}**" if item.style == "bold" else text)
+            blocks += [paragraph(item.title, True)] * bool(item.title) + ["\n".join(table(item))]
+        elif text := (" " if item.gap == " " else "; ").join(item.phrases):
+            blocks.append(paragraph(text, item.style == "bold"))
     return "\n\n".join(blocks) + "\n"
+
+
+def markdown(sections: Iterable[Section]) -> str:
+    return _document(
+        sections, lambda text, bold: "**" * bold + _markdown_text(text) + "**" * bold, _markdown_table
+    )
 
 
 def _markdown_table(grid: Grid) -> Iterator[str]:
@@ -73,16 +80,10 @@ def _latex_number(text: str) -> str:
 
 
 def latex(sections: Iterable[Section]) -> str:
-    blocks = []
-    for item in (item for section in sections for item in section):
-        if isinstance(item, Grid):
-            blocks += [rf"\noindent\textbf{{{_latex_text(item.title)}}}"] * bool(item.title)
-            blocks.append("\n".join(_latex_table(item)))
-        else:
-            blocks.append(
-                r"\noindent " + _latex_text((item.gap if item.gap == " " else "; ").join(item.phrases))
-            )
-    return "\n\n".join(blocks) + "\n"
+    def paragraph(text: str, bold: bool) -> str:
+        return r"\noindent " + (rf"\textbf{{{_latex_text(text)}}}" if bold else _latex_text(text))
+
+    return _document(sections, paragraph, _latex_table)
 
 
 def _latex_table(grid: Grid) -> list[str]:

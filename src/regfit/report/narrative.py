@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from regfit.design.terms import Factor
 from regfit.errors import counted, listing
 from regfit.models.grouped import GroupedFit
+from regfit.models.model import Model
 from regfit.models.results import Fit
 from regfit.report import sections
 from regfit.report.document import Grid, Section, Sentence, grid, prose
@@ -37,15 +39,21 @@ def _extras(fit: Fit, digits: int) -> Iterator[Section]:
         yield from sections.diagnostics(fit, fit.diagnostics, digits)
 
 
+def mean_label(model: Model) -> str:
+    """What the fitted values are values of."""
+    response = model.formula.response
+    if trials := model.formula.roles.get("trials"):
+        return f"{response.label} / {trials.label}"
+    return (
+        f"P({response.name} = {model.outcomes[1]})"
+        if model.outcomes and isinstance(response, Factor)
+        else response.label
+    )
+
+
 def _left_side(fit: Fit) -> str:
-    method, response = fit.method, fit.response
-    if method.link is None:
-        return response
-    if trials := fit.model.formula.roles.get("trials"):
-        response = f"{response} / {trials.label}"
-    elif method.modelled_level:
-        response = f"P({response} = {method.modelled_level})"
-    return response if method.link == "identity" else f"{method.link}({response})"
+    link = fit.method.link
+    return mean_label(fit.model) if link in (None, "identity") else f"{link}({mean_label(fit.model)})"
 
 
 def _equation(fit: Fit, digits: int | None) -> Sentence:
