@@ -1,0 +1,104 @@
+"""The docs' commands run, and the docs cover every option and key."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT, SAMPLES, run
+
+from regfit.cli.main import regfit as command_line
+from regfit.models import results
+from regfit.options import CONFLICTS, NEEDS, flag
+
+PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
+
+
+@pytest.fixture
+def shell():
+    os.symlink(SAMPLES, "sample_data")
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "COLUMNS": "80",
+    }
+
+    def shell(script):
+        done = subprocess.run(["bash", "-ec", script], env=environment, capture_output=True, text=True)
+        assert done.returncode == 0 and done.stdout, done.stderr
+        return done.stdout
+
+    return shell
+
+
+@pytest.mark.parametrize("page", ["README.md", "tutorial.md"])
+def test_commands(shell, page):
+    assert "extrapolated" in shell("\n".join(blocks(page, "sh")))
+
+
+def test_the_readme_shows_real_output(shell):
+    command, output = blocks("README.md", "console")[0].split("\n", 1)
+    assert shell(command.removeprefix("$ ")) == output
+
+
+def test_the_makefile_recipe(shell):
+    Path("Makefile").write_text(blocks("tutorial.md", "make")[0])
+    shell("make")
+    assert (
+        len(Path("forecast.csv").read_text().splitlines()) == 4 and "tabular" in Path("table.tex").read_text()
+    )
+
+
+def test_the_python_example(shell):
+    Path("example.py").write_text(blocks("python.md", "python")[0])
+    assert "temp_mar" in shell("python example.py")
+
+
+def test_the_examples_that_end_each_help(shell):
+    examples = [run(name, "--help").out.split("Examples:\n")[1] for name in ("fit", "select", "predict")]
+    assert "replicates" in shell("".join(examples))
+
+
+def test_completion(shell):
+    assert "--robust" in shell(
+        "_REGFIT_COMPLETE=bash_complete COMP_WORDS='regfit fit --rob' COMP_CWORD=2 regfit"
+    )
+
+
+def test_every_option_is_documented():
+    text = PAGES["commands.md"] + PAGES["input.md"] + PAGES["output.md"]
+    names = {
+        name
+        for command in command_line.commands.values()
+        for option in command.params
+        for name in option.opts
+    }
+    assert [name for name in names if name.startswith("--") and not re.search(f"`{name}[ `]", text)] == []
+
+
+def test_every_json_key_is_documented():
+    shapes = [
+        shape
+        for shape in vars(results).values()
+        if hasattr(shape, "_fields") and shape.__module__ == results.__name__
+    ]
+    keys = {field.rstrip("_") for shape in shapes for field in shape._fields} - {"model", "drawing", "f_df"}
+    assert [key for key in keys if f"`{key}`" not in PAGES["output.md"]] == []
+
+
+def test_the_table_of_combinations_is_current():
+    def written(feature):
+        return "a penalty" if feature == "penalty" else re.sub(r"^--.*", r"`\g<0>`", flag(feature))
+
+    rows = [
+        f"| {written(feature)} | {joint.join(map(written, others))} |"
+        for rules, joint in ((CONFLICTS, ", "), (NEEDS, " or "))
+        for feature, others in rules.items()
+    ]
+    section = PAGES["commands.md"].split("## Which options combine")[1]
+    assert [line for line in section.splitlines() if line.startswith(("| `", "| a "))] == rows
