@@ -92,6 +92,7 @@ REFUSED = {
     "every row short": (table(names=(*NAMES, "more")), ["line 2", "3 cells"]),
     "long row": (CLEAN.replace("2.5,3", "2,5,3"), ["line 4", "4 cells"]),
     "every row long": (table(rows=[(p, "1,5", y) for p, _, y in ROWS]), ["line 2", "4 cells"]),
+    "two stray quotes": (CLEAN.replace("p2", '"p2').replace("p4", 'p4"'), ["line 3", "quote"]),
     "open quote": (CLEAN.replace("p3", '"p3'), ["line 4", "quote"]),
     "line numbers count breaks in cells": (CLEAN.replace("p1", '"a\nb"').replace(",4,", ",x,"), ["line 6"]),
     "either mark": ("dose\tgrowth\n1,250\t1\n2,500\t3\n3,750\t4\n", ["line 2", "--decimal"]),

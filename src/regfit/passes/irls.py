@@ -80,7 +80,8 @@ class Glm:
         elif self.name == "binomial" and trials is None:
             rows.refuse(
                 (y != 0) & (y != 1),
-                "--family binomial needs 0 or 1, not {}. For counts out of a total, add --trials.",
+                "--family binomial needs 0 or 1, not {}. For counts out of a total, add --trials; "
+                "for two other codes, use factor() in --y.",
                 y,
             )
         else:

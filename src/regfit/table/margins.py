@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from regfit.errors import Notice, listing, quoted
-from regfit.table.cells import PADDING, MissingMarks, fold
+from regfit.errors import DataError, Notice, listing, quoted
+from regfit.table.cells import PADDING, MissingMarks, fold, is_number
 from regfit.table.header import Row
 from regfit.table.layout import COMMENT, Layout, holds_data
 from regfit.table.syntax import QUOTE, Array, Chunk, Records, index, make_chunk, split
@@ -32,6 +32,8 @@ def _blank(delimiter: str) -> re.Pattern[bytes]:
 def data_records(chunk: Chunk, layout: Layout) -> tuple[Records, Array]:
     """The chunk without blank rows and comments, and the lines of those comments."""
     records = index(chunk)
+    if len(records.lines) < len(chunk.line_ends):
+        _refuse_swallowed_rows(records, layout)
     view = np.frombuffer(chunk.data, np.uint8)
     firsts = view[records.starts]
     may_be_blank = np.zeros(256, bool)
@@ -45,6 +47,20 @@ def data_records(chunk: Chunk, layout: Layout) -> tuple[Records, Array]:
     if not blanks + comments:
         return records, records.lines[:0]
     return records.take(np.delete(np.arange(len(firsts)), blanks + comments)), records.lines[comments]
+
+
+def _refuse_swallowed_rows(records: Records, layout: Layout) -> None:
+    """Two stray quotes make valid CSV of the rows between them, as one cell."""
+    end = records.chunk.first_line + len(records.chunk.line_ends)
+    broken = records.take(np.diff(records.lines, append=end) > 1)
+    numeric = [column.position for column in layout.columns if column.kind == "number"]
+    for line, text in zip(broken.lines.tolist(), broken.texts(), strict=True):
+        rows = [split(own, layout.delimiter) or [] for own in text.replace('"', "").split("\n", 2)[:2]]
+        if numeric and all(len(cells) == layout.width and is_number(cells[numeric[0]]) for cells in rows):
+            raise DataError(
+                f"{layout.columns.source}, line {line}: a quote is not closed on this line, "
+                f"and takes in the rows below: {quoted(text)}."
+            )
 
 
 def _matching(records: Records, suspects: Array, pattern: re.Pattern[bytes]) -> list[int]:
