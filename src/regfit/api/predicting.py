@@ -35,8 +35,10 @@ def predict(
     at: Mapping[str, Any] | None = None,
     **options: Unpack[PredictOptions],
 ) -> Predictions:
-    """Predict for each row of `data`, or for the one row `at`. The options are the flags of `regfit
-    predict`."""
+    """Predict for each row of `data`, or for the one row `at`.
+
+    The options are the flags of `regfit predict`, with underscores.
+    """
     predictor = prepare(model, data, at, options)
     has_samples = "replicates" in predictor.options
     parts = list(

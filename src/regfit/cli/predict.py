@@ -39,8 +39,10 @@ def run(
     verbatim: bool,
     **options: Any,
 ) -> None:
-    """Predict from a saved model, a row out for each row in. The output is a table on a terminal, or
-    else CSV."""
+    """Predict from a saved model, a row out for each row in.
+
+    The output is a table on a terminal, and CSV elsewhere.
+    """
     on_terminal = sys.stdout.isatty()
     format = format or ("table" if on_terminal else "csv")
     check_format(format, digits, verbatim)

@@ -67,7 +67,7 @@ class Rows(NamedTuple):
         for position, name in enumerate(levels):
             if (code := seen.code_if_seen(name)) is not None and code < len(lookup) - 1:
                 lookup[code] = position
-        return lookup.take(codes)
+        return np.asarray(lookup.take(codes))
 
     def take(self, which: Array | slice) -> "Rows":
         if isinstance(which, slice):

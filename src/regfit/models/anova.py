@@ -74,4 +74,6 @@ def variance_inflation(summary: Summary, factor: Factor) -> Array:
     inflation = (raw_columns(design, factor) ** 2).sum(axis=0) * (design.to_raw(factor.root).hi ** 2).sum(
         axis=1
     )
-    return np.where(factor.aliased | (np.arange(len(inflation)) < design.intercept), np.nan, inflation)
+    return np.asarray(
+        np.where(factor.aliased | (np.arange(len(inflation)) < design.intercept), np.nan, inflation)
+    )

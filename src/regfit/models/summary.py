@@ -58,7 +58,9 @@ class Summary(NamedTuple):
         spreads = squares - self.gram.hi[0, 1:] ** 2 / self.weight
         if not self.design.intercept:  # such columns were not centred, so much may cancel
             spreads = np.diag(self.centred())
-        return np.where(spreads > (1e-13 if self.design.intercept else 1e-26) * squares, spreads, 0.0)
+        return np.asarray(
+            np.where(spreads > (1e-13 if self.design.intercept else 1e-26) * squares, spreads, 0.0)
+        )
 
     @property
     def total_squares(self) -> float:

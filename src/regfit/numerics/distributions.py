@@ -54,7 +54,7 @@ def two_sided_p(statistic: Any, df: Any) -> Array:
 def f_tail(statistic: Any, df1: Any, df2: Any) -> Array:
     """P(F > statistic), or NaN where that has no meaning."""
     statistic, df1, df2 = np.broadcast_arrays(np.asarray(statistic, float), df1, df2)
-    tail = np.where((statistic == 0) & (df1 > 0) & (df2 > 0), 1.0, np.nan)
+    tail: Array = np.where((statistic == 0) & (df1 > 0) & (df2 > 0), 1.0, np.nan)
     valid = (statistic > 0) & np.isfinite(statistic) & (df1 > 0) & (df2 > 0)
     a, b = df2[valid] / 2, df1[valid] / 2
     odds = statistic[valid] * b / a

@@ -44,7 +44,7 @@ def inverse_diagonal(gram: Array) -> Array:
     """The diagonal of the inverse; infinite where there is none."""
     try:
         inverse = (_triangular_inverse(_cholesky(gram)) ** 2).sum(axis=-1)
-        return np.where(diagonal(gram) == 0, np.inf, inverse)
+        return np.asarray(np.where(diagonal(gram) == 0, np.inf, inverse))
     except np.linalg.LinAlgError:
         return np.full(gram.shape[:-1], np.inf)
 

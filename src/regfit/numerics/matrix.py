@@ -50,8 +50,8 @@ class Matrix(NamedTuple):
         values = rounded(self.values)
         columns = np.empty(values.shape, np.intp)
         columns[: len(self.dense)] = self.dense[:, None]
-        for target, run in zip(columns[len(self.dense) :], self.sparse, strict=True):
-            target[:] = np.where(run.codes < run.size, run.start + run.codes, -1)
+        for i, run in enumerate(self.sparse, len(self.dense)):
+            columns[i] = np.where(run.codes < run.size, run.start + run.codes, -1)
         return np.maximum(columns, 0), values * (columns >= 0)
 
     def quadratic(self, form: Array) -> Array:

@@ -98,7 +98,7 @@ def integrate(sizes: Array, effects: Array, rss: float, df: float, prior_mean: f
     for _ in range(12):
         grid = np.linspace(low, high, 400)
         density = log_density(grid)
-        inside = np.flatnonzero(density > density.max() - NEGLIGIBLE)
+        inside = np.flatnonzero(density > density.max() - NEGLIGIBLE).tolist()
         low, high = grid[max(inside[0] - 1, 0)], grid[min(inside[-1] + 1, len(grid) - 1)]
         if inside[-1] - inside[0] > 200:
             break

@@ -122,7 +122,7 @@ class _Search:
         if idle := scorer.idle(self.space.droppable(kept)):
             # Such a model only repeats a smaller one, unless a term still to be decided needs the idle one.
             for term in np.flatnonzero(self.needed_by[idle[0]] & (states == 0))[:1]:
-                self._decide(scorer, states, term)
+                self._decide(scorer, states, int(term))
             return
         free = self._columns(states == 0)
         rank = len(fit.members)

@@ -57,7 +57,7 @@ def cooks_distance(standardised: Array, leverage: Array, rank: int) -> Array:
 
 def standardise(scaled: Array, leverage: Array, sigma: float) -> Array:
     """NaN where a row fixes its own fitted value."""
-    return np.where(leverage < 1 - 1e-10, scaled / sigma / np.sqrt(1 - leverage), np.nan)
+    return np.asarray(np.where(leverage < 1 - 1e-10, scaled / sigma / np.sqrt(1 - leverage), np.nan))
 
 
 def diagnose(replay: Replay, solved: Solved, inflation: Array) -> Diagnostics:

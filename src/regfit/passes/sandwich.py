@@ -69,7 +69,8 @@ def _row_meat(replay: Replay, solved: Solved, kind: str) -> Array:
         return np.asarray(coordinates @ coordinates.T)
 
     if sums_first:
-        return np.asarray(root.T @ sum(ordered_map(work, replay.blocks(block_rows(design)))) @ root)
+        meat = np.asarray(sum(ordered_map(work, replay.blocks(block_rows(design)))))
+        return np.asarray(root.T @ meat @ root)
     return np.asarray(sum(replay.map(work, design.width)))
 
 
