@@ -33,8 +33,8 @@ def small_blocks(monkeypatch):
     def shrink(size=700):
         for name, value in {
             "table.source.HEAD_BYTES": size,
-            "table.files.HEAD_BYTES": size,
-            "table.files.CHUNK_BYTES": size,
+            "table.reader.HEAD_BYTES": size,
+            "table.reader.CHUNK_BYTES": size,
             "table.memory.BLOCK_CELLS": 1,
             "numerics.accumulate.CHEAP_WORK": 0,
             "passes.replay.MEMORY_BUDGET": 2000,

@@ -69,6 +69,12 @@ def test_missing_new_and_unseen_values():
         regfit.predict(fit, {"a": [5, 5], "g": ["ctl", "new"], "h": ["F", "F"]})
 
 
+def test_one_column_cannot_stand_for_two():
+    fit = regfit.fit(DATA.assign(A=DATA.b), "y", "a,A")
+    with pytest.raises(regfit.DataError, match="needs 'A'"):
+        regfit.predict(fit, at={"a": 1})
+
+
 def test_a_weight_that_new_rows_lack_is_reported():
     assert codes(regfit.predict(regfit.fit(DATA, "y", "a", weights="w"), at={"a": 1})) == ["unit_weight"]
 

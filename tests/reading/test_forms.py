@@ -229,7 +229,7 @@ def test_workbook(write):
 
 
 def test_several_files(write):
-    first = write(table(rows=ROWS[:2]), "a.csv")
+    first = write(table(rows=ROWS[:2], end=",\n"), "a.csv")
     second = write(table(";", NAMES[::-1], [row[::-1] for row in ROWS[2:]]), "b.csv")
     same_fit(regfit.fit([first, second], "growth"), regfit.fit(write(CLEAN), "growth"))
     with pytest.raises(regfit.DataError, match="same columns"):

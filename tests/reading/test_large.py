@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import run, run_json
 
 import regfit
-from regfit.table import arrow, files, source
+from regfit.table import arrow, files, reader, source
 from regfit.table.base import Request
 from regfit.table.fields import Levels
 
@@ -102,7 +102,7 @@ def test_fast_and_plain_readers_agree(write, separator, point, end, encoding, od
         )
     )
     with pytest.MonkeyPatch.context() as patch:
-        for module, name in ((source, "HEAD_BYTES"), (files, "HEAD_BYTES"), (files, "CHUNK_BYTES")):
+        for module, name in ((source, "HEAD_BYTES"), (reader, "HEAD_BYTES"), (reader, "CHUNK_BYTES")):
             patch.setattr(module, name, 400)
         fast = scan(path)
         patch.setattr(arrow.ArrowReader, "read", lambda *_: None)
@@ -128,7 +128,7 @@ def test_fast_and_plain_readers_agree(write, separator, point, end, encoding, od
 def test_ordinary_mess_stays_on_the_fast_path(write, monkeypatch, row, options):
     separator = ";" if ";" in row else " " if "  " in row else ","
     path = write(f"Title\nx{separator}y{separator}g\n" + row * 60_000)
-    monkeypatch.setattr(files._File, "_rows", None)
+    monkeypatch.setattr(reader.FileReader, "_rows", None)
     assert len(scan(path)) == 60_000
 
 

@@ -6,7 +6,6 @@ from typing import Any, Unpack
 import numpy as np
 
 from regfit.api.inputs import Data, open_table
-from regfit.design.terms import Term
 from regfit.errors import Notice, UsageError, quoted
 from regfit.models.grouped import GroupedFit
 from regfit.models.model import Model
@@ -71,13 +70,7 @@ def prepare(
         raise UsageError("predict needs a file of new rows, or --at NAME=VALUE, but not both.")
     if not isinstance(model, Model):
         model = model.model if isinstance(model, Fit | GroupedFit) else load(model)
-    formula = model.formula
-    names = {
-        key
-        for term in (*formula.terms, Term((formula.response, *formula.roles.values())))
-        for key in term.keys
-    }
-    names |= set(formula.labels.values())
+    names = model.formula.keys
     table: Table
     if data is None:
         from regfit.table.memory import MemoryTable

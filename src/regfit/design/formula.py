@@ -34,6 +34,12 @@ class Formula(NamedTuple):
         return [part for term in self.terms for part in term.numerics]
 
     @property
+    def keys(self) -> set[str]:
+        """Every column that it reads."""
+        parts = (self.response, *self.roles.values(), *(part for term in self.terms for part in term.parts))
+        return Term(parts).keys | set(self.labels.values())
+
+    @property
     def leaves(self) -> list[Expr]:
         """The numeric columns that the terms read."""
         return list(dict.fromkeys(leaf for part in self.predictors for leaf in part.base.leaves()))
@@ -117,7 +123,7 @@ def _default_terms(
             reason = {"mixed": "mostly text", "date": "dates", "empty": "no values at the top"}.get(
                 column.kind, "text"
             )
-        if column.key not in silent and not (column.kind == "empty" and column.name.startswith("@")):
+        if column.key not in silent and not column.is_blank:
             left_out.setdefault(reason, []).append(column.name)
     reasons = "; ".join(f"{listing(names)} ({reason})" for reason, names in left_out.items())
     if not terms and all(column.kind == "empty" for column in columns):

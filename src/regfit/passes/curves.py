@@ -33,6 +33,10 @@ class Curves:
         self._variances = np.array([each.sigma or 0.0 for each in equations]) ** 2
         self._critical = critical_values(level, np.array([each.df or np.inf for each in equations]))
         self.ranges = np.array([each.ranges for each in equations])
+        gathered = self.design.width if len(equations) > 1 else 1  # a root for each row
+        self.cells_per_row = self.design.width * gathered + (
+            len(first.mixture.weights) if first.mixture else 0
+        )
 
     def band(self, rows: Rows, which: Array, noise: Array | float | None) -> Band:
         """On the model's scale. `noise` is a new reading's variance in units of σ²: 0 for the mean alone."""

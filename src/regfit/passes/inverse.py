@@ -57,9 +57,9 @@ class Inverse(Predictor):
         ]
         if self._sample:
             self._shown, self._to_shown = undo(self._response.base)
-            self._keys = list(dict.fromkeys([self._sample, *self._given.labels]))
+            self._labels = list(dict.fromkeys([self._sample, *self._given.labels]))
             reading = self._shown.args[0] if self._shown.op == "column" else "reading"
-            self.header = [*(table.columns.find(key).name for key in self._keys), reading, "replicates"]
+            self.header = [*(table.columns.find(key).name for key in self._labels), reading, "replicates"]
 
     def scan(self, finish: Callable[[Predicted], T]) -> Iterator[T]:
         request = self._given.request(keep_incomplete=True)
@@ -85,8 +85,8 @@ class Inverse(Predictor):
     def _averaged(self, rows: Rows) -> tuple[Block, Rows, Array]:
         """A row for each sample, in order of first appearance, with the mean of its readings."""
         rows.refuse(
-            rows.codes_of(self._keys[0]) < 0,
-            f"--replicates needs a value of {quoted(self._keys[0])} in every row.",
+            rows.codes_of(self._labels[0]) < 0,
+            f"--replicates needs a value of {quoted(self._labels[0])} in every row.",
         )
         _, firsts, samples = np.unique(rows.codes, axis=1, return_index=True, return_inverse=True)
         samples, firsts = firsts.argsort().argsort()[samples.ravel()], np.sort(firsts)
@@ -96,8 +96,8 @@ class Inverse(Predictor):
             [np.bincount(samples, np.where(is_read, values, 0.0)) / counts for values in rows.values]
         )
         rows = rows.take(firsts)._replace(values=means)
-        names = {key: [*self._given.labels[key].names, ""] for key in self._keys}  # the last is for missing
-        columns = [[names[key][code] for code in rows.codes_of(key).tolist()] for key in self._keys]
+        names = {key: [*self._given.labels[key].names, ""] for key in self._labels}  # the last is for missing
+        columns = [[names[key][code] for code in rows.codes_of(key).tolist()] for key in self._labels]
         readings = self._to_shown(rows.of(self._response.base)).tolist()
         columns += [
             ["" if np.isnan(value) else f"{value:.15g}" for value in readings],

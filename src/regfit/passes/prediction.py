@@ -1,5 +1,6 @@
 """Predictions for each row of a table, block by block."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
@@ -32,7 +33,7 @@ class Predicted(NamedTuple):
     notes: list[str] | None = None
 
 
-class Predictor:
+class Predictor(ABC):
     """What forward and inverse prediction share: the model's needs, met from a table."""
 
     def __init__(self, model: Model, table: Table, options: PredictOptions) -> None:
@@ -42,6 +43,7 @@ class Predictor:
         self.names: list[str] = []
         self.level = options.get("level", model.level)
         self.stacks, self._stack_of, self._place_of = stack(model, self.level)
+        self._keys = self.formula.keys
         self._groups = list(model.equations)
         has_intervals = self.stacks[0].equations[0].root is not None
         self.interval = options.get(
@@ -54,12 +56,14 @@ class Predictor:
         if model.family and self.interval == "prediction":
             raise UsageError("--interval prediction cannot be used with a --family model. Use confidence.")
 
+    @abstractmethod
     def scan(self, finish: Callable[[Predicted], T]) -> Iterator[T]:
         """`finish` runs on any thread; its results come in the order of the rows."""
-        raise NotImplementedError
 
-    def has(self, *parts: Part) -> bool:
-        return all(key in self.table.columns for key in Term(parts).keys)
+    def provides(self, key: str) -> bool:
+        """A loose match does not count if it is exactly another of the model's columns, as t is for T."""
+        columns = self.table.columns
+        return key in columns and ((found := columns.find(key).key) == key or found not in self._keys)
 
     def levels(self, key: str) -> Levels:
         known = (
@@ -74,7 +78,7 @@ class Predictor:
         needed = needed + [part for role, part in self.formula.roles.items() if role == "offset"]
         keys = [*self.formula.factors, *(key for role, key in self.formula.labels.items() if role == "by")]
         wanted = dict.fromkeys([*(leaf.args[0] for part in needed for leaf in part.base.leaves()), *keys])
-        if lacking := [key for key in wanted if key not in self.table.columns]:
+        if lacking := [key for key in wanted if not self.provides(key)]:
             raise DataError(
                 f"the model needs {listing(map(quoted, lacking))}, "
                 f"but {self.table.columns.not_found(lacking[0])}"
@@ -91,7 +95,7 @@ class Predictor:
         part = self.formula.roles.get("weights")
         if part is None or self.interval != "prediction":
             return None
-        if all(key in also_known or key in self.table.columns for key in Term((part,)).keys):
+        if all(key in also_known or self.provides(key) for key in Term((part,)).keys):
             return part
         message = (
             f"The fit was weighted by {quoted(part.label)}, which these rows lack: "
@@ -111,16 +115,10 @@ class Predictor:
             complete = complete & (rows.codes_of(key) >= 0)
         numbers = np.flatnonzero(complete)
         numbers = numbers[self._stack_of[groups[numbers]].argsort(kind="stable")]
-        for members in (
-            np.split(numbers, np.flatnonzero(np.diff(self._stack_of[groups[numbers]])) + 1)
-            if len(numbers)
-            else ()
-        ):
+        cuts = np.flatnonzero(np.diff(self._stack_of[groups[numbers]])) + 1
+        for members in filter(len, np.split(numbers, cuts)):
             curves = self.stacks[self._stack_of[groups[members[0]]]]
-            size = SLICE_CELLS // (
-                curves.design.width ** (1 + (len(curves.equations) > 1))
-                + 60 * bool(curves.equations[0].mixture)
-            )
+            size = SLICE_CELLS // curves.cells_per_row
             for some in np.array_split(members, -(-len(members) // size)):
                 yield curves, some, self._place_of[groups[some]]
 
@@ -132,7 +130,9 @@ class Forward(Predictor):
         self._on_model_scale = options.get("scale") == "model"
         self._weights = self.weights(set())
         outcome = [response, *(part for role, part in formula.roles.items() if role == "trials")]
-        self._has_response = self.has(*outcome) and not (model.family and self._on_model_scale)
+        self._has_response = all(map(self.provides, Term(tuple(outcome)).keys)) and not (
+            model.family and self._on_model_scale
+        )
         optional = [*(outcome if self._has_response else ()), *filter(None, [self._weights])]
         # Only their columns are read: log(y) of a zero must not stop a prediction.
         leaves = [
@@ -154,9 +154,8 @@ class Forward(Predictor):
         rows = self._schema.rows(block.numbers, block.codes, block.lines)
         rows.refuse_undefined("")
         results = np.full((4, rows.size), np.nan)
-        for curves, numbers, which in self.by_stack(
-            rows, np.asarray(~np.isnan(rows.values)[self._inputs].any(axis=0))
-        ):
+        complete = np.asarray(~np.isnan(rows.values)[self._inputs].any(axis=0))
+        for curves, numbers, which in self.by_stack(rows, complete):
             some = rows if len(numbers) == rows.size else rows.take(numbers)
             curves.refuse_unseen_levels(some)
             results[:3, numbers] = curves.band(some, which, self._noise(some))

@@ -23,6 +23,11 @@ class Column(NamedTuple):
     kind: Kind
     is_auxiliary: bool  # row names or flags: used only when asked for
 
+    @property
+    def is_blank(self) -> bool:
+        """No name and no values, as a separator at the end of each line makes."""
+        return self.kind == "empty" and self.name == f"@{self.position + 1}"
+
 
 def kind_of(cells: Sequence[str], marks: MissingMarks) -> Kind:
     if cells and re.fullmatch(r"(?:-?+\d++(?:\.\d++)?+\0)*+", "\0".join([*cells, ""]), re.ASCII):

@@ -1,27 +1,22 @@
 """The rows that are not data: blank rows and comments anywhere, totals and footnotes at the end."""
 
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cache
 
 import numpy as np
 
 from regfit.errors import DataError, Notice, listing, quoted
-from regfit.table.cells import PADDING, MissingMarks, fold, is_number
+from regfit.table.cells import PADDING, MissingMarks, is_number
 from regfit.table.header import Row
 from regfit.table.layout import COMMENT, Layout, holds_data
 from regfit.table.syntax import QUOTE, Array, Chunk, Records, index, make_chunk, split
+from regfit.table.totals import Labels
 
 # How far from the end totals and footnotes are looked for
 CLOSING_ROWS = 200
 CLOSING_BYTES = 1 << 17
-# Labels of summary rows: never a level; sometimes a level; and more often a level than not.
-_SURE = re.compile(r"(?:grand|sub)totals?|sum|mean|avg|[合総小]?計|平均値?")
-_LIKELY = re.compile(
-    r"totals?|average|s\.?d|std(?:\.?d?ev)?|s\.?e\.?m|median|min|max|count|標準[偏誤]差|中央値|最[大小]値?"
-)
-_POSSIBLE = re.compile(r"n|se|cv|var|variance")
 
 
 @cache
@@ -123,18 +118,16 @@ class Closing:
         end = rows[start].line if start < len(rows) else None
         if inner := labels.totals_before(end):
             message = (
-                f"{name}: rows labelled like totals stand among the data and were kept (line "
-                f"{listing(inner, 5)}). "
-                "--where can leave them out."
+                f"{name}: rows labelled like totals stand among the data and were kept "
+                f"(line {listing(inner, 5)}). --where can leave them out."
             )
             self._notices.append(Notice("inner_total", message))
         return end
 
     def _is_footnote(self, rows: list[Row], i: int) -> bool:
         row = rows[i]
-        if not row.cells or holds_data(
-            row, self._kinds, self._layout.sample
-        ):  # no cells: a broken quote, reported later
+        has_broken_quote = not row.cells  # the reader reports that
+        if has_broken_quote or holds_data(row, self._kinds, self._layout.sample):
             return False
         if len(row.cells) < len(self._kinds):
             return True
@@ -146,29 +139,3 @@ class Closing:
             follows_gap = i > 0 and row.line > rows[i - 1].line + 1
             return is_lone_text and (has_words or follows_gap)
         return has_words or (is_lone_text and bool(measured))
-
-
-class Labels:
-    """Each row's label: its first cell, or a later one that is surely a summary's."""
-
-    def __init__(self, rows: list[Row]) -> None:
-        self._by_line: dict[int, str] = {}
-        for row in rows:
-            words = [fold(cell[:40]).partition("(")[0].rstrip(":.") for cell in row.cells[:4] if cell]
-            self._by_line[row.line] = next(filter(_SURE.fullmatch, words), words[0] if words else "")
-        self._counts = Counter(self._by_line.values())
-
-    def _stands_alone(self, label: str) -> bool:
-        """A label that several rows share, such as SD for short days, is a level."""
-        return bool(_SURE.fullmatch(label) or (_LIKELY.fullmatch(label) and self._counts[label] == 1))
-
-    def is_summary(self, row: Row) -> bool:
-        label, *above = (self._by_line.get(row.line - back, "") for back in range(6))
-        may_follow = _LIKELY.fullmatch(label) or _POSSIBLE.fullmatch(label)
-        return self._stands_alone(label) or bool(may_follow and any(map(self._stands_alone, above)))
-
-    def totals_before(self, end: int | None) -> list[int]:
-        totals = {label for label in self._counts if label == "total" or _SURE.fullmatch(label)}
-        return sorted(
-            line for line, label in self._by_line.items() if label in totals and (end is None or line < end)
-        )
