@@ -84,10 +84,8 @@ def prepare(
         predictor: Predictor = Inverse(model, table, options)
     else:
         predictor = Forward(model, table, options)
-    used = (
-        {table.columns.find(name).key for name in names if name in table.columns} if data is None else set()
-    )
-    for column in table.columns if data is None else ():
-        if column.key not in used:
-            predictor.notices.append(Notice("unused_value", f"The model does not use {quoted(column.name)}."))
+    if data is None:
+        used = {table.columns.find(name).key for name in names if name in table.columns}
+        for name in (column.name for column in table.columns if column.key not in used):
+            predictor.notices.append(Notice("unused_value", f"The model does not use {quoted(name)}."))
     return predictor

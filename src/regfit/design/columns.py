@@ -58,6 +58,11 @@ class Design:
             coded.term.numerics for coded in sorted(self.coded, key=lambda coded: bool(coded.skips))
         ]
 
+    @property
+    def numeric_coefficients(self) -> int:
+        """Those that belong to no factor. Fewer rows than these can be refused before any solving."""
+        return self.intercept + sum(not coded.skips for coded in self.coded)
+
     def _names(self, coded: Coded) -> list[str]:
         choices = [
             [f"{part.name}[{level}]" for level in self.levels[part.key][coded.skips[part.key] :]]
@@ -65,9 +70,8 @@ class Design:
             else [part.label]
             for part in coded.term.parts
         ]
-        return [
-            ":".join(reversed(names)) for names in product(*reversed(choices))
-        ]  # the first varies fastest
+        # The first part varies fastest.
+        return [":".join(reversed(names)) for names in product(*reversed(choices))]
 
     def moved(self, origin: Array, shifts: dict[Expr, float] | None = None) -> "Design":
         design = object.__new__(Design)  # a shallow copy, made once for each of many groups

@@ -158,7 +158,7 @@ class _Parser:
                 self.expect(")")
             return terms
         elif (call := self.call()) in ("poly", "factor"):
-            return self.poly() if call == "poly" else self.factor(start)
+            return self.poly() if call == "poly" else self.factor()
         self.position = start
         value = self.chain(self.signed, "/")
         if not any(value.expr.leaves()):
@@ -201,7 +201,7 @@ class _Parser:
         higher = [Numeric(f"{stem}^{power}", value.expr, power) for power in range(2, int(degree[0]) + 1)]
         return [Term((part,)) for part in (Numeric(value.label, value.expr), *higher)]
 
-    def factor(self, start: int) -> list[Term]:
+    def factor(self) -> list[Term]:
         found, baseline = self.column(), None
         if self.accept(","):
             # The level runs to the bracket that closes factor(, or is quoted.

@@ -30,7 +30,7 @@ def term_tests(summary: Summary, factor: Factor, effects: Array, sandwich: Sandw
     """`effects` are the fitted values in the factor's orthonormal coordinates."""
     design = summary.design
     columns = raw_columns(design, factor)
-    df = int(summary.n) - np.count_nonzero(~factor.aliased)
+    df = int(summary.n) - factor.rank
     spans = [[column - design.fitted.start for column in coded.span] for coded in design.coded]
     is_regular = not factor.aliased.any()
     duals = design.to_raw(factor.root).hi.T if is_regular else columns
@@ -59,7 +59,7 @@ def term_tests(summary: Summary, factor: Factor, effects: Array, sandwich: Sandw
 
 
 def variation(summary: Summary, factor: Factor) -> list[Variation]:
-    first, rank = int(summary.design.intercept), int(np.count_nonzero(~factor.aliased))
+    first, rank = int(summary.design.intercept), factor.rank
     explained, rss = float((factor.r[first:-1, -1] ** 2).sum()), float(factor.rss)
     return [
         Variation("model", rank - first, explained),

@@ -87,8 +87,7 @@ def describe(name: str, summary: Summary, level: float | None, sandwich: Sandwic
 def too_few_rows(n: int, design: Design) -> DataError:
     return DataError(
         f"too few rows: {counted(n, 'row')} cannot give {counted(len(design.names), 'coefficient')} and "
-        "their errors. "
-        "Use more rows or fewer terms, or --ridge, --lasso or --bayes."
+        "their errors. Use more rows or fewer terms, or --ridge, --lasso or --bayes."
     )
 
 

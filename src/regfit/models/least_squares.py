@@ -33,11 +33,11 @@ PERFECT_FIT = Notice(
 def solve(summary: Summary) -> Factor:
     """The factor, or an error if the rows cannot support the model."""
     design, n = summary.design, int(summary.n)
-    if n <= design.intercept + sum(not coded.skips for coded in design.coded):
+    if n <= design.numeric_coefficients:
         raise too_few_rows(n, design)
     summary.check_response_varies()
     factor = summary.factorise()
-    if n <= np.count_nonzero(~factor.aliased):
+    if n <= factor.rank:
         raise too_few_rows(n, design)
     return factor
 
@@ -63,7 +63,7 @@ class Batch:
         self, summary: Summary, factor: Factor, level: float, sandwich: Sandwich | None = None
     ) -> None:
         self._formula, self._design, self._level = summary.formula, summary.design, level
-        df = summary.n - (~factor.aliased).sum(axis=-1)
+        df = summary.n - factor.rank
         sigma, test_df = np.sqrt(factor.rss / df), np.asarray(sandwich.df if sandwich else df, float)
         slopes, raw, raw_root = estimate(summary, factor, factor.slopes)
         self.terms = summary.design.names
@@ -99,7 +99,7 @@ class Batch:
 
 def _statistics(summary: Summary, factor: Factor, estimates: Array) -> list[Array]:
     n, rss, first = summary.n, factor.rss, int(summary.design.intercept)
-    rank = (~factor.aliased).sum(axis=-1)
+    rank = factor.rank
     df, model_df = n - rank, rank - first
     explained = (factor.r[..., first:-1, -1] ** 2).sum(axis=-1)
     r_squared = explained / (explained + rss)

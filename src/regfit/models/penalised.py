@@ -55,7 +55,7 @@ class Problem:
             )
             self.effects = axes.T @ root[:, -1]
         else:
-            gram = (summary.centred() if summary.design.intercept else summary.gram.hi[1:, 1:]) / self.weight
+            gram = summary.net() / self.weight
             self.gram = gram[np.ix_(self.live, self.live)] / np.outer(self.sizes, self.sizes)
             self.gradient = gram[self.live, -1] / self.sizes
 

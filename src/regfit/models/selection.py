@@ -16,6 +16,7 @@ from regfit.numerics.stepwise import LeastSquaresScorer, Scorer, Space, search
 from regfit.options import DEFAULT_TIME_LIMIT, DEFAULT_TOP, Options
 from regfit.runtime import progress
 
+_UNSCORABLE = "too few rows: not even the smallest allowed model can be scored."
 OPTIMISTIC = Notice(
     "optimistic_p_values",
     "These p-values and intervals are optimistic: the same rows chose the terms and tested them.",
@@ -46,7 +47,7 @@ def select_stepwise(
     method = options.get("method", "stepwise")
     chosen, moves = search(scorer, space, method)
     if moves[-1].value == np.inf:
-        raise DataError("too few rows: not even the smallest allowed model can be scored.")
+        raise DataError(_UNSCORABLE)
     labels = [term.label for term in design.terms]
     trace = [Step(action, None if term is None else labels[term], value) for action, term, value in moves]
     best = Subset([labels[term] for term in chosen], trace[-1].value)
@@ -104,7 +105,7 @@ class LeastSquaresSelection:
             lambda used: progress.report("Searching (time limit)", used),
         )
         if not ranked:
-            raise DataError("too few rows: not even the smallest allowed model can be scored.")
+            raise DataError(_UNSCORABLE)
         terms = self.summary.design.terms
         subsets = [Subset([terms[term].label for term in chosen], value) for chosen, value in ranked]
         by_size = {len(subset.terms): subset for subset in reversed(subsets)}

@@ -52,11 +52,16 @@ class Summary(NamedTuple):
             return np.asarray(self.gram.hi[1:, 1:] - np.outer(sums.hi, sums.hi))
         return (self.gram[1:, 1:] - sums[:, None] * sums[None, :]).hi
 
+    def net(self) -> Array:
+        """The cross-product of the slopes' columns and the response, net of any intercept."""
+        return self.centred() if self.design.intercept else self.gram.hi[1:, 1:]
+
     def spreads(self) -> Array:
         """The diagonal of `centred`; exactly zero for a constant column."""
         squares = diagonal(self.gram.hi)[1:]
-        spreads = squares - self.gram.hi[0, 1:] ** 2 / self.weight
-        if not self.design.intercept:  # such columns were not centred, so much may cancel
+        if self.design.intercept:
+            spreads = squares - self.gram.hi[0, 1:] ** 2 / self.weight
+        else:  # such columns were not centred, so much may cancel
             spreads = np.diag(self.centred())
         return np.asarray(
             np.where(spreads > (1e-13 if self.design.intercept else 1e-26) * squares, spreads, 0.0)
@@ -68,12 +73,9 @@ class Summary(NamedTuple):
         return float(self.spreads()[-1] if self.design.intercept else self.magnitudes[-1])
 
     def root(self) -> Array:
-        """A few rows whose cross-product is that of the slopes' columns and the response, net of any
-        intercept."""
+        """A few rows whose cross-product is `net`."""
         if self.n <= self.design.width:
-            return low_rank_root(
-                self.centred() if self.design.intercept else self.gram.hi[1:, 1:], int(self.n)
-            )
+            return low_rank_root(self.net(), int(self.n))
         skip = int(self.design.intercept)
         return self.factorise(exact_if_cheap=False).r[skip:, skip:]
 
@@ -92,7 +94,8 @@ class Summary(NamedTuple):
     def subset(self, chosen: Iterable[int]) -> "Summary":
         design, columns = self.design.subset(chosen)
         formula = self.formula._replace(terms=design.terms)
-        kept = [self.formula.leaves.index(leaf) for leaf in formula.leaves]
+        positions = {leaf: i for i, leaf in enumerate(self.formula.leaves)}
+        kept = [positions[leaf] for leaf in formula.leaves]
         gram = self.gram[np.ix_(columns, columns)]
         return Summary(formula, design, design.origin, gram, self.n, self.log_weights, self.ranges[:, kept])
 

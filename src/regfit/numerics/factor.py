@@ -4,7 +4,7 @@ The last column is the response. Columns are taken in order, and one that the ea
 explain is passed over.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,12 @@ class Factor(NamedTuple):
     slopes: DD
     aliased: Array
     relations: Array  # for a collinear column j, the predictors times relations[:, j] vanish
+
+    @property
+    def rank(self) -> Any:
+        """An int, or an array of them for a stack."""
+        ranks = (~self.aliased).sum(axis=-1)
+        return ranks if ranks.ndim else int(ranks)
 
     @property
     def rss(self) -> Array:

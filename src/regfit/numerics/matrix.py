@@ -21,14 +21,13 @@ class Matrix(NamedTuple):
     dense: Array  # where the dense columns stand
     sparse: list[Indicators]
 
-    def weighted(self, weights: DD | Array | None) -> "Matrix":
+    def weighted(self, weights: Array | None) -> "Matrix":
         """Scaled so that its cross-product is the weighted one."""
         if weights is None:
             return self
         if isinstance(self.values, DD):
-            exact = weights if isinstance(weights, DD) else DD(weights)
-            return self._replace(values=self.values * exact.sqrt())
-        return self._replace(values=self.values * np.sqrt(rounded(weights)))
+            return self._replace(values=self.values * DD(weights).sqrt())
+        return self._replace(values=self.values * np.sqrt(weights))
 
     def cross_product(self) -> DD | Array:
         if isinstance(self.values, DD):

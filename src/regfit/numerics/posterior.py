@@ -93,6 +93,10 @@ def integrate(sizes: Array, effects: Array, rss: float, df: float, prior_mean: f
         left_over = 2 * (df - len(squares)) * log_sigma + rss * np.exp(-2 * log_sigma)
         return np.asarray(log_sigma - np.exp(log_sigma) / prior_mean - (fitted + left_over) / 2)
 
+    def relative_density(log_sigma: Array) -> Array:
+        values = log_density(log_sigma)
+        return np.asarray(np.exp(values - values.max()))
+
     # A prior at odds with the data can give two peaks, so scan the whole range before closing in.
     low, high = np.log(prior_mean) - 40, np.log(max(prior_mean, np.sqrt(seen_effects.sum()))) + 6
     for _ in range(12):
@@ -109,12 +113,12 @@ def integrate(sizes: Array, effects: Array, rss: float, df: float, prior_mean: f
     )
     step = min(0.15, 0.75 / np.sqrt(curvature + 1e-12))
     nodes = np.linspace(low, high, min(int((high - low) / step) + 2, 4000))
-    weights = np.exp(log_density(nodes) - log_density(nodes).max())
+    weights = relative_density(nodes)
     sigmas = np.exp(nodes)
     total = sigmas[:, None] ** 2 + sizes**2
     mixture = Mixture(weights / weights.sum(), sigmas, sizes * effects / total, sigmas[:, None] ** 2 / total)
 
     fine = np.linspace(low, high, max(2001, min(20_001, 4_000_000 // max(len(squares), 1))))
-    heights = np.exp((values := log_density(fine)) - values.max())
+    heights = relative_density(fine)
     cumulative = np.append(0, np.cumsum(heights[1:] + heights[:-1]))
     return Posterior(mixture, lambda p: float(np.exp(np.interp(p * cumulative[-1], cumulative, fine))))

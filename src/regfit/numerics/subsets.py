@@ -72,9 +72,8 @@ class _Search:
         self.space, self.board = space, board
         count = len(space.spans)
         self.term_of = np.repeat(np.arange(count), [len(span) for span in space.spans])
-        self.needs = np.eye(
-            count, dtype=np.int8
-        )  # what keeping a term keeps; transposed, what dropping drops
+        # What keeping a term keeps; transposed, what dropping it drops.
+        self.needs = np.eye(count, dtype=np.int8)
         for term, needs in enumerate(space.needs):
             self.needs[term, list(needs)] = 1
         self.needed_by = np.ascontiguousarray(self.needs.T)

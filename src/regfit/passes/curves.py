@@ -22,7 +22,7 @@ class Curves:
     """Equations that share levels and shifts, stacked so that each row can use its own."""
 
     def __init__(self, model: Model, equations: Sequence[Equation], level: float) -> None:
-        self.formula, self.equations, self._level = model.formula, equations, level
+        self._leaves, self.equations, self._level = model.formula.leaves, equations, level
         first = equations[0]
         self.design = (
             first.design if len(equations) == 1 else first.design.moved(np.zeros(first.design.width))
@@ -44,15 +44,14 @@ class Curves:
         loadings = None
         if len(self.equations) == 1:
             centre = matrix.times(self.design.padded(first.slopes))
-            if noise is not None and first.root is not None:
+            if first.root is not None and (noise is not None or first.mixture):
                 loadings = matrix.times(self.design.padded(first.root))
         else:
             columns = matrix.expanded()[self.design.fitted].T - self._origins[which]
             centre = np.einsum("ni,ni->n", columns, self._slopes[which])
             if noise is not None and self._roots is not None:
                 loadings = np.einsum("ni,nij->jn", columns, self._roots[which])
-        if first.mixture and first.root is not None:
-            loadings = matrix.times(self.design.padded(first.root))
+        if first.mixture and loadings is not None:
             marginals = first.mixture.along(centre, loadings.T, 0.0 if noise is None else noise)
             centre = marginals.mean()
             if noise is not None:
@@ -67,7 +66,7 @@ class Curves:
     def is_outside(self, rows: Rows, which: Array) -> Array:
         outside = np.zeros(rows.size, bool)
         which = which if len(self.equations) > 1 else which[:1]
-        for i, leaf in enumerate(self.formula.leaves):
+        for i, leaf in enumerate(self._leaves):
             outside |= (rows.of(leaf) < self.ranges[which, 0, i]) | (rows.of(leaf) > self.ranges[which, 1, i])
         if (relations := self.equations[0].relations) is not None:
             # The fit cannot speak for a row that breaks a collinearity, or lies in an empty cell.

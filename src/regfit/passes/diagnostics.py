@@ -66,7 +66,7 @@ def diagnose(replay: Replay, solved: Solved, inflation: Array) -> Diagnostics:
         return Diagnostics(
             None, None, None, None, [], 0, ["The fit is perfect, so there are no residuals to check."]
         )
-    n, rank = float(summary.n), int(np.count_nonzero(~solved.factor.aliased))
+    n, rank = float(summary.n), solved.factor.rank
     sigma, settings = np.sqrt(rss / (n - rank)), _Settings()
 
     def work(rows: Rows) -> _Part:

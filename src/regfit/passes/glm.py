@@ -29,11 +29,11 @@ from regfit.passes.sandwich import sandwich
 def glm_fit(glm: Glm, design: Design, options: Options) -> Fit:
     n, level = int(glm.extent.n), options.get("level", DEFAULT_LEVEL)
     needs_spare_row = glm.family.has_dispersion
-    if n < design.intercept + sum(not coded.skips for coded in design.coded) + needs_spare_row:
+    if n < design.numeric_coefficients + needs_spare_row:
         raise too_few_rows(n, design)
     fitted = glm.fit(design)
     summary, factor, _ = fitted.solved
-    df, pearson = n - fitted.rank, float(factor.rss)
+    df, pearson = n - factor.rank, float(factor.rss)
     if needs_spare_row and df < 1:
         raise too_few_rows(n, design)
     dispersion = pearson / df if glm.family.has_dispersion else 1.0
@@ -94,7 +94,7 @@ def glm_fit(glm: Glm, design: Design, options: Options) -> Fit:
 
 
 def _score(glm: Glm, fitted: Converged, criterion: str) -> float:
-    parameters = fitted.rank + glm.family.has_dispersion
+    parameters = fitted.solved.factor.rank + glm.family.has_dispersion
     return float(complexity(criterion, parameters, glm.extent.n) - 2 * glm.log_likelihood(fitted.deviance))
 
 
@@ -114,10 +114,8 @@ def _term_tests(
     rows = []
     for i, term in enumerate(design.terms):
         without, with_it = fit(others_of(design, i)), fit([i, *others_of(design, i)])
-        df, statistic = (
-            with_it.rank - without.rank,
-            float(np.divide(max(without.deviance - with_it.deviance, 0.0), dispersion)),
-        )
+        df = with_it.solved.factor.rank - without.solved.factor.rank
+        statistic = float(np.divide(max(without.deviance - with_it.deviance, 0.0), dispersion))
         rows.append(
             AnovaRow(term.label, df, None, None, plain(chi_squared_tail(statistic, df)), plain(statistic))
         )

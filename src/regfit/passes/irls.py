@@ -32,10 +32,6 @@ class Converged(NamedTuple):
     slopes: DD
     deviance: float
 
-    @property
-    def rank(self) -> int:
-        return int(np.count_nonzero(~self.solved.factor.aliased))
-
 
 class Glm:
     """A response, its family and its rows. `fit` takes any design on them."""
@@ -160,8 +156,8 @@ class Glm:
                 accumulator.add(addend)
         return self.extent.summary(self.formula, design, accumulator.total), total
 
-    def fit(self, design: Design, shift_powers: bool = True) -> Converged:
-        design = design.centred_on(next(self.replay.blocks(block_rows(design))), None, shift_powers)
+    def fit(self, design: Design) -> Converged:
+        design = design.centred_on(next(self.replay.blocks(block_rows(design))), None)
         first = self._pass(design, None)[0]
         first.check_scale()
         guess = first.factorise(exact_if_cheap=False).slopes.hi
@@ -211,10 +207,8 @@ class Glm:
         if is_running and against < 1e-6 * move and self.link_name not in ("identity", "sqrt"):
             raise DataError(
                 f"separation: {listing(self._culprits(design, step, move))} predicts the response "
-                "perfectly in some "
-                "rows (all zeros, or all successes), so the estimates are infinite. Drop the term, "
-                "pool its levels, "
-                "or leave those rows out with --where."
+                "perfectly in some rows (all zeros, or all successes), so the estimates are infinite. "
+                "Drop the term, pool its levels, or leave those rows out with --where."
             )
         return is_running
 

@@ -41,8 +41,7 @@ class Replay:
                 if np.count_nonzero(self._counts[factor.key]) > MAX_LEVELS:
                     raise DataError(
                         f"{quoted(factor.name)} has more than the limit of {MAX_LEVELS:,} levels for a "
-                        "factor. "
-                        "If it identifies rows, leave it out; for one fit a level, use --by."
+                        "factor. If it identifies rows, leave it out; for one fit a level, use --by."
                     )
 
     def append(self, rows: Rows) -> None:

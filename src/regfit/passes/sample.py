@@ -60,7 +60,7 @@ def sample_rows(replay: Replay, size: int = SAMPLE_SIZE, also: tuple[int, ...] =
 
 
 def residual_sample(replay: Replay, solved: Solved, size: int, also: tuple[int, ...]) -> ResidualSample:
-    rows, rank = sample_rows(replay, size, also), int(np.count_nonzero(~solved.factor.aliased))
+    rows, rank = sample_rows(replay, size, also), solved.factor.rank
     residuals = solved.residuals(rows)
     leverage = solved.coordinates(residuals)[1]
     sigma = float(np.sqrt(solved.factor.rss / (solved.summary.n - rank)))

@@ -16,7 +16,7 @@ from regfit.runtime.threads import ordered_map
 
 def sandwich(replay: Replay, solved: Solved, options: Options) -> Sandwich | None:
     n = int(solved.summary.n)
-    df = n - int(np.count_nonzero(~solved.factor.aliased))
+    df = n - solved.factor.rank
     if df < 1 and ("robust" in options or "cluster" in options):
         raise DataError("too few rows: --robust and --cluster need more rows than coefficients.")
     if kind := options.get("robust"):

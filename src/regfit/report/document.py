@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Sentence(NamedTuple):
-    """Lines may break between `phrases`, and inside one only if it is too long for a line."""
+    """Lines may break between `phrases`, never inside one."""
 
     phrases: Sequence[str]
     style: str = ""

@@ -1,16 +1,18 @@
 """What every table offers: columns, and one scan of its rows in typed blocks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from regfit.errors import DataError, Notice, quoted
+from regfit.runtime.threads import ordered_map
 from regfit.table.columns import Columns
-from regfit.table.fields import BadCell, Cells, Field, LevelField, Levels, Texts
+from regfit.table.fields import BadCell, Cells, Field, LevelField, Levels, Texts, Unsettled
 from regfit.table.syntax import Array
 
 T = TypeVar("T")
+Piece = TypeVar("Piece")
 
 
 class ColumnMapping(Protocol):
@@ -43,6 +45,19 @@ class Table(Protocol):
 
     def locate(self, line: int) -> tuple[str | None, int]:
         """The file, if there are several, and the line within it."""
+
+
+def read_blocks(read: Callable[[Piece, bool], T], pieces: Iterable[Piece]) -> Iterator[T]:
+    """`read(piece, may_settle)` on all cores. A piece that would settle a style is read again in its turn."""
+
+    def attempt(piece: Piece) -> Callable[[], T]:
+        try:
+            result = read(piece, False)
+        except Unsettled:
+            return lambda: read(piece, True)
+        return lambda: result
+
+    return (finish() for finish in ordered_map(attempt, pieces))
 
 
 def convert(

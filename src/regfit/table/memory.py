@@ -7,12 +7,11 @@ import numpy as np
 
 from regfit.errors import DataError, Notice, UsageError, quoted
 from regfit.options import ReadOptions, as_list, flag
-from regfit.runtime.threads import ordered_map
-from regfit.table.base import Block, Request, convert
+from regfit.table.base import Block, Request, convert, read_blocks
 from regfit.table.cells import MissingMarks, number_level, proven_point
 from regfit.table.columns import Columns, Kind, kind_of
 from regfit.table.date_field import DateField
-from regfit.table.fields import Cells, Field, LevelField, NumberField, Texts, Unsettled
+from regfit.table.fields import Cells, Field, LevelField, NumberField, Texts
 from regfit.table.syntax import Array
 
 T = TypeVar("T")
@@ -54,20 +53,14 @@ class MemoryTable:
         ]
         size = max(2000, BLOCK_CELLS // max(len(fields), 1))
 
-        def read(start: int, in_order: bool = False) -> list[T] | int:
+        def read(start: int, may_settle: bool) -> T:
             arrays = [array[start : start + size] for array in self._arrays]
             lines = np.arange(start + 1, start + 1 + len(arrays[0]))
             columns = [_cells(field, arrays[field.column.position]) for field in fields]
-            try:
-                numbers, codes = convert(fields, columns, lines, self.place, in_order)
-            except Unsettled:
-                return start
-            return [work(Block(numbers, codes, lines, lambda: list(zip(*map(_texts, arrays), strict=True))))]
+            numbers, codes = convert(fields, columns, lines, self.place, may_settle)
+            return work(Block(numbers, codes, lines, lambda: list(zip(*map(_texts, arrays), strict=True))))
 
-        for outcome in ordered_map(read, range(0, len(self._arrays[0]), size)):
-            outcome = read(outcome, in_order=True) if isinstance(outcome, int) else outcome
-            assert not isinstance(outcome, int)
-            yield from outcome
+        return read_blocks(read, range(0, len(self._arrays[0]), size))
 
     def _number_field(self, key: str, measure: str) -> Field:
         column = self.columns.find(key)

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 from regfit.errors import DataError, Notice, counted, listing, quoted
 from regfit.options import ReadOptions, as_list
-from regfit.runtime.threads import ordered_map
 from regfit.table import syntax
-from regfit.table.base import Block, Request, convert
+from regfit.table.base import Block, Request, convert, read_blocks
 from regfit.table.cells import MissingMarks, is_number
 from regfit.table.columns import Column
 from regfit.table.date_field import DateField
-from regfit.table.fields import Cells, Field, LevelField, NumberField, Texts, Unsettled
+from regfit.table.fields import Cells, Field, LevelField, NumberField, Texts
 from regfit.table.layout import read_layout, wrong_width
 from regfit.table.margins import Closing, data_records
 from regfit.table.source import HEAD_BYTES, Source
@@ -60,14 +59,11 @@ class FileReader:
 
             arrow = ArrowReader(layout, fields, self._marks)
 
-        def read(chunk: Chunk, in_order: bool = False) -> tuple[list[T], Array] | Chunk:
+        def read(chunk: Chunk, may_settle: bool) -> tuple[list[T], Array]:
             records, comments = data_records(chunk, layout)
             if not len(records.lines):
                 return [], comments
-            try:
-                block = self._block(records, fields, None if in_order else arrow, order, in_order)
-            except Unsettled:
-                return chunk
+            block = self._block(records, fields, None if may_settle else arrow, order, may_settle)
             return [work(block._replace(lines=block.lines + base))], comments
 
         # Each column and each level of a chunk costs a few calls, so tables with many take larger chunks.
@@ -81,12 +77,9 @@ class FileReader:
         )
         closing = Closing(layout, self._marks, request.keep_incomplete, self._notices)
         count, shown = 0, list[int]()
-        for outcome in ordered_map(read, closing.trim(chunks)):
-            if isinstance(outcome, Chunk):
-                outcome = read(outcome, in_order=True)
-                assert not isinstance(outcome, Chunk)
-            yield from outcome[0]
-            count, shown = count + len(outcome[1]), (shown + outcome[1][:5].tolist())[:5]
+        for results, comments in read_blocks(read, closing.trim(chunks)):
+            yield from results
+            count, shown = count + len(comments), (shown + comments[:5].tolist())[:5]
         if count:
             lines = listing(shown) + ("…" if count > len(shown) else "")
             message = f"{self._source.name}: {counted(count, 'row')} starting with # skipped (line {lines})."
@@ -133,7 +126,7 @@ class FileReader:
         fields: list[Field],
         arrow: "ArrowReader | None",
         order: list[int],
-        in_order: bool,
+        may_settle: bool,
     ) -> Block:
         data = records.joined()
         columns = arrow.read(records, data) if arrow else None
@@ -147,7 +140,7 @@ class FileReader:
         if columns is None:
             rows = self._rows(records)
             columns = list[Cells](Texts([row[field.column.position] for row in rows]) for field in fields)
-        numbers, codes = convert(fields, columns, records.lines, self._place, in_order)
+        numbers, codes = convert(fields, columns, records.lines, self._place, may_settle)
 
         def cells() -> list[list[str]]:
             rows = self._rows(records)
