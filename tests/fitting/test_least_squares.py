@@ -123,6 +123,17 @@ def test_diagnostics(small_blocks):
     assert any("scatter changes" in finding for finding in found.findings)
 
 
+def test_diagnostics_clear_only_what_was_tested():
+    x, noise = np.arange(40.0), np.tile([1.0, -2, -1, 2], 10)
+    single = regfit.fit({"x": x, "y": x + noise}, "y", diagnostics=True).diagnostics
+    assert single.lack_of_fit is None
+    assert single.findings[0] == "No sign of uneven scatter, drift or collinearity."
+    assert single.findings[-1].startswith("Without replicates")
+    paired = regfit.fit({"x": x // 2, "y": x // 2 + noise}, "y", diagnostics=True).diagnostics
+    assert paired.findings[0].startswith("No sign of a wrong shape")
+    assert not any("Without replicates" in finding for finding in paired.findings)
+
+
 OPTIONS = [
     {},
     {"weights": "w", "robust": "hc3"},

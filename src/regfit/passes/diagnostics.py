@@ -117,7 +117,7 @@ def diagnose(replay: Replay, solved: Solved, inflation: Array) -> Diagnostics:
         [],
     )
     inflated = [name for name, value in zip(summary.design.names, inflation, strict=True) if value > 10]
-    return found._replace(findings=_findings(found, n, inflated, settings.overflowed))
+    return found._replace(findings=_findings(found, n, inflated, settings))
 
 
 def _breusch_pagan(moments: Array, n: float) -> Test | None:
@@ -142,7 +142,7 @@ def _lack_of_fit(settings: _Settings, rss: float, n: float, rank: int) -> Test |
     return Test(statistic, plain(f_tail(statistic, count - rank, n - count)))
 
 
-def _findings(found: Diagnostics, n: float, inflated: list[str], too_many_settings: bool) -> list[str]:
+def _findings(found: Diagnostics, n: float, inflated: list[str], settings: _Settings) -> list[str]:
     findings = []
     if found.lack_of_fit and (found.lack_of_fit.p_value or 0) < ALARM:
         findings.append(
@@ -162,7 +162,9 @@ def _findings(found: Diagnostics, n: float, inflated: list[str], too_many_settin
     if inflated:
         findings.append(f"Hard to tell apart from the other predictors (VIF above 10): {listing(inflated)}.")
     if not findings:
-        findings.append("No sign of a wrong shape, uneven scatter, drift or collinearity.")
+        tests = {"a wrong shape": found.lack_of_fit, "uneven scatter": found.breusch_pagan}
+        tested = [fault for fault, test in tests.items() if test]
+        findings.append(f"No sign of {', '.join([*tested, 'drift'])} or collinearity.")
     if found.influential:
         lines = listing(row.line for row in found.influential[:5]) + (
             "…" if found.influential_count > 5 else ""
@@ -177,8 +179,10 @@ def _findings(found: Diagnostics, n: float, inflated: list[str], too_many_settin
             f"{counted(found.influential_count, 'row')} with more influence than usual (line {lines}). "
             f"{verdict}"
         )
-    if too_many_settings:
+    if settings.overflowed:
         findings.append(
             f"Lack of fit was not tested: the predictors take more than {MAX_SETTINGS:,} distinct settings."
         )
+    elif len(settings.keys) == n:
+        findings.append("Without replicates, the model's shape cannot be tested. --plot shows the residuals.")
     return findings
