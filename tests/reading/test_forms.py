@@ -114,6 +114,18 @@ def test_refused_with_the_cause(write, form):
     assert [word for word in words if word not in str(caught.value)] == []
 
 
+def test_numeric_levels_share_one_decimal_mark(write, small_blocks):
+    doubtful = write("dose;y\n1,125;1\n1,125;2\n1,250;3\n1,250;5\n")
+    with pytest.raises(regfit.DataError, match=r"line 2.*--decimal"):
+        regfit.fit(doubtful, "y", "factor(dose)")
+    assert "dose[1.25]" in regfit.fit(doubtful, "y", "factor(dose)", decimal=",").estimates
+    small_blocks()
+    doses = ["0"] * 2500 + ["0,5"] * 2500 + ["1,250"] * 2500
+    late = write("dose;y\n" + "".join(f"{dose};{i % 7}\n" for i, dose in enumerate(doses)))
+    for data in (late, {"dose": doses, "y": [i % 7 for i in range(len(doses))]}):
+        assert list(regfit.fit(data, "y", "factor(dose)").estimates)[1:] == ["dose[0.5]", "dose[1.25]"]
+
+
 def test_every_row_set_aside_gets_a_notice(write):
     fit = regfit.fit(write(f"Trial\n{HEADER}\n,µM,mm\n# old\n{BODY}Total,1,2\nSee notes\n"), "growth", "dose")
     assert sorted(codes(fit)) == ["closing_row", "closing_row", "comment_rows", "sub_header", "title_rows"]

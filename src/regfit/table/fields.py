@@ -14,6 +14,8 @@ from regfit.table.cells import MissingMarks
 from regfit.table.columns import Column
 from regfit.table.syntax import Array
 
+_ANY_MARK = re.compile("[.,．，]")
+
 
 class Texts(NamedTuple):
     """A column as text. With `codes`, each row points at one of the distinct `values`."""
@@ -41,7 +43,9 @@ class Unsettled(Exception):
     """These cells would decide the column's style. Only the earliest block may do that."""
 
 
-class NumberField:
+class _NumericStyle:
+    """A column's decimal mark, decided once, whether its numbers are amounts or levels."""
+
     def __init__(
         self, column: Column, marks: MissingMarks, point: str | None, commas_nearby: bool = False
     ) -> None:
@@ -49,21 +53,10 @@ class NumberField:
         self.column, self.point = column, point
         self._marks, self._doubtful = marks, ",." if commas_nearby else ","
 
-    def convert(self, column: Cells, may_settle: bool) -> Array:
-        if isinstance(column, Texts):
-            if self.point is None:
-                self._settle(column.values, may_settle)
-            values = column.spread(self._numbers(column.values, self.point or "."))
-        else:
-            values = column
-            if self.point is None and (values > np.floor(values)).any():
-                raise Unsettled
-        if self._marks.values:
-            values = np.where(np.isin(values, self._marks.values), np.nan, values)
-        return values
-
     def _settle(self, texts: Sequence[str], may_settle: bool) -> None:
-        marked = [text for text in texts if re.search("[.,．，]", text) and cells.is_number(text)]
+        if self.point or not _ANY_MARK.search("".join(texts)):
+            return
+        marked = [text for text in texts if _ANY_MARK.search(text) and cells.is_number(text)]
         if not marked:
             return
         if not may_settle:
@@ -75,6 +68,20 @@ class NumberField:
                     text, "could have a decimal mark or a thousands separator. Add --decimal , or --decimal ."
                 )
         self.point = point or "."
+
+
+class NumberField(_NumericStyle):
+    def convert(self, column: Cells, may_settle: bool) -> Array:
+        if isinstance(column, Texts):
+            self._settle(column.values, may_settle)
+            values = column.spread(self._numbers(column.values, self.point or "."))
+        else:
+            values = column
+            if self.point is None and (values > np.floor(values)).any():
+                raise Unsettled
+        if self._marks.values:
+            values = np.where(np.isin(values, self._marks.values), np.nan, values)
+        return values
 
     def _numbers(self, texts: Sequence[str], point: str) -> Array:
         joined = "\n".join(texts)
@@ -139,16 +146,25 @@ class _Memo(dict[str, int]):
         return code
 
 
-class LevelField:
+class LevelField(_NumericStyle):
     MISSING = -1
 
-    def __init__(self, column: Column, marks: MissingMarks, levels: Levels, point: str | None) -> None:
-        self.column = column
-        self._marks, self._levels, self._point = marks, levels, point
+    def __init__(
+        self,
+        column: Column,
+        marks: MissingMarks,
+        levels: Levels,
+        point: str | None,
+        commas_nearby: bool = False,
+    ) -> None:
+        super().__init__(column, marks, point, commas_nearby)
+        self._levels = levels
         self._codes = _Memo(self._code)
 
     def convert(self, column: Cells, may_settle: bool) -> Array:
         assert isinstance(column, Texts)
+        if self._levels.is_numeric:
+            self._settle(column.values, may_settle)
         return column.spread(
             np.fromiter(map(self._codes.__getitem__, column.values), np.int32, len(column.values))
         )
@@ -168,7 +184,7 @@ class LevelField:
                 "or mark the text as missing with --na.",
             )
         if self._levels.is_numeric and not name.isdigit():  # identifiers such as 007 stay as they are
-            value = cells.to_number(name, self._point or cells.proven_point([name]) or ".")
+            value = cells.to_number(name, self.point or ".")
             name = name if value is None else cells.number_level(value)
         return self._levels.code(name)
 

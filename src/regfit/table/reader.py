@@ -96,7 +96,8 @@ class FileReader:
             else:
                 fields.append(DateField(column, marks, measure, self._options.get("date_format")))
         for levels in request.labels:
-            fields.append(LevelField(find(levels.key), marks, levels, self._point(find(levels.key))))
+            column = find(levels.key)
+            fields.append(LevelField(column, marks, levels, self._point(column), has_commas))
         return fields
 
     def _point(self, column: Column) -> str | None:
