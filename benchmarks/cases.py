@@ -73,6 +73,11 @@ def shape(rows, columns, **rest):
     return {"rows": rows, "columns": columns, **rest}
 
 
+def over_searches(name, data, *rest):
+    """A search's time depends on its data, so each is timed on several kinds."""
+    return [Case(f"{name}, {kind}", data | settings, *rest) for kind, settings in SEARCHES.items()]
+
+
 CASES = [
     Case("fit 50 x 4", shape(50, 4), "fit {} --y y", slope_in_table, [LM, STATSMODELS, GRETL, IMPORTS], 1e-3),
     Case("fit 100,000 x 10", shape(100_000, 10), FIT, slope, [FEOLS, GRETL, POLARS], 1e-4),
@@ -128,28 +133,18 @@ CASES = [
         slope,
         [],
     ),
-    *(
-        Case(
-            f"all-subsets 1,000 x 40, {name}",
-            shape(1000, 40, **rest),
-            SUBSETS,
-            proven_value,
-            [Peer("leaps", f"{R} subsets {{}}")],
-        )
-        for name, rest in SEARCHES.items()
+    *over_searches(
+        "all-subsets 1,000 x 40", shape(1000, 40), SUBSETS, proven_value, [Peer("leaps", f"{R} subsets {{}}")]
     ),
-    *(
-        Case(f"all-subsets 1,000 x 60, {name}", shape(1000, 60, **rest), SUBSETS, proven_value, [BARE_R])
-        for name, rest in SEARCHES.items()
-    ),
-    Case(
+    *over_searches("all-subsets 1,000 x 60", shape(1000, 60), SUBSETS, proven_value, [BARE_R]),
+    *over_searches(
         "backward 5,000 x 100",
         shape(5000, 100),
         "select {} --y y --method backward --format json",
         proven_value,
         [Peer("leaps", f"{R} backward {{}}")],
     ),
-    Case(
+    *over_searches(
         "lasso auto 10,000 x 200",
         shape(10_000, 200),
         "fit {} --y y --lasso auto --format json",
