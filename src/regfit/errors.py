@@ -18,6 +18,10 @@ class DataError(RegfitError):
     """The data or the model is at fault."""
 
 
+class TooLittleData(DataError):
+    """The rows that were used are too few, or too much alike."""
+
+
 class UsageError(RegfitError):
     """The call is at fault."""
 

@@ -4,6 +4,7 @@ The API takes these as keywords and the command line as flags of the same names.
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict, TypeVar, cast
 
@@ -20,6 +21,8 @@ class ReadOptions(TypedDict, total=False):
     header_line: int
     no_header: bool
     sheet: str
+    lines: str
+    fill: Texts
     na: Texts
     date_format: str
 
@@ -104,7 +107,7 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "scale": ("response", "model"),
 }
 _WHOLE_NUMBERS = {
-    "header_line": (1, 10**6),
+    "header_line": (1, 10**12),
     "folds": (2, 10**6),
     "seed": (0, 2**63 - 1),
     "max_terms": (0, 10**6),
@@ -122,6 +125,7 @@ CONFLICTS: dict[str, tuple[str, ...]] = {
     "robust": ("cluster",),
     "fold_column": ("folds", "seed"),
     "no_header": ("header_line",),
+    "lines": ("header_line",),
     "inverse": ("scale",),
 }
 NEEDS: dict[str, tuple[str, ...]] = {  # any one of them will do
@@ -158,6 +162,18 @@ def as_list(value: Texts | None) -> list[str]:
     return [value] if isinstance(value, str) else [str(item) for item in value or ()]
 
 
+def _line_range(text: str) -> tuple[int, int | None] | None:
+    if not (match := re.fullmatch(r"([1-9]\d{0,11})-(\d{0,12})", text.strip())):
+        return None
+    first, last = int(match[1]), int(match[2]) if match[2] else None
+    return (first, last) if last is None or last >= first else None
+
+
+def line_range(options: ReadOptions) -> tuple[int, int | None]:
+    """The first and the last line of a file to be read."""
+    return _line_range(options.get("lines", "")) or (options.get("header_line", 1), None)
+
+
 def checked(options: Given, known: type) -> Given:
     """The options that were really given, or a refusal that names the one at fault."""
     if unknown := sorted(options.keys() - known.__annotations__.keys()):
@@ -185,6 +201,8 @@ def _expectation(name: str, value: Any) -> str | None:
             return f"a whole number from {least} to {most:,}"
     if name in PENALTIES and value not in ("auto", "1se") and not 0 <= number < math.inf:
         return "a number from 0 up, auto or 1se"
+    if name == "lines" and not _line_range(str(value)):
+        return "FIRST-LAST or FIRST-, such as 5-40"
     if name == "level" and not 0 < number < 1:
         return "between 0 and 1, such as 0.95"
     if name == "l1_ratio" and not 0 <= number <= 1:

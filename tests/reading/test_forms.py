@@ -1,10 +1,13 @@
 """A file as people save it gives the same fit as a clean one, or an error that names the cause."""
 
+import bz2
 import gzip
 import io
+import lzma
 from datetime import date, timedelta
 
 import openpyxl
+import pyarrow
 import pytest
 from support import close, codes, csv_rows, run, same_fit
 
@@ -57,7 +60,14 @@ SAME = {
     "comments": CLEAN.replace("p3", "# p9,9,99\n#p8,8,8\np3"),
     "labels that start with #": CLEAN.replace("\np", "\n#"),
     "totals": CLEAN + "Total,16.75,19\nMean,3.35,3.8\nSD,3.4,5.3\nn,5,5\n",
-    "two sets of summaries": CLEAN + "Mean (early),1,2\nSD,1,1\nMean (late),3,4\nSD,1,1\n",
+    "a summary for each group": CLEAN.replace("p3", "Mean,0.625,-0.375\nSD,0.53,1.59\np3") + "Mean,5.2,6.6\n",
+    "results below": CLEAN + "\nslope,1.5,0.1\nintercept,-1.2,0.4\n",
+    "another table below": CLEAN + "\nWells\nwell,OD\nA1,0.3\nA2,0.4\n",
+    "another table above": "well,OD\nA1,0.3\nA2,0.4\n\n" + CLEAN,
+    "joined by cat": CLEAN.replace("p3", f"\ufeff{HEADER}\np3"),
+    "xz": lzma.compress(CLEAN.encode()),
+    "bz2": bz2.compress(CLEAN.encode()),
+    "zstd": pyarrow.compress(CLEAN.encode(), "zstd", asbytes=True),
     "Japanese totals": CLEAN + ",,\n合計,16.75,19\n※備考,,\n",
     "footnote": CLEAN + "\nMeasured at 25 C, twice\n",
     "other case and width": table(names=("Plant", " ＤＯＳＥ", "Growth ")),
@@ -102,7 +112,13 @@ REFUSED = {
     "not a workbook": (b"PK\x03\x04nothing", ["workbook"]),
     "empty": ("\n\n", ["empty"]),
     "header only": (HEADER, ["no rows"]),
-    "misspelt": (CLEAN.replace("dose", "does"), ["Did you mean 'does'", "--encoding"]),
+    "misspelt": (CLEAN.replace("dose", "does"), ["Did you mean 'does'", "--delimiter"]),
+    "a total that the numbers deny": (CLEAN.replace("p3", "Total"), ["line 4", "--where", "--lines 1-"]),
+    "two tables": (f"{CLEAN}\nRun 2\n{CLEAN}", ["1-6 and 9-14", "--lines"]),
+    "a tar archive": (gzip.compress(bytes(257) + b"ustar" + bytes(300)), ["tar archive"]),
+    "a PDF": (b"%PDF-1.4\n\xe2\xe3\xcf\xd3", ["PDF"]),
+    "cut xz": (lzma.compress(CLEAN.encode())[:-12], ["xz"]),
+    "cut zstd": (pyarrow.compress(CLEAN.encode(), "zstd", asbytes=True)[:-5], ["zstd"]),
 }
 
 
@@ -134,11 +150,6 @@ def test_every_row_set_aside_gets_a_notice(write):
 def test_a_level_called_sd_is_not_a_summary(write):
     fit = regfit.fit(write("day,y\nLD,1\nLD,2\nSD,4\nSD,6\n"), "y", "day")
     assert fit.estimates == {"(Intercept)": 1.5, "day[SD]": 3.5}
-
-
-def test_a_total_among_the_data_is_kept_and_reported(write):
-    fit = regfit.fit(write(CLEAN.replace("p3", "Total")), "growth", "dose")
-    assert (fit.n, codes(fit)) == (5, ["inner_total"])
 
 
 def test_missing_marks(write):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import run, run_json
 
 import regfit
-from regfit.table import arrow, files, reader, source
+from regfit.table import arrow, files, parser, reader, source
 from regfit.table.base import Request
 from regfit.table.fields import Levels
 
@@ -128,7 +128,7 @@ def test_fast_and_plain_readers_agree(write, separator, point, end, encoding, od
 def test_ordinary_mess_stays_on_the_fast_path(write, monkeypatch, row, options):
     separator = ";" if ";" in row else " " if "  " in row else ","
     path = write(f"Title\nx{separator}y{separator}g\n" + row * 60_000)
-    monkeypatch.setattr(reader.FileReader, "_rows", None)
+    monkeypatch.setattr(parser.ChunkParser, "_rows", None)
     assert len(scan(path)) == 60_000
 
 

@@ -1,6 +1,8 @@
 """`fit` and `select`."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar, Unpack, cast, overload
 
 import numpy as np
@@ -11,7 +13,7 @@ from regfit.design.conditions import parse_condition
 from regfit.design.formula import names_asked_for, read_formula
 from regfit.design.intake import Intake
 from regfit.design.parser import parse_terms
-from regfit.errors import DataError, Notice, UsageError, counted, quoted
+from regfit.errors import DataError, Notice, TooLittleData, UsageError, counted, quoted
 from regfit.models.grouped import GroupedFit, Groups
 from regfit.models.results import Fit
 from regfit.models.summary import check_budget
@@ -47,9 +49,10 @@ def fit(data: Data, y: str, x: Texts | None = None, **options: Unpack[FitOptions
     are the flags of `regfit fit`, with underscores. The result is a `GroupedFit` only with `by`.
     """
     call = _Call(data, y, x, cast(Options, checked(options, FitOptions)))
-    if "by" in call.options:
-        return call.finish(*_fit_groups(call))
-    outcome = fit_rows(call.rows, call.formula, call.options)
+    with call.explaining_losses():
+        if "by" in call.options:
+            return call.finish(*_fit_groups(call))
+        outcome = fit_rows(call.rows, call.formula, call.options)
     return call.finish(outcome.fit._replace(rows_dropped=call.intake.dropped), [(outcome, call.rows)])
 
 
@@ -58,7 +61,8 @@ def select(data: Data, y: str, x: Texts | None = None, **options: Unpack[SelectO
     """Choose among the terms `x` and fit the chosen model. The search is in the result's `selection`."""
     call = _Call(data, y, x, cast(Options, checked(options, SelectOptions)))
     kept = [term for text in as_list(options.get("keep")) for term in parse_terms(text, call.table.columns)]
-    outcome = select_rows(call.rows, call.formula, kept, call.options)
+    with call.explaining_losses():
+        outcome = select_rows(call.rows, call.formula, kept, call.options)
     return call.finish(outcome.fit._replace(rows_dropped=call.intake.dropped), [(outcome, call.rows)])
 
 
@@ -66,15 +70,29 @@ class _Call:
     """What comes before and after any model: reading the rows, and writing the files asked for."""
 
     def __init__(self, data: Data, y: str, x: Texts | None, options: Options) -> None:
+        if not isinstance(y, str):
+            from regfit.table.memory import DATA_FORMS
+
+            raise UsageError(f"y must be a column's name or a term, and {DATA_FORMS}")
         self.options = options
         self._check_targets(paths_of(data))
         self.table = open_table(data, names_asked_for(y, as_list(x), options), options)
         self.formula = read_formula(y, as_list(x), options, self.table.columns, self.table.notices)
-        conditions = [parse_condition(text, self.table.columns) for text in as_list(options.get("where"))]
+        conditions = [
+            parse_condition(text, self.table.columns, options) for text in as_list(options.get("where"))
+        ]
         self.intake = Intake(self.table, self.formula, conditions)
         if "date_format" in options and all(leaf.op == "column" for leaf in self.intake.schema.leaves):
-            raise UsageError("--date-format needs a term with doy() or days().")
+            raise UsageError("--date-format needs a term that reads a time, such as doy() or hours().")
         self.rows = read_rows(self.intake, options)
+
+    @contextmanager
+    def explaining_losses(self) -> Iterator[None]:
+        """An error about what the rows lack also says which rows were left out."""
+        try:
+            yield
+        except TooLittleData as error:
+            raise DataError(f"{error} {self.intake.losses()}".strip()) from error
 
     def _check_targets(self, in_use: list[str]) -> None:
         if "save" in self.options:
@@ -136,6 +154,6 @@ def _fit_groups(call: _Call) -> tuple[GroupedFit, list[tuple[Outcome, Replay | I
     groups = Groups(fit_groups(rows, formula, fit_one, batch), call.intake.dropped_by_group)
     if len(failures := groups.failures()) == len(groups):
         name, why = next(iter(failures.items()))
-        raise DataError(f"no group could be fitted. In {quoted(name)}: {why}")
+        raise TooLittleData(f"no group could be fitted. In {quoted(name)}: {why}")
     notice = Notice("groups_failed", f"{counted(len(failures), 'group')} could not be fitted.")
     return GroupedFit(call.table.columns.find(key).name, groups, [notice] if failures else []), parts

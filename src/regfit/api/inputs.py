@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection, Sequence
 
-from regfit.errors import UsageError
 from regfit.options import ReadOptions
 from regfit.runtime.files import FilePath
 from regfit.table.base import ColumnMapping, Table
@@ -16,9 +15,11 @@ def paths_of(data: Data) -> list[str]:
         return [os.fspath(data)]
     if not isinstance(data, list | tuple):
         return []
-    if not data or not all(isinstance(item, str | os.PathLike) for item in data):
-        raise UsageError("data must be a path, a list of paths, or a mapping from names to columns.")
-    return [os.fspath(path) for path in data]
+    return (
+        [os.fspath(path) for path in data]
+        if all(isinstance(item, str | os.PathLike) for item in data)
+        else []
+    )
 
 
 def open_table(data: Data, names: Collection[str], options: ReadOptions) -> Table:

@@ -33,7 +33,7 @@ def regfit() -> None:
 
 def _status() -> int:
     try:
-        status = regfit.main(prog_name="regfit", standalone_mode=False)
+        status = regfit.main(prog_name="regfit", standalone_mode=False, windows_expand_args=False)
         sys.stdout.flush()
         return int(status or 0)
     except click.ClickException as error:

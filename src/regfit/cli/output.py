@@ -1,5 +1,6 @@
 """Results to stdout; notices, errors and progress to stderr."""
 
+import errno
 import os
 import sys
 import time
@@ -13,13 +14,25 @@ from regfit.runtime import progress
 QUIET_SECONDS = 0.5  # a shorter run shows no progress bar
 
 
+def is_windows() -> bool:
+    return sys.platform == "win32"
+
+
+def terminal_width() -> int | None:
+    """Of stdout, or None if that is no terminal. Windows calls NUL a terminal, but gives it no size."""
+    try:
+        return os.get_terminal_size(sys.stdout.fileno()).columns if sys.stdout.isatty() else None
+    except OSError:
+        return None
+
+
 def terminal() -> dict[str, Any]:
     """What renderers need to know of stdout."""
     width = int(columns) if (columns := os.environ.get("COLUMNS", "")).isdecimal() else None
-    if not sys.stdout.isatty():
+    if (own_width := terminal_width()) is None:
         return {"width": width, "styled": False}
     styled = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return {"width": width or os.get_terminal_size(sys.stdout.fileno()).columns or None, "styled": styled}
+    return {"width": width or own_width or None, "styled": styled}
 
 
 def emit(pieces: Iterable[bytes]) -> None:
@@ -28,8 +41,10 @@ def emit(pieces: Iterable[bytes]) -> None:
         # Buffered even under PYTHONUNBUFFERED, where a write may silently stop short.
         with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
             stdout.writelines(pieces)
-    except BrokenPipeError:
-        os._exit(0)
+    except OSError as error:
+        if error.errno == errno.EPIPE or (error.errno == errno.EINVAL and is_windows()):
+            os._exit(0)
+        raise
 
 
 def complain(kind: str, message: str) -> None:

@@ -1,12 +1,11 @@
 """`regfit predict`."""
 
-import sys
 from typing import Any, cast
 
 import click
 
 from regfit.cli import shared
-from regfit.cli.output import emit, notify, progress_bar, terminal
+from regfit.cli.output import emit, notify, progress_bar, terminal, terminal_width
 from regfit.cli.shared import option
 from regfit.errors import UsageError, quoted
 from regfit.options import PredictOptions, check_format
@@ -43,7 +42,7 @@ def run(
 
     The output is a table on a terminal, and CSV elsewhere.
     """
-    on_terminal = sys.stdout.isatty()
+    on_terminal = terminal_width() is not None
     format = format or ("table" if on_terminal else "csv")
     check_format(format, digits, verbatim)
     import numpy as np

@@ -1,11 +1,12 @@
 """Options that commands share, in the groups that `--help` shows."""
 
+import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
 
-from regfit.cli.output import emit, notify, progress_bar, terminal
+from regfit.cli.output import emit, is_windows, notify, progress_bar, terminal
 from regfit.errors import Notice, UsageError, quoted
 from regfit.options import CHOICES, FORMATS, check_format
 
@@ -70,6 +71,21 @@ def files(required: bool) -> click.Argument:
         required=required,
         type=click.Path(allow_dash=True, readable=False),
         metavar="FILE..." if required else "[FILE...]",
+        callback=lambda _context, _argument, patterns: _expanded(patterns),
+    )
+
+
+def _expanded(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """Windows shells leave wildcards to the program. Only FILE gets them: in a term, * is an interaction."""
+    if not is_windows():
+        return patterns
+    from glob import glob
+
+    return tuple(
+        path
+        for pattern in patterns
+        for path in ([] if os.path.exists(pattern) else sorted(glob(os.path.expanduser(pattern))))
+        or [pattern]
     )
 
 
@@ -127,10 +143,14 @@ READING = [
     option("--delimiter CHAR", "The separator: a character, tab or space."),
     option("--decimal MARK", "The decimal mark: . or ,"),
     option("--header-line N", "The line that holds the names.", int),
+    option(
+        "--lines A-B", "Read just these lines, as they stand; A- reads to the end. The first is the header."
+    ),
+    option("--fill COLUMN", "Carry a label down into the empty cells beneath it.", repeats=True),
     option("--no-header", "There are no names; use @1, @2 and so on."),
     option("--sheet NAME", "A workbook's sheet, by name or number."),
     option("--na TEXT", "Also read this as missing. May be repeated.", repeats=True),
-    option("--date-format PATTERN", "For doy() and days(), such as %d/%m/%Y."),
+    option("--date-format PATTERN", "How dates or durations are written, such as %d/%m/%Y or %M:%S."),
 ]
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from regfit.design.expressions import Expr
 from regfit.design.rows import Rows
 from regfit.design.terms import MAX_COLUMNS, Factor, Term
-from regfit.errors import DataError, listing, quoted
+from regfit.errors import DataError, TooLittleData, listing, quoted
 from regfit.numerics.double import DD, Array, exact_products, rounded
 from regfit.numerics.matrix import Indicators, Matrix
 
@@ -196,7 +196,7 @@ def _middle(values: Array) -> Array:
 
 def with_baseline_first(factor: Factor, names: list[str]) -> list[str]:
     if len(names) < 2:
-        raise DataError(
+        raise TooLittleData(
             f"{quoted(factor.name)} has only one level ({listing(names)}) in the rows used, "
             "so it can explain nothing."
         )

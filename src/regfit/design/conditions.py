@@ -5,12 +5,18 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from regfit.design.expressions import Expr
 from regfit.design.parser import parse_value
+from regfit.design.rows import Rows
 from regfit.errors import UsageError, quoted
-from regfit.table import dates
-from regfit.table.cells import proven_point, to_level, to_number
-from regfit.table.columns import Columns
+from regfit.numerics.double import Array
+from regfit.options import ReadOptions
+from regfit.table.base import number_field
+from regfit.table.cells import is_number, proven_point, to_level, to_number
+from regfit.table.columns import Column, Columns
+from regfit.table.fields import Ambiguous, Faults, Texts
 
 _COMPARISONS = {
     "==": operator.eq,
@@ -29,6 +35,17 @@ class Condition(NamedTuple):
     subject: Expr
     compare: Callable[[Any, Any], Any]
     value: float | str  # text is a level of the subject, which is then a plain column
+    whole_days: bool = False  # a date without a time stands for all of its day
+
+    def fails(self, rows: Rows) -> Array:
+        """A row whose number is missing does not fail: it is counted as missing. Blank text is no level."""
+        if isinstance(self.value, str):
+            return np.asarray(~self.compare(rows.level_index(self.subject.args[0], [self.value]) == 0, True))
+        values = np.broadcast_to(self.subject.evaluate(rows.of), rows.size)
+        fails = ~self.compare(np.floor(values) if self.whole_days else values, self.value)
+        for leaf in self.subject.leaves():
+            fails &= ~np.isnan(rows.of(leaf))
+        return np.asarray(fails)
 
 
 def split_condition(text: str) -> tuple[str, str, str]:
@@ -39,23 +56,42 @@ def split_condition(text: str) -> tuple[str, str, str]:
     return match[1].strip(), match[2], match[3].strip()
 
 
-def parse_condition(text: str, columns: Columns) -> Condition:
+def parse_condition(text: str, columns: Columns, options: ReadOptions) -> Condition:
     left, sign, right = split_condition(text)
     subject, compare = parse_value(left, columns).base, _COMPARISONS[sign]
     is_quoted = len(right) > 1 and right[0] == right[-1] and right[0] in "'\"`"
     if not is_quoted and re.search(r"(?:&|\||\s(?:and|or)\s).*[<>=]", right):
         raise UsageError(f"--where {quoted(text)}: give one comparison, and repeat --where for 'and'.")
     right = right[1:-1] if is_quoted else right
-    kind = columns.find(subject.args[0]).kind if subject.op == "column" else "number"
-    moment = None if dates.depends_on_order(right) else dates.to_date(right, dates.DAY_FIRST)
-    if moment and (kind == "date" or subject.op == "days"):
-        return Condition(text, Expr("days", subject.args), compare, dates.days_since_1970(moment))
     is_ordering = compare not in (operator.eq, operator.ne)
-    number = to_number(right, proven_point([right]) or ".")
-    if number is not None and (is_ordering or kind in ("number", "empty")):
+    keys = [leaf.args[0] for leaf in subject.leaves()]
+    column = columns.find(keys[0]) if keys else None
+    if column and subject.op in ("column", "days") and column.kind == "date":
+        if (day := _as_cell(right, column, "clock", options)) is not None:
+            return Condition(text, Expr("clock", subject.args), compare, day, whole_days=":" not in right)
+    elif column and subject.op == "column" and column.kind == "duration":
+        seconds = _as_cell(right, column, "seconds", options)
+        if seconds is not None:
+            return Condition(text, Expr("seconds", subject.args), compare, seconds)
+    point = (column.point if column else None) or proven_point([right]) or "."
+    number = to_number(right, point)
+    if number is None and is_number(right):  # 4.5 means the same beside decimal commas
+        number = to_number(right, "," if point == "." else ".")
+    is_level = column is not None and subject.op == "column" and column.kind not in ("number", "empty")
+    if number is not None and (is_ordering or not is_level):
         return Condition(text, subject, compare, number)
     if is_ordering or subject.op != "column":
         raise UsageError(
-            f"--where {quoted(text)}: {sign} needs a number, or a date such as 2024-03-29, on its right."
+            f"--where {quoted(text)}: {sign} needs a number, a date such as 2024-03-29 or a duration such as "
+            "1:30:00 on its right."
         )
     return Condition(text, subject, compare, to_level(right))
+
+
+def _as_cell(text: str, column: Column, measure: str, options: ReadOptions) -> float | None:
+    """The date or duration that this text would be in that column."""
+    try:
+        (value,) = number_field(column, measure, options).convert(Texts([text]), True, Faults())
+    except Ambiguous as doubt:
+        raise UsageError(f"--where: {quoted(text)} {doubt.why}") from None
+    return None if np.isnan(value) else float(value)

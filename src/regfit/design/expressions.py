@@ -7,7 +7,9 @@ import numpy as np
 
 from regfit.numerics.double import Array
 
-READERS = ("column", "doy", "days")  # leaves that take their values from the table
+TIME_FUNCTIONS = ("doy", "year", "month", "days", "hours", "minutes", "seconds")
+# Leaves that take their values from the table. "clock" is days by a date's own clock, for comparing.
+READERS = ("column", "clock", *TIME_FUNCTIONS)
 FUNCTIONS: dict[str, Any] = {
     "log": np.log,
     "log10": np.log10,

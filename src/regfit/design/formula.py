@@ -47,7 +47,7 @@ class Formula(NamedTuple):
 
 def names_asked_for(y: str, x: Sequence[str], options: Options) -> set[str]:
     texts = [y, *x, *(str(options.get(name, "")) for name in (*ROLES, *LABELS))]
-    texts += as_list(options.get("exclude")) + as_list(options.get("keep"))
+    texts += as_list(options.get("fill")) + as_list(options.get("exclude")) + as_list(options.get("keep"))
     texts += [split_condition(text)[0] for text in as_list(options.get("where"))]
     return {name for text in texts for name in likely_names(text)}
 
@@ -120,9 +120,12 @@ def _default_terms(
             terms.append(Term((as_part(column),)))
             continue
         else:
-            reason = {"mixed": "mostly text", "date": "dates", "empty": "no values at the top"}.get(
-                column.kind, "text"
-            )
+            reason = {
+                "mixed": "mostly text",
+                "date": "dates",
+                "duration": "durations",
+                "empty": "no values at the top",
+            }.get(column.kind, "text")
         if column.key not in silent and not column.is_blank:
             left_out.setdefault(reason, []).append(column.name)
     reasons = "; ".join(f"{listing(names)} ({reason})" for reason, names in left_out.items())

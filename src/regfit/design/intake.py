@@ -44,6 +44,8 @@ class Intake:
         keys += [factor.key for factor in factors]
         labels = [Levels(key, table.columns.find(key).kind == "number", key in unasked) for key in keys]
         self.schema = Schema(table, parts, labels)
+        needed = {*formula.labels.values(), *(factor.key for factor in factors)}
+        self._needed = [slot for key, slot in self.schema.label_slots.items() if key in needed]
         self.read = self.filtered = self.weightless = self.dropped = 0
         self.dropped_by_group: Counter[str] = Counter()
         self._missing_in: Counter[str] = Counter()
@@ -53,22 +55,23 @@ class Intake:
             tally, rows = self._usable(block)
             return tally, [work(rows)] if rows.size else []
 
-        for tally, results in self.table.scan(self.schema.request(), take):
+        request = self.schema.request()._replace(keeps=self._passes if self._conditions else None)
+        for tally, results in self.table.scan(request, take):
             self._count(tally)
             yield from results
         if self.read == self.filtered + self.dropped + self.weightless:
-            reasons = (
-                " ".join(notice.message for notice in self.notices()) or "There are none below the header."
-            )
+            reasons = self.losses() or "There are none below the header."
             raise DataError(f"{self.table.columns.source} has no rows to fit. {reasons}")
 
     def _usable(self, block: Block) -> tuple[_Tally, Rows]:
         rows = Rows(self.schema, block.numbers, block.codes, block.lines)
         read = rows.size
         if self._conditions:
-            rows = rows.take(~np.logical_or.reduce([self._fails(rows, each) for each in self._conditions]))
+            rows = rows.take(self._passes(block.numbers, block.codes))
         filtered, missing = read - rows.size, None
-        incomplete = np.asarray(np.isnan(rows.values).any(axis=0) | (rows.codes < 0).any(axis=0))
+        incomplete = np.asarray(
+            np.isnan(rows.values).any(axis=0) | (rows.codes[self._needed] < 0).any(axis=0)
+        )
         if incomplete.any():
             missing, rows = rows.take(incomplete), rows.take(~incomplete)
         rows = self.schema.rows(*rows[1:])
@@ -87,18 +90,9 @@ class Intake:
         rows.refuse_undefined("Leave such rows out with --where.")
         return _Tally(read, filtered, complete - rows.size, missing), rows
 
-    def _fails(self, rows: Rows, condition: Condition) -> Array:
-        """A row whose value is missing does not fail here: it is counted as missing."""
-        if isinstance(condition.value, str):
-            key = condition.subject.args[0]
-            matches = rows.level_index(key, [condition.value]) == 0
-            return np.asarray(~condition.compare(matches, True) & (rows.codes_of(key) >= 0))
-        fails = ~condition.compare(condition.subject.evaluate(rows.of), condition.value) & np.ones(
-            rows.size, bool
-        )
-        for leaf in condition.subject.leaves():
-            fails &= ~np.isnan(rows.of(leaf))
-        return np.asarray(fails)
+    def _passes(self, numbers: Array, codes: Array) -> Array:
+        rows = Rows(self.schema, numbers, codes, np.zeros(numbers.shape[1], int))
+        return np.asarray(~np.logical_or.reduce([each.fails(rows) for each in self._conditions]))
 
     def _count(self, tally: _Tally) -> None:
         self.read += tally.read
@@ -107,12 +101,21 @@ class Intake:
         if (missing := tally.missing) is None:
             return
         self.dropped += missing.size
-        keys = [leaf.args[0] for leaf in self.schema.leaves] + list(self.schema.labels)
-        counts = np.append(np.isnan(missing.values).sum(axis=1), (missing.codes < 0).sum(axis=1))
+        keys = [leaf.args[0] for leaf in self.schema.leaves] + [
+            list(self.schema.labels)[i] for i in self._needed
+        ]
+        counts = np.append(
+            np.isnan(missing.values).sum(axis=1), (missing.codes[self._needed] < 0).sum(axis=1)
+        )
         self._missing_in += Counter(dict(zip(keys, counts.tolist(), strict=True)))
         if by := self.formula.labels.get("by"):
             names = self.schema.labels[by].names
             self.dropped_by_group.update(names[code] for code in missing.codes_of(by).tolist() if code >= 0)
+
+    def losses(self) -> str:
+        """How many rows were left out, and why."""
+        set_aside = [notice for notice in self.table.notices if notice.code in ("closing_row", "after_table")]
+        return " ".join(notice.message for notice in [*set_aside, *self.notices()])
 
     def notices(self) -> list[Notice]:
         notices = []
@@ -120,11 +123,14 @@ class Intake:
             notices.append(Notice("rows_filtered", f"--where left out {counted(self.filtered, 'row')}."))
         if self.dropped:
             where = listing(f"{key}: {count:,}" for key, count in sorted(self._missing_in.items()))
-            notices.append(
-                Notice(
-                    "rows_dropped", f"{counted(self.dropped, 'row')} with missing values left out ({where})."
-                )
-            )
+            message = f"{counted(self.dropped, 'row')} with missing values left out ({where})."
+            for column in map(self.table.columns.find, sorted(self._missing_in)):
+                if column.is_typed_once_a_group:
+                    message += (
+                        f" If {quoted(column.name)} is typed only on each group's first row, "
+                        f"add --fill {quoted(column.name)}."
+                    )
+            notices.append(Notice("rows_dropped", message))
         if self.weightless:
             notices.append(
                 Notice("zero_weights", f"{counted(self.weightless, 'row')} of zero weight left out.")

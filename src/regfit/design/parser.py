@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
-from regfit.design.expressions import FUNCTIONS, MAX_DEPTH, Expr, column
+from regfit.design.expressions import FUNCTIONS, MAX_DEPTH, TIME_FUNCTIONS, Expr, column
 from regfit.design.terms import MAX_COLUMNS, MAX_POWER, Factor, Numeric, Part, Term, distinct
 from regfit.errors import RegfitError, UsageError, listing, quoted
 from regfit.table.cells import to_level
@@ -20,7 +20,7 @@ from regfit.table.columns import Column, Columns
 
 T = TypeVar("T")
 
-_CALLS = (*(name for name in FUNCTIONS if name != "neg"), "I", "doy", "days", "poly", "factor")
+_CALLS = (*(name for name in FUNCTIONS if name != "neg"), "I", *TIME_FUNCTIONS, "poly", "factor")
 _SIGNS = "-+*/^:,()=`"
 _NUMBER = re.compile(rf"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?=\s*(?:[{_SIGNS}]|$))", re.ASCII)
 
@@ -252,7 +252,7 @@ class _Parser:
         if not call and not self.accept("("):
             raise self.unknown_name()
         with self.nested():
-            if call in ("doy", "days"):
+            if call in TIME_FUNCTIONS:
                 found = self.column()
                 inner = Value(Expr(call, (found.key,)), found.name)
             else:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regfit.design.columns import Design
-from regfit.errors import DataError, Notice, counted, listing, quoted
+from regfit.errors import DataError, Notice, TooLittleData, counted, listing, quoted
 from regfit.models.results import Method
 from regfit.models.summary import Summary
 from regfit.numerics.distributions import critical_values, f_tail, two_sided_p
@@ -85,7 +85,7 @@ def describe(name: str, summary: Summary, level: float | None, sandwich: Sandwic
 
 
 def too_few_rows(n: int, design: Design) -> DataError:
-    return DataError(
+    return TooLittleData(
         f"too few rows: {counted(n, 'row')} cannot give {counted(len(design.names), 'coefficient')} and "
         "their errors. Use more rows or fewer terms, or --ridge, --lasso or --bayes."
     )

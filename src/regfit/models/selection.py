@@ -7,7 +7,7 @@ import numpy as np
 
 from regfit.design.columns import Design
 from regfit.design.terms import Term, prerequisites
-from regfit.errors import DataError, Notice, UsageError, counted
+from regfit.errors import DataError, Notice, TooLittleData, UsageError, counted
 from regfit.models.results import Chosen, Selection, Step, Subset, Validation
 from regfit.models.summary import Summary
 from regfit.numerics.criteria import Criterion
@@ -47,7 +47,7 @@ def select_stepwise(
     method = options.get("method", "stepwise")
     chosen, moves = search(scorer, space, method)
     if moves[-1].value == np.inf:
-        raise DataError(_UNSCORABLE)
+        raise TooLittleData(_UNSCORABLE)
     labels = [term.label for term in design.terms]
     trace = [Step(action, None if term is None else labels[term], value) for action, term, value in moves]
     best = Subset([labels[term] for term in chosen], trace[-1].value)
@@ -79,7 +79,7 @@ class LeastSquaresSelection:
         full, n = self.empty.copy(), int(self.summary.n)
         full.add(range(len(full.lengths)))
         if (df := n - len(full.members) - self._intercept) < 1:
-            raise DataError(
+            raise TooLittleData(
                 f"{needer} needs the model with every candidate, and {counted(n, 'row')} are too few for its "
                 f"{len(self.summary.design.names):,} coefficients. "
                 "Use --method forward or stepwise with aicc or bic."
@@ -105,7 +105,7 @@ class LeastSquaresSelection:
             lambda used: progress.report("Searching (time limit)", used),
         )
         if not ranked:
-            raise DataError(_UNSCORABLE)
+            raise TooLittleData(_UNSCORABLE)
         terms = self.summary.design.terms
         subsets = [Subset([terms[term].label for term in chosen], value) for chosen, value in ranked]
         by_size = {len(subset.terms): subset for subset in reversed(subsets)}

@@ -7,7 +7,7 @@ import numpy as np
 
 from regfit.design.columns import Design
 from regfit.design.formula import Formula
-from regfit.errors import DataError, quoted
+from regfit.errors import DataError, TooLittleData, quoted
 from regfit.numerics.double import DD, Array
 from regfit.numerics.factor import Factor, diagonal, factorise, low_rank_root
 
@@ -120,7 +120,7 @@ class Summary(NamedTuple):
     def check_response_varies(self) -> None:
         if self.n > 1 and not self.total_squares:
             name = quoted(self.formula.response.label)
-            raise DataError(
+            raise TooLittleData(
                 f"the response {name} is constant: it has the same value in every row, "
                 "so there is nothing to explain."
             )

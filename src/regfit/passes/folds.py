@@ -8,7 +8,7 @@ from regfit.design.columns import Design
 from regfit.design.formula import Formula
 from regfit.design.roles import response
 from regfit.design.rows import Rows
-from regfit.errors import DataError, counted
+from regfit.errors import TooLittleData, counted
 from regfit.models.summary import Summary, check_budget
 from regfit.numerics.accumulate import Precision
 from regfit.numerics.double import DD, Array
@@ -38,7 +38,7 @@ def summarise_folds(
     names = replay.level_names(key) if key else []
     count = len(names) if key else options.get("folds", min(DEFAULT_FOLDS, replay.size))
     if not 2 <= count <= replay.size:
-        raise DataError(
+        raise TooLittleData(
             f"{counted(replay.size, 'row')} cannot make {counted(count, 'fold')}. "
             "Check --folds or --fold-column."
         )

@@ -48,7 +48,8 @@ class Replay:
         self.size += rows.size
         for key, counts in self._counts.items():
             codes = rows.codes_of(key)
-            if (needed := int(codes.max()) + 1) > len(counts):
+            codes = codes[codes >= 0] if codes.min() < 0 else codes  # blank text that passed --where
+            if (needed := int(codes.max(initial=-1)) + 1) > len(counts):
                 counts = self._counts[key] = np.concatenate([counts, np.zeros(needed, np.int64)])
             np.add.at(counts, codes, 1)
         self._room -= rows.values.nbytes + rows.codes.nbytes + rows.lines.nbytes
@@ -110,7 +111,9 @@ class Replay:
 
     def level_names(self, key: str) -> list[str]:
         names = self.schema.labels[key].names
-        return sort_levels(names[code] for code in np.flatnonzero(self._counts[key]).tolist())
+        present = sort_levels(names[code] for code in np.flatnonzero(self._counts[key]).tolist())
+        declared = {name: i for i, name in enumerate(self.schema.labels[key].declared)}
+        return sorted(present, key=lambda name: declared.get(name, len(declared))) if declared else present
 
     def positions(self, key: str) -> tuple[list[str], Array]:
         """A label's levels in order, and each code's position among them."""

@@ -1,14 +1,16 @@
 """Bytes in, typed blocks of columns with their line numbers out. Nothing here knows statistics.
 
-A file passes through these modules in order:
+A file is a sequence of blocks of rows. The table starts at the header that holds the names asked
+for, and runs on for as long as its blocks have one shape. A file passes through these in order:
 
-    source, workbook   bytes from a path, a pipe, gzip or xlsx, and their encoding
-    header, layout     the separator, the header and each column's type, from the first rows
-    syntax             pieces of whole records, and a record's cells
-    margins, totals    the rows that are not data: comments, totals, footnotes
-    arrow              the same cells, faster, where pyarrow must agree
-    fields, date_field a column's cells as numbers, levels or days, by the rules in cells and dates
+    containers, workbook, source   bytes from a path or a pipe, unpacked, and their encoding
+    syntax                         chunks of whole records, and a record's cells
+    header, names, shape, layout   from the first rows: the separator, the columns, and what a row is like
+    body, remainder                which rows are the table's, and what stands below it
+    vocabulary, summaries          totals and means among those rows
+    arrow                          the same cells, faster, where pyarrow must agree
+    fields, time_field             cells as numbers, levels or times, by the rules in cells and dates
 
-`reader` drives them for one file. `files` joins several into a `base.Table`, and `memory` makes
-one of a mapping of columns.
+`reader` and `parser` drive them for one file. `files` joins several into a `base.Table`, and `memory` makes
+one of a data frame, whose own types `frames` keeps.
 """

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from regfit.table.base import Converter
 from regfit.table.cells import MISSING_NUMBERS, MissingMarks
-from regfit.table.fields import Cells, Field, NumberField, Texts
+from regfit.table.fields import Cells, NumberField, Texts
 from regfit.table.layout import Layout
 from regfit.table.syntax import CR, LF, SPACES, Array, Records
 
@@ -17,12 +18,16 @@ _TEXT = pa.dictionary(pa.int32(), pa.binary())
 
 
 class ArrowReader:
-    def __init__(self, layout: Layout, fields: Sequence[Field], marks: MissingMarks) -> None:
-        self._layout, self._fields = layout, fields
+    def __init__(self, layout: Layout, converter: Converter, marks: MissingMarks) -> None:
+        self._layout, self._fields = layout, converter.fields
         self._names = [str(i) for i in range(layout.width)]
         self._nulls = [*MISSING_NUMBERS, "nan", "n/a", "NULL", *marks.extra]
         # A column with cells that only the cell rules can read is taken as text from then on.
-        self._as_text = {field.column.position for field in fields if not isinstance(field, NumberField)}
+        self._as_text = {
+            field.column.position
+            for field in self._fields
+            if not isinstance(field, NumberField) or converter.is_filled(field)
+        }
 
     def read(self, records: Records, data: bytes) -> list[Cells] | None:
         """The fields' cells, or None to leave the chunk to the plain reader."""

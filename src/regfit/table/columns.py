@@ -7,13 +7,23 @@ from typing import Literal, NamedTuple
 
 from regfit.errors import DataError, listing, quoted
 from regfit.table.cells import MissingMarks, fold, is_number, narrow
-from regfit.table.dates import is_date
+from regfit.table.dates import is_date, is_duration, proven_order
 
 # "mixed" is mostly text, yet holds numbers or quantities such as 5 mg: never a factor unasked.
-Kind = Literal["number", "mixed", "date", "text", "empty"]
+Kind = Literal["number", "mixed", "date", "duration", "text", "empty"]
 
 _ROW_NAMES = ("", "rownames", "row.names", "Unnamed: 0")
 _QUANTITY = r"[<>≤≥$€£¥] ?-?[\d.,]+|-?[\d.,]+(?: ?[%°℃]C?| [^\W\d]\S{0,7})"
+
+
+class Traits(NamedTuple):
+    """What a source knows of a column besides its name."""
+
+    kind: Kind
+    sample: Sequence[str] = ()
+    aliases: Sequence[str] = ()
+    is_flag: bool = False
+    levels: list[str] | None = None
 
 
 class Column(NamedTuple):
@@ -22,6 +32,20 @@ class Column(NamedTuple):
     key: str  # finds this column and no other, here or in another file with these columns
     kind: Kind
     is_auxiliary: bool  # row names or flags: used only when asked for
+    point: str | None  # the decimal mark, if the first cells prove one
+    sample: Sequence[str]  # those cells
+    levels: list[str] | None  # of a categorical; empty if it declares no order
+
+    @property
+    def day_order(self) -> str | None:
+        return proven_order(self.sample) if self.kind == "date" else None
+
+    @property
+    def is_typed_once_a_group(self) -> bool:
+        """Whether its values stand only on their groups' first rows, with blanks beneath."""
+        filled = [cell for cell in self.sample if cell]
+        is_sparse = bool(filled) and bool(self.sample[0]) and 2 * len(filled) <= len(self.sample) + 1
+        return is_sparse and (self.kind == "text" or self.position == 0)
 
     @property
     def is_blank(self) -> bool:
@@ -35,13 +59,19 @@ def kind_of(cells: Sequence[str], marks: MissingMarks) -> Kind:
     present = [cell for cell in cells if not marks.in_numbers(cell)]
     if not present:
         return "empty"
-    if numbers := sum(map(is_number, present)):
+    numbers = sum(map(is_number, present))
+    is_timed = 2 * numbers < len(present) and any(
+        map(is_duration, present[:3])
+    )  # a time course may start at 0
+    if numbers and not is_timed:
         return "number" if 2 * numbers >= len(present) else "mixed"
     with_digits = [narrow(cell) for cell in present[:50] if re.search(r"\d", cell)]
     if 2 * len(with_digits) <= min(len(present), 50):
         return "text"
     if 2 * sum(map(is_date, with_digits)) >= len(with_digits):
         return "date"
+    if 2 * sum(map(is_duration, with_digits)) >= len(with_digits):
+        return "duration"
     return "mixed" if all(re.fullmatch(_QUANTITY, cell) for cell in with_digits) else "text"
 
 
@@ -49,9 +79,9 @@ class Columns:
     def __init__(
         self,
         names: Sequence[str],
-        kinds: Sequence[Kind],
+        traits: Sequence[Traits],
+        points: Sequence[str | None],
         source: str,
-        flags: Sequence[int] = (),
         how: str = "",
     ) -> None:
         """`how` says how the file was read, for when a name cannot be found."""
@@ -60,14 +90,18 @@ class Columns:
         self._all: list[Column] = []
         self._exact: dict[str, list[Column]] = defaultdict(list)
         self._folded: dict[str, list[Column]] = defaultdict(list)
-        for i, (name, kind) in enumerate(zip(names, kinds, strict=True)):
+        self._aliased: dict[str, list[Column]] = defaultdict(list)
+        for i, (name, own, point) in enumerate(zip(names, traits, points, strict=True)):
             key = name if name and counts[name] == 1 else f"{name}@{i + 1}"
-            column = Column(i, name or key, key, kind, i in flags or (i == 0 and name in _ROW_NAMES))
+            is_auxiliary = own.is_flag or (i == 0 and name in _ROW_NAMES)
+            column = Column(i, name or key, key, own.kind, is_auxiliary, point, own.sample, own.levels)
             self._all.append(column)
             if name:
                 self._exact[name].append(column)
                 self._folded[fold(name)].append(column)
-        self.longest_name = max(map(len, names), default=0)
+            for alias in {fold(alias) for alias in own.aliases} - {""}:
+                self._aliased[alias].append(column)
+        self.longest_name = max(map(len, [*names, *self._aliased]), default=0)
 
     def __iter__(self) -> Iterator[Column]:
         return iter(self._all)
@@ -76,28 +110,34 @@ class Columns:
         return len(self._all)
 
     def __contains__(self, name: str) -> bool:
-        return bool(self._matches(name))
+        return bool(self.matches(name))
 
-    def _matches(self, name: str) -> list[Column]:
-        if found := self._exact.get(name) or self._folded.get(fold(name)):
+    def matches(self, name: str) -> list[Column]:
+        if (
+            found := self._exact.get(name)
+            or self._folded.get(folded := fold(name))
+            or self._aliased.get(folded)
+        ):
             return found
         if not (match := re.fullmatch(r"(.*)@([1-9]\d{0,8})", name.strip())):
             return []
         stem, position = match[1], int(match[2]) - 1
         if not stem:
             return self._all[position : position + 1]
-        named = self._matches(stem) if "@" not in stem else self._exact.get(stem, [])
+        named = self.matches(stem) if "@" not in stem else self._exact.get(stem, [])
         return [column for column in named if column.position == position or len(named) == 1]
 
     def find(self, name: str) -> Column:
-        found = self._matches(name)
+        found = self.matches(name)
         if not found:
             raise self.not_found(name)
         if len(found) > 1:
-            places = listing(f"@{column.position + 1}" for column in found)
+            places = listing(
+                quoted(column.name) if column.key == column.name else f"@{column.position + 1}"
+                for column in found
+            )
             raise DataError(
-                f"{self.source} has {len(found)} columns named {quoted(name)}. Choose one by position: "
-                f"{places}."
+                f"{self.source} has {len(found)} columns named {quoted(name)}. Choose one: {places}."
             )
         return found[0]
 

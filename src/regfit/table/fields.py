@@ -3,12 +3,11 @@
 import math
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from regfit.errors import quoted
 from regfit.table import cells
 from regfit.table.cells import MissingMarks
 from regfit.table.columns import Column
@@ -26,17 +25,40 @@ class Texts(NamedTuple):
     def spread(self, converted: Array) -> Array:
         return converted if self.codes is None else converted.take(self.codes)
 
-    def first_row(self, text: str) -> int:
-        position = self.values.index(text)
-        return position if self.codes is None else int(np.argmax(self.codes == position))
+    def at(self, row: int) -> str:
+        return self.values[row if self.codes is None else self.codes[row]]
+
+    def rows_with(self, texts: Collection[str]) -> Array:
+        return self.spread(np.array([text in texts for text in self.values], bool))
+
+    def filled_down(self, above: str) -> tuple["Texts", str]:
+        """With each empty cell given the value above it, and the last value."""
+        values = [*self.values, above]
+        codes = np.append(len(self.values), self.spread(np.arange(len(self.values))))
+        is_filled = np.array([bool(text.strip(cells.PADDING)) for text in values])[codes]
+        codes = codes[np.maximum.accumulate(np.where(is_filled, np.arange(len(codes)), 0))]
+        return Texts(values, codes[1:]), values[codes[-1]]
 
 
 Cells = Texts | Array  # an array holds numbers that were read already, NaN where missing
 
 
-class BadCell(Exception):
+class Fault(NamedTuple):
+    """Why a cell cannot be read, in words that follow its text."""
+
+    why: str
+    is_stray: bool = False  # an odd one in a good column, which may well mean "missing"
+
+
+class Faults(dict[str, Fault]):
+    """By the cell's text. Such cells are read as missing, until it is known whether their rows matter."""
+
+
+class Ambiguous(Exception):
+    """A cell that could be read in two ways, in a column that offers no proof of either."""
+
     def __init__(self, text: str, why: str) -> None:
-        self.text, self.why = text, f"{quoted(text)} {why}"
+        self.text, self.why = text, why
 
 
 class Unsettled(Exception):
@@ -46,11 +68,9 @@ class Unsettled(Exception):
 class _NumericStyle:
     """A column's decimal mark, decided once, whether its numbers are amounts or levels."""
 
-    def __init__(
-        self, column: Column, marks: MissingMarks, point: str | None, commas_nearby: bool = False
-    ) -> None:
+    def __init__(self, column: Column, marks: MissingMarks, commas_nearby: bool) -> None:
         """`commas_nearby`: other columns have decimal commas, so 1.234 may well be a thousand."""
-        self.column, self.point = column, point
+        self.column, self.point = column, column.point
         self._marks, self._doubtful = marks, ",." if commas_nearby else ","
 
     def _settle(self, texts: Sequence[str], may_settle: bool) -> None:
@@ -64,17 +84,17 @@ class _NumericStyle:
         point = cells.proven_point(marked)
         for text in marked if point is None else ():
             if any(mark in cells.narrow(text) for mark in self._doubtful):
-                raise BadCell(
+                raise Ambiguous(
                     text, "could have a decimal mark or a thousands separator. Add --decimal , or --decimal ."
                 )
         self.point = point or "."
 
 
 class NumberField(_NumericStyle):
-    def convert(self, column: Cells, may_settle: bool) -> Array:
+    def convert(self, column: Cells, may_settle: bool, faults: Faults) -> Array:
         if isinstance(column, Texts):
             self._settle(column.values, may_settle)
-            values = column.spread(self._numbers(column.values, self.point or "."))
+            values = column.spread(self._numbers(column.values, self.point or ".", faults))
         else:
             values = column
             if self.point is None and (values > np.floor(values)).any():
@@ -83,7 +103,7 @@ class NumberField(_NumericStyle):
             values = np.where(np.isin(values, self._marks.values), np.nan, values)
         return values
 
-    def _numbers(self, texts: Sequence[str], point: str) -> Array:
+    def _numbers(self, texts: Sequence[str], point: str, faults: Faults) -> Array:
         joined = "\n".join(texts)
         if re.fullmatch(rf"[-+\deE{point}\n]*", joined, re.ASCII) and joined.count("\n") < len(texts):
             try:  # on these characters, float() and the cell rules agree
@@ -92,28 +112,40 @@ class NumberField(_NumericStyle):
                     return values
             except ValueError:
                 pass
-        return np.array([self.number(text, point) for text in texts], float)
+        return np.array([self._number(text, point, faults) for text in texts], float)
 
-    def number(self, text: str, point: str) -> float:
+    def _number(self, text: str, point: str, faults: Faults) -> float:
         if (value := cells.to_number(text, point)) is not None:
             return value
-        if self._marks.in_numbers(text):
-            return math.nan
-        if cells.to_number(text, ",."[point == ","]) is not None:
-            raise BadCell(
-                text, f"does not fit this column's decimal mark, '{point}'. Mend the cell, or use --decimal."
+        if text not in faults and not self._marks.in_numbers(text):
+            faults[text] = self._fault(text, point)
+        return math.nan
+
+    def _fault(self, text: str, point: str) -> Fault:
+        name, kind = self.column.name, self.column.kind
+        if cells.to_number(text, "," if point == "." else ".") is not None:
+            return Fault(
+                f"does not fit this column's decimal mark, '{point}'. Mend the cell, or use --decimal."
             )
-        if self.column.kind == "date":
-            raise BadCell(
-                text,
-                f"is a date. Use doy({self.column.name}), "
-                f"days({self.column.name}) or factor({self.column.name}).",
+        if kind == "date":
+            return Fault(
+                f"is a date. Use doy({name}), days({name}), year({name}), month({name}) or factor({name})."
             )
-        raise BadCell(
-            text,
-            f"is not a number. If it means missing, add --na {quoted(text.strip())}; "
-            f"if the column holds categories, write factor({self.column.name}).",
-        )
+        if kind == "duration":
+            return Fault(f"is a duration. Use {duration_terms(name)}, or factor({name}).")
+        if (
+            re.fullmatch(r"[-+$€£¥]?[\d.,]*\d ?[^\d\s]{1,8}|[$€£¥][\d.,]+", cells.narrow(text))
+            and kind == "number"
+        ):
+            return Fault("has a unit or a mark beside its number. Mend the cell, or leave its row out.")
+        if kind in ("text", "mixed"):
+            is_mark = sum(cell == text for cell in self.column.sample) > 1 and kind == "mixed"
+            return Fault(f"is not a number. If the column holds categories, write factor({name}).", is_mark)
+        return Fault("is not a number.", is_stray=True)
+
+
+def duration_terms(name: str) -> str:
+    return f"hours({name}), minutes({name}), seconds({name}) or days({name})"
 
 
 class Levels:
@@ -122,6 +154,7 @@ class Levels:
     def __init__(self, key: str, is_numeric: bool, refuses_numbers: bool = False) -> None:
         """In a numeric column, 0.5 and 0.50 are one level. A factor made unasked refuses numbers."""
         self.key, self.is_numeric, self.refuses_numbers = key, is_numeric, refuses_numbers
+        self.declared: list[str] = []  # the order of a categorical's levels
         self.names: list[str] = []
         self._codes: dict[str, int] = {}
         self._lock = threading.Lock()
@@ -137,59 +170,44 @@ class Levels:
         return self._codes.get(name)
 
 
-class _Memo(dict[str, int]):
-    def __init__(self, compute: Callable[[str], int]) -> None:
-        self._compute = compute
-
-    def __missing__(self, text: str) -> int:
-        self[text] = code = self._compute(text)
-        return code
-
-
 class LevelField(_NumericStyle):
     MISSING = -1
 
-    def __init__(
-        self,
-        column: Column,
-        marks: MissingMarks,
-        levels: Levels,
-        point: str | None,
-        commas_nearby: bool = False,
-    ) -> None:
-        super().__init__(column, marks, point, commas_nearby)
+    def __init__(self, column: Column, marks: MissingMarks, levels: Levels, commas_nearby: bool) -> None:
+        super().__init__(column, marks, commas_nearby)
         self._levels = levels
-        self._codes = _Memo(self._code)
+        self._codes: dict[str, int] = {}
+        levels.declared = levels.declared or column.levels or []
 
-    def convert(self, column: Cells, may_settle: bool) -> Array:
+    def convert(self, column: Cells, may_settle: bool, faults: Faults) -> Array:
         assert isinstance(column, Texts)
         if self._levels.is_numeric:
             self._settle(column.values, may_settle)
-        return column.spread(
-            np.fromiter(map(self._codes.__getitem__, column.values), np.int32, len(column.values))
-        )
+        known = self._codes
+        codes = [known[text] if text in known else self._code(text, faults) for text in column.values]
+        return column.spread(np.array(codes, np.int32))
 
-    def _code(self, text: str) -> int:
-        name = cells.to_level(text)
-        if "\ufffd" in name:
-            raise BadCell(
-                text, "has bytes that the file's encoding lacks. Name the right one with --encoding."
-            )
+    def _code(self, text: str, faults: Faults) -> int:
+        name, column = cells.to_level(text), self.column
         if self._marks.in_levels(name) or (self._levels.is_numeric and self._marks.in_numbers(name)):
-            return self.MISSING
-        if self._levels.refuses_numbers and cells.is_number(name):
-            raise BadCell(
-                text,
-                f"is a number in a column of text. Write factor({self.column.name}) if it holds categories, "
-                "or mark the text as missing with --na.",
+            self._codes[text] = self.MISSING
+        elif "\ufffd" in name:
+            faults[text] = Fault(
+                "has bytes that the file's encoding lacks. Name the right one with --encoding."
             )
-        if self._levels.is_numeric and not name.isdigit():  # identifiers such as 007 stay as they are
-            value = cells.to_number(name, self.point or ".")
-            name = name if value is None else cells.number_level(value)
-        return self._levels.code(name)
+        elif self._levels.refuses_numbers and column.levels is None and cells.is_number(name):
+            faults[text] = Fault(
+                f"is a number in a column of text. Write factor({column.name}) if it holds categories."
+            )
+        else:
+            if self._levels.is_numeric and not name.isdigit():  # identifiers such as 007 stay as they are
+                value = cells.to_number(name, self.point or ".")
+                name = name if value is None else cells.number_level(value)
+            self._codes[text] = self._levels.code(name)
+        return self._codes.get(text, self.MISSING)
 
 
 class Field(Protocol):
     column: Column
 
-    def convert(self, column: Cells, may_settle: bool) -> Array: ...
+    def convert(self, column: Cells, may_settle: bool, faults: Faults) -> Array: ...

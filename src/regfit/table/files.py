@@ -1,12 +1,17 @@
-"""One or more text files or workbooks as a table."""
+"""One or more files as a table."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from regfit.errors import DataError, Notice, UsageError, listing, visible
 from regfit.options import ReadOptions
 from regfit.table.base import Block, Request
+from regfit.table.containers import PARQUET
 from regfit.table.reader import FileReader
+from regfit.table.source import Source
+
+if TYPE_CHECKING:
+    from regfit.table.memory import ParquetTable
 
 T = TypeVar("T")
 
@@ -20,8 +25,16 @@ class FileTable:
             raise UsageError("standard input (-) can be read only once.")
         self.notices: list[Notice] = []
         self._paths, self._names, self._options = paths, names, options
-        self._first = FileReader(paths[0], names, options, self.notices)
-        self.columns, self.header = self._first.layout.columns, self._first.layout.header
+        self._first = self._open(paths[0])
+        self.columns, self.header = self._first.columns, self._first.header
+
+    def _open(self, path: str) -> "FileReader | ParquetTable":
+        source = Source(path, self._options, self.notices)
+        if source.container != PARQUET:
+            return FileReader(source, self._names, self._options, self.notices)
+        from regfit.table.memory import ParquetTable
+
+        return ParquetTable(source, self._options)
 
     def locate(self, line: int) -> tuple[str | None, int]:
         number, line = divmod(line, 1 << _FILE_SHIFT)
@@ -33,12 +46,12 @@ class FileTable:
 
     def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
         for number, path in enumerate(self._paths):
-            file = FileReader(path, self._names, self._options, self.notices) if number else self._first
+            file = self._open(path) if number else self._first
             yield from file.scan(request, work, self._align(file), number << _FILE_SHIFT)
 
-    def _align(self, file: FileReader) -> list[int]:
+    def _align(self, file: "FileReader | ParquetTable") -> list[int]:
         """Where each of the first file's columns stands in this one; -1 for a blank one that it lacks."""
-        ours, theirs = self.columns, file.layout.columns
+        ours, theirs = self.columns, file.columns
         if file is self._first:
             return list(range(len(theirs)))
         pairs = [(column, other) for own, other in ((ours, theirs), (theirs, ours)) for column in own]

@@ -1,38 +1,30 @@
 """Find the separator and the header row together.
 
-The header is the row that holds the names asked for. Failing that, it is the fullest row above
-the first row of numbers. The separator is the one under which that row fits the rows below it.
+The header is the first row that holds the names asked for and has a table beneath it. Failing that,
+it is the row above the largest block of numbers. The separator is the one under which it fits its rows.
 """
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
-from regfit.errors import DataError, UsageError
+import numpy as np
+
+from regfit.errors import UsageError
 from regfit.options import ReadOptions
-from regfit.table.cells import PADDING, fold, is_number
-from regfit.table.syntax import SPACES, index, make_chunk, split
+from regfit.table.cells import MissingMarks, fold, is_number
+from regfit.table.shape import Row, Shape, in_blocks
+from regfit.table.syntax import SPACES, Records, blank_rows, index, make_chunk
 
 DELIMITERS = (",", "\t", ";", "|", SPACES)
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
 SAMPLE_ROWS = 1000
 SAMPLE_CELLS = 12_000
 _FEW_ROWS = 30  # enough to see a pattern
-
-
-class Row(NamedTuple):
-    line: int
-    text: str
-    cells: list[str]
-
-    @property
-    def has_number(self) -> bool:
-        return any(map(is_number, self.cells))
-
-    @property
-    def fullness(self) -> int:
-        return len(set(self.cells) - {""})
+_HEADER_ROWS = 5  # names, sub-labels and units together
+_LATER_BLOCKS = 20  # how many beyond the sample are searched for the names
 
 
 class Reading(NamedTuple):
@@ -45,38 +37,27 @@ class Reading(NamedTuple):
     is_named: bool  # the header was asked for, by name or by line
 
 
-def sample_rows(head: bytes, encoding: str, delimiter: str) -> list[Row]:
-    records = index(make_chunk(head, encoding, 1, delimiter)).take(slice(SAMPLE_ROWS))
-    rows: list[Row] = []
-    budget = SAMPLE_CELLS
-    for line, text in zip(records.lines.tolist(), records.texts(), strict=True):
-        cells = [
-            cell.strip(PADDING) for cell in split(text, delimiter) or text.split("\n")[0].split(delimiter)
-        ]
-        if any(cells) and not (line == 1 and text.strip('"').lower().startswith("sep=")):
-            rows.append(Row(line, text, cells))
-            budget -= len(cells)
-        if budget < 0 and len(rows) > _FEW_ROWS:
-            break
-    return rows
-
-
-def usual_width(rows: list[Row], preferred: int = 0) -> int:
+def usual_width(rows: Sequence[Row], preferred: int = 0) -> int:
     rows = [row for row in rows[: 4 * _FEW_ROWS] if not row.text.startswith("# ")]
     counts = Counter(len(row.cells) for row in [row for row in rows if row.has_number] or rows)
     return max(counts, key=lambda width: (counts[width], width == preferred), default=preferred)
 
 
-def find_header(head: bytes, encoding: str, names: Collection[str], options: ReadOptions) -> Reading:
+def first_block(rows: Sequence[Row]) -> list[Row]:
+    """The first that holds numbers."""
+    blocks = in_blocks(rows)
+    return next((block for block in blocks if any(row.has_number for row in block)), list(rows))
+
+
+def find_header(
+    head: bytes, encoding: str, first_line: int, names: Collection[str], options: ReadOptions
+) -> Reading:
     wanted = {fold(name) for name in names} - {""}
     readings = []
     for delimiter in _delimiters(head, options):
-        rows = sample_rows(head, encoding, delimiter)
-        readings.append(_read(rows, delimiter, wanted, options))
-    best = max(readings, key=lambda reading: _merit(reading, wanted))
-    if "header_line" in options and best.header is None:
-        raise DataError(f"--header-line {options['header_line']}: no row of names starts on that line.")
-    return best
+        records = index(make_chunk(head, encoding, first_line, delimiter))
+        readings.append(_read(_samples(records, delimiter), delimiter, wanted, options))
+    return max(readings, key=lambda reading: _merit(reading, wanted))
 
 
 def _delimiters(head: bytes, options: ReadOptions) -> list[str]:
@@ -90,70 +71,116 @@ def _delimiters(head: bytes, options: ReadOptions) -> list[str]:
     return [delimiter for delimiter in DELIMITERS if delimiter == "," or delimiter.encode() in head]
 
 
-def _uncommented(row: Row) -> Row:
+def _samples(records: Records, delimiter: str) -> Iterator[list[Row]]:
+    """The first rows, and then the first rows from each gap beyond them."""
+    gaps, start = np.array(blank_rows(records, delimiter), int), 0
+    while True:
+        rows: list[Row] = []
+        budget, after_gap = SAMPLE_CELLS, False
+        some = records.take(slice(start, start + SAMPLE_ROWS))
+        for line, text in zip(some.lines.tolist(), some.texts(), strict=True):
+            row, start = Row.of(line, text, delimiter, after_gap), start + 1
+            after_gap = not any(row.cells)
+            if not after_gap and not (line == 1 and text.strip('"').lower().startswith("sep=")):
+                rows.append(row)
+                budget -= len(row.cells)
+            if budget < 0 and len(rows) > _FEW_ROWS:
+                break
+        yield rows
+        if not len(later := gaps[gaps >= start - _HEADER_ROWS]) or start >= len(records.lines):
+            return
+        start = int(later[0]) + 1
+
+
+def uncommented(row: Row) -> Row:
     """A header may be written as a comment, as NumPy and gnuplot do."""
     if not row.text.startswith("#"):
         return row
     first = row.cells[0].lstrip("# ")
-    return row._replace(
-        cells=row.cells[1:] if row.text.startswith("# ") and not first else [first, *row.cells[1:]]
-    )
+    if row.text.startswith("# ") and not first:
+        return row._replace(cells=row.cells[1:])
+    return row._replace(cells=[first, *row.cells[1:]])
 
 
-def _hits(row: Row, wanted: set[str]) -> int:
+def hits(row: Row, wanted: set[str]) -> int:
     return len(wanted.intersection(fold(cell) for cell in row.cells if len(cell) < 500))
 
 
-def _read(rows: list[Row], delimiter: str, wanted: set[str], options: ReadOptions) -> Reading:
+def _read(samples: Iterator[list[Row]], delimiter: str, wanted: set[str], options: ReadOptions) -> Reading:
+    rows = next(samples)
     if options.get("no_header") or not rows:
         return Reading(delimiter, None, [], rows, False)
-    if "header_line" in options:
-        position = next((i for i, row in enumerate(rows) if row.line == options["header_line"]), None)
-        if position is None:
-            return Reading(delimiter, None, [], rows, False)
-    else:
-        position = _by_names(rows, wanted)
+    position = 0 if "header_line" in options or "lines" in options else _by_names(rows, wanted)
+    for later in islice(samples, _LATER_BLOCKS) if position is None and wanted else ():
+        if (position := _by_names(later, wanted)) is not None:
+            rows, position = rows[:1] + later, position + 1
+            break
     is_named = position is not None
     if position is None:
         position = _by_shape(rows)
     header = rows[position]
-    if header.text.startswith("# ") or _hits(_uncommented(header), wanted) > _hits(header, wanted):
-        header = _uncommented(header)
+    if header.text.startswith("# ") or hits(uncommented(header), wanted) > hits(header, wanted):
+        header = uncommented(header)
     return Reading(delimiter, header, rows[:position], rows[position + 1 :], is_named)
 
 
+def heads_a_table(header: Row, below: Sequence[Row]) -> bool:
+    """Whether rows of numbers as wide as it follow, and not just its columns' statistics."""
+    first = next((i for i, row in enumerate(below[:_HEADER_ROWS]) if row.has_number), None)
+    if first is None:
+        return False
+    rows = [row for row in first_block(below[first : first + _FEW_ROWS]) if row.has_number]
+    labels = [row.statistic and row.statistic.label for row in rows]
+    are_statistics = all(labels) and len(set(labels)) == len(labels)
+    return abs(len(header.cells) - usual_width(rows, len(header.cells))) <= 1 and not are_statistics
+
+
 def _by_names(rows: list[Row], wanted: set[str]) -> int | None:
-    best, best_rank, data_rows = None, (1, False, 0), 0
-    for i, row in enumerate(rows):
-        hits = max(_hits(row, wanted), _hits(_uncommented(row), wanted) if row.text[0] == "#" else 0)
-        if hits:
-            # A title or a row of settings may hold a name too; the real header is as wide as the data.
-            fits = abs(len(row.cells) - usual_width(rows[i + 1 : i + 6], len(row.cells))) <= 1
-            rank = (hits, fits, row.fullness)
-            if rank > best_rank if data_rows or row.has_number else rank >= best_rank:
-                best, best_rank, data_rows = i, rank, 0
-                continue
-        if best is not None and len(row.cells) >= len(rows[best].cells) and row.has_number:
-            data_rows += 1
-            if data_rows > _FEW_ROWS:
-                break
+    """A title or a row of settings may hold a name too, so what lies beneath each candidate counts."""
+    best, best_rank = None, (0, False)
+    for i, row in enumerate(rows if wanted else ()):
+        if best is not None and best_rank[1] and i > best + _FEW_ROWS and not _opens_block(rows, i):
+            continue
+        count = max(hits(row, wanted), hits(uncommented(row), wanted) if row.text[0] == "#" else 0)
+        if count and count >= best_rank[0]:
+            below = rows[i + 1 : i + 1 + _FEW_ROWS]
+            rank = (count, heads_a_table(row, below))
+            if rank > best_rank:
+                best, best_rank = i, rank
     return best
 
 
+def _opens_block(rows: list[Row], i: int) -> bool:
+    return any(row.after_gap for row in rows[i - _HEADER_ROWS : i + 1])
+
+
 def _by_shape(rows: list[Row]) -> int:
-    width = usual_width(rows[-4 * _FEW_ROWS :])
-    fitting = [i for i, row in enumerate(rows) if len(row.cells) >= width - 1] or [0]
-    counts = {i: sum(map(is_number, rows[i].cells[:100])) for i in fitting}
-    usual = Counter(counts.values()).most_common(1)[0][0]
-    first_data = next((i for i in fitting if 2 * counts[i] > usual), fitting[0])
-    above = [i for i in fitting if i < first_data]
-    return max(above, key=lambda i: (rows[i].text[0] != "#", rows[i].fullness), default=first_data)
+    """The row above the first readings that are like those of the largest block."""
+    largest = max(in_blocks(rows), key=lambda block: sum(len(row.cells) for row in block if row.has_number))
+    width = usual_width(largest[-4 * _FEW_ROWS :])
+    shape = Shape([row for row in largest if len(row.cells) == width], width, MissingMarks())
+    wide = [i for i, row in enumerate(rows) if len(row.cells) >= width - 1] or [0]
+    first = next((i for i in wide if _is_observation(rows[i], shape)), wide[0])
+    while first and not rows[first].after_gap and _is_observation(rows[first - 1], shape, leniently=True):
+        first -= 1
+    above = [i for i in wide if i < first]
+    is_comment = [rows[i].text[0] == "#" for i in above]
+    return max(zip(above, is_comment, strict=True), key=lambda row: (not row[1], row[0]), default=(first,))[0]
+
+
+def _is_observation(row: Row, shape: Shape, leniently: bool = False) -> bool:
+    readings, words = shape.census(row)
+    if leniently:
+        return readings > 0 and len(row.cells) == shape.count and 0 not in words
+    return readings > 0 and shape.fits(row) and not row.text.startswith("# ")
 
 
 def _merit(reading: Reading, wanted: set[str]) -> tuple[int, bool, float]:
     names = len(reading.header.cells) if reading.header else 0
-    width = usual_width(reading.below, names)
+    rows = first_block(reading.below)
+    width = usual_width(rows, names)
     fits = names >= width - 1 and (width > 1 or names == 1)
-    cells = [cell for row in reading.below[:_FEW_ROWS] for cell in row.cells[:20]]
-    hits = _hits(reading.header, wanted) if reading.header and fits else 0
-    return hits, width > 1, sum(map(is_number, cells)) / max(len(cells), 1)
+    cells = [cell for row in rows[:_FEW_ROWS] for cell in row.cells[:20]]
+    aligned = [cell for row in rows[:_FEW_ROWS] if len(row.cells) == width for cell in row.cells[:20]]
+    count = hits(reading.header, wanted) if reading.header and fits else 0
+    return count, width > 1, sum(map(is_number, aligned)) / max(len(cells), 1)

@@ -1,127 +1,103 @@
 """What the first rows say about a whole file: its columns, their types and where the data starts."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from itertools import takewhile
 from typing import NamedTuple
 
 from regfit.errors import DataError, Notice, counted, quoted
-from regfit.options import ReadOptions
+from regfit.options import ReadOptions, as_list
 from regfit.table.cells import MissingMarks, is_number, proven_point
-from regfit.table.columns import Columns, Kind, kind_of
-from regfit.table.header import Reading, Row, find_header, usual_width
+from regfit.table.columns import Columns, Traits
+from regfit.table.header import Reading, find_header, first_block, usual_width
+from regfit.table.names import column_names
+from regfit.table.shape import Row, Shape, shape_of_table
 from regfit.table.source import Source
 
 _SPOKEN = {"\t": "tab", " ": "spaces"}
-_FAILED_READING = r"(?i)[<>≤≥] ?-?[\d.,]+|#[A-Z/0]+[!?]|[-+]?inf|n\.?d\.?|ovrflw|over"
 COMMENT = r"#(?!N/A|[A-Z/0]+[!?])"  # #N/A and #DIV/0! are cells
+_ROWS_ABOVE = 2  # of the names, that may be part of the header
 
 
 class Layout(NamedTuple):
     delimiter: str
     columns: Columns
     header: list[str]  # as written
+    header_rows: list[Row]  # the names, with their sub-labels and units
+    header_line: int  # of the names, or of the first row if there are none
     width: int  # cells in a usual row: more than the columns if rows end in separators
     first_line: int
     has_comments: bool  # false where # starts the rows' labels, as in #1 and #2
-    points: dict[int, str | None]  # each numeric column's decimal mark, if its first cells prove one
-    sample: list[Row]
-
-
-def holds_data(row: Row, kinds: Sequence[Kind], sample: Sequence[Row]) -> bool:
-    """Whether a row at the table's edge is an observation, rather than units or a footnote.
-
-    It is if it has a reading, even a failed one, where readings belong, or a level that other rows have.
-    """
-    for i, (cell, kind) in enumerate(zip(row.cells, kinds, strict=False)):
-        if kind in ("number", "mixed", "empty") and (is_number(cell) or re.fullmatch(_FAILED_READING, cell)):
-            return True
-        if kind == "date" and kind_of([cell], MissingMarks()) == "date":
-            return True
-        is_word = kind == "text" and any(map(str.isalnum, cell))
-        if is_word and any(other.cells[i] == cell for other in sample if other.line != row.line):
-            return True
-    return False
+    shape: Shape
 
 
 def read_layout(
     head: bytes,
+    first_line: int,
     source: Source,
     names: Collection[str],
     options: ReadOptions,
-    marks: MissingMarks,
     notices: list[Notice],
 ) -> Layout:
-    reading = find_header(
-        head, source.piece_encoding, names, {"delimiter": ",", **options} if source.sheet else options
-    )
-    if reading.header is None and not reading.below:
-        raise DataError(f"{source.name} is empty.")
-    marked = [row for row in reading.below if re.match(COMMENT, row.text)]
-    has_comments = 2 * sum(row.has_number and row.text[1:2] != " " for row in marked) <= len(reading.below)
-    skipped = {row.line for row in marked if has_comments}
-    rows = [row for row in reading.below if row.line not in skipped]
-    header, width = _fit_header(reading, rows)
-    numeric = [row for row in rows if row.has_number]
-    if reading.is_named and numeric and all(len(row.cells) < len(header) for row in numeric):
-        raise wrong_width(
-            f"{source.name}, line {numeric[0].line}", numeric[0].text, len(numeric[0].cells), width
-        )
-    rows = [row for row in rows if len(row.cells) >= len(header) or not row.has_number]
-    sample = [row for row in rows if row.has_number] or [row for row in rows if len(row.cells) >= len(header)]
-    by_column = [[row.cells[i] for row in sample] for i in range(len(header))]
-    kinds = [kind_of(cells, marks) for cells in by_column]
-    if reading.header and not reading.is_named and _looks_like_data(header, kinds):
-        raise DataError(
-            f"{source.name}, line {reading.header.line}: the first row looks like data, not names. "
-            f"Add --no-header and use @1, @2…, or --header-line {reading.header.line} if it is the header."
-        )
+    """`head` is whole lines, the first of which has that number in the file."""
+    with_delimiter: ReadOptions = {"delimiter": ",", **options} if source.sheet else options
+    reading = find_header(head, source.piece_encoding, first_line, names, with_delimiter)
+    _require_rows(reading, source, options)
+    marks = MissingMarks(as_list(options.get("na")))
+    has_comments = _has_comments(reading.below)
+    rows = [row for row in reading.below if not (has_comments and re.match(COMMENT, row.text))]
+    cells, width = _fit_header(reading, first_block(rows))
+    shape = shape_of_table(rows, len(cells), marks)
+    _check_header(reading, rows, shape, names, source.name)
 
-    sub_headers = _sub_headers(rows, kinds, sample, marks)
-    if reading.above:
-        message = (
-            f"{counted(len(reading.above), 'row')} above the header set aside: "
-            f"{quoted(reading.above[0].text)}."
+    upper, lower = _rows_above(reading, shape), _rows_below(rows, shape)
+    header_rows = [*upper, reading.header, *lower] if reading.header else []
+    grid = [*(_padded(row, cells) for row in upper), cells, *(_padded(row, cells) for row in lower)]
+    is_fixed = options.keys() & {"header_line", "lines", "no_header"}
+    found = column_names(grid, 0 if is_fixed else None)
+    main = header_rows[found.main] if header_rows else None
+    notices += _set_aside(source.name, [*reading.above, *header_rows[len(upper) :]], main)
+    traits = [
+        Traits(kind, own, aliases, i in found.flags)
+        for i, (kind, own, aliases) in enumerate(
+            zip(shape.kinds, shape.by_column, found.aliases, strict=True)
         )
-        notices.append(Notice("title_rows", f"{source.name}: {message}"))
-    for row in sub_headers:
-        message = f"{source.name}, line {row.line}: set aside as units or a sub-header: {quoted(row.text)}."
-        notices.append(Notice("sub_header", message))
-    last = sub_headers[-1] if sub_headers else reading.header
-    labels, flags = _tell_apart(header, sub_headers)
+    ]
+    points = _points(shape, found.names, source, options, notices)
+    columns = Columns(found.names, traits, points, source.name, _how(source, reading.delimiter, main))
+    last = [*header_rows, *lower][-1:]
+    start = last[0].last_line + 1 if last else rows[0].line if rows else first_line
+    header = grid[found.main]
     return Layout(
         reading.delimiter,
-        Columns(labels, kinds, source.name, flags, _how(source, reading)),
+        columns,
         header,
+        header_rows,
+        main.line if main else start,
         width,
-        last.line + last.text.count("\n") + 1 if last else rows[0].line if rows else 1,
+        start,
         has_comments,
-        {i: proven_point(cells) for i, cells in enumerate(by_column) if kinds[i] == "number"},
-        sample,
+        shape,
     )
 
 
-def wrong_width(place: str, text: str, cells: int, width: int) -> DataError:
-    return DataError(
-        f"{place}: {counted(cells, 'cell')} where the table has {width}: {quoted(text)}. "
-        "Mend the row, or check --delimiter and --header-line."
-    )
+def _require_rows(reading: Reading, source: Source, options: ReadOptions) -> None:
+    if "header_line" in options and (not reading.header or reading.header.line != options["header_line"]):
+        raise DataError(f"--header-line {options['header_line']}: no row of names starts on that line.")
+    if reading.header is None and not reading.below:
+        where = f" on --lines {options['lines']}" if "lines" in options else ""
+        raise DataError(f"{source.name} is empty{where}.")
 
 
-def _how(source: Source, reading: Reading) -> str:
-    """How the file was read, and the flags that change it."""
-    header = f" and the header on line {reading.header.line}" if reading.header else ""
-    if source.sheet:
-        return f"\nRead {source.sheet}{header}. If that is wrong, use --sheet or --header-line."
-    separator = _SPOKEN.get(reading.delimiter, quoted(reading.delimiter))
-    return (
-        f"\nRead as {source.encoding or 'ASCII'} with separator {separator}{header}. "
-        "If that is wrong, use --encoding, --delimiter or --header-line."
-    )
+def _has_comments(rows: list[Row]) -> bool:
+    labelled = [
+        row for row in rows if re.match(COMMENT, row.text) and row.text[1:2] != " " and row.has_number
+    ]
+    return 2 * len(labelled) <= len(rows)
 
 
 def _fit_header(reading: Reading, rows: list[Row]) -> tuple[list[str], int]:
-    """A name for each column, and the number of cells in a usual row."""
+    """A cell for each column, and the number of cells in a usual row."""
     header = reading.header.cells if reading.header else []
     width = usual_width(rows, len(header))
     if reading.header is None:
@@ -142,38 +118,107 @@ def _fit_header(reading: Reading, rows: list[Row]) -> tuple[list[str], int]:
     return header, len(header)
 
 
-def _looks_like_data(header: list[str], kinds: list[Kind]) -> bool:
-    numeric = [name for name, kind in zip(header, kinds, strict=True) if kind == "number"]
-    return bool(numeric) and all(map(is_number, numeric))
+def _check_header(
+    reading: Reading, rows: list[Row], shape: Shape, names: Collection[str], source: str
+) -> None:
+    if reading.header is None:
+        return
+    numeric = [row for row in first_block(rows) if row.has_number]
+    if reading.is_named and numeric and all(len(row.cells) < shape.count for row in numeric):
+        raise DataError(
+            f"{source}, line {numeric[0].line}: {wrong_width(numeric[0], shape.count)} "
+            "Mend the header, or check --delimiter and --header-line."
+        )
+    asked = {int(name[1:]) - 1 for name in names if re.fullmatch(r"@\d{1,9}", name)}
+    measured = {i for i, kind in enumerate(shape.kinds) if kind == "number"}
+    cells = [cell for i, cell in enumerate(reading.header.cells) if i in (asked & measured or measured)]
+    if not reading.is_named and cells and all(map(is_number, cells)):
+        line = reading.header.line
+        flags = "--no-header" if not reading.above else f"--no-header --lines {line}-"
+        raise DataError(
+            f"{source}, line {line}: the first row looks like data, not names. "
+            f"Add {flags} and use @1, @2…, or --header-line {line} if it is the header."
+        )
 
 
-def _sub_headers(rows: list[Row], kinds: list[Kind], sample: list[Row], marks: MissingMarks) -> list[Row]:
-    """Rows before the first observation that have words where numbers belong."""
-    count = 0
-    for i, row in enumerate(rows):
-        if holds_data(row, kinds, sample):
-            return rows[:count]
-        measured = [cell for cell, kind in zip(row.cells, kinds, strict=False) if kind in ("number", "date")]
-        is_unitless = set(measured) == {"-"} and set(row.cells) == {"-", ""}
-        if is_unitless or not all(map(marks.in_numbers, measured)):
-            count = i + 1
-    return []
+def wrong_width(row: Row, width: int) -> str:
+    return f"{counted(len(row.cells), 'cell')} where the table has {width}: {quoted(row.text)}."
 
 
-def _tell_apart(header: list[str], sub_headers: list[Row]) -> tuple[list[str], list[int]]:
-    """Add sub-labels to repeated names. Beside a column that has none, they mark its flags."""
-    header = [" ".join(name.splitlines()) for name in header]
-    counts = Counter(header)
-    subs = [
-        " ".join(filter(None, (row.cells[i] for row in sub_headers if i < len(row.cells))))
-        for i in range(len(header))
+def _rows_above(reading: Reading, shape: Shape) -> list[Row]:
+    """Those that adjoin the header and are as wide as it, such as a row of stations above their measures."""
+    rows: list[Row] = []
+    below = reading.header
+    for row in reversed(reading.above[-_ROWS_ABOVE:]):
+        is_part = len(row.cells) >= shape.count and not row.text.startswith("#") and not row.has_number
+        if below is None or below.after_gap or not is_part or any(row.cells[shape.count :]):
+            break
+        rows.insert(0, below := row)
+    return rows
+
+
+def _rows_below(rows: list[Row], shape: Shape) -> list[Row]:
+    """Sub-labels and units: those before the first observation that have words where readings belong."""
+
+    def is_unitless(row: Row) -> bool:
+        return set(row.cells) == {"-", ""} and not row.cells[0]
+
+    opening = list(takewhile(lambda row: is_unitless(row) or shape.is_remark(row), rows))
+    worded = [
+        i for i, row in enumerate(opening) if is_unitless(row) or any(row.cells[1:]) or not row.cells[1:]
     ]
-    with_value = {name for name, sub in zip(header, subs, strict=True) if not sub}
-    variants = Counter(name for name, _ in set(zip(header, subs, strict=True)))
-    names, flags = list(header), []
-    for i, (name, sub) in enumerate(zip(header, subs, strict=True)):
-        if name and sub and counts[name] > 1 and variants[name] > 1:
-            names[i] = f"{name} {sub}"
-            if name in with_value:
-                flags.append(i)
-    return names, flags
+    return opening[: worded[-1] + 1] if worded and len(opening) < len(rows) else []
+
+
+def _padded(row: Row, header: list[str]) -> list[str]:
+    return (row.cells + [""] * len(header))[: len(header)]
+
+
+def _set_aside(source: str, rows: list[Row], main: Row | None) -> list[Notice]:
+    notices = []
+    if titles := [row for row in rows if main and row.line < main.line]:
+        span = f"line {titles[0].line}" if len(titles) == 1 else f"lines {titles[0].line}-{titles[-1].line}"
+        message = f"{source}, {span}: set aside, above the header: {quoted(titles[0].text)}."
+        notices.append(Notice("title_rows", message))
+    for row in rows:
+        if main and row.line > main.line:
+            message = f"{source}, line {row.line}: set aside as units or a sub-header: {quoted(row.text)}."
+            notices.append(Notice("sub_header", message))
+    return notices
+
+
+def _points(
+    shape: Shape, names: list[str], source: Source, options: ReadOptions, notices: list[Notice]
+) -> list[str | None]:
+    """Each column's own decimal mark, or else the one on which the other columns agree."""
+    if given := options.get("decimal") or ("." if source.sheet else None):
+        return [given] * shape.count
+    points = [
+        proven_point(cells) if kind == "number" else None
+        for cells, kind in zip(shape.by_column, shape.kinds, strict=True)
+    ]
+    if len(agreed := set(points) - {None}) != 1:
+        return points
+    (common,) = agreed
+    for i in (i for i, point in enumerate(points) if point is None):
+        separator = "." if common == "," else ","
+        grouped = next((text for text in shape.by_column[i] if separator in text and is_number(text)), None)
+        if grouped and common == ".":
+            message = (
+                f"In column {quoted(names[i])}, the comma of {quoted(grouped)} was read as a thousands "
+                "separator, because other columns have decimal points. --decimal decides otherwise."
+            )
+            notices.append(Notice("thousands", message))
+        points[i] = None if grouped and common == "," else common
+    return points
+
+
+def _how(source: Source, delimiter: str, header: Row | None) -> str:
+    """How the file was read, and the flags that change it."""
+    place = f" and the header on line {header.line}" if header else ""
+    if source.sheet:
+        return f"\nRead {source.sheet}{place}. If that is wrong, use --sheet or --header-line."
+    separator = _SPOKEN.get(delimiter, quoted(delimiter))
+    guess, flag = (f"as {source.encoding} ", "--encoding, ") if source.is_guess else ("", "")
+    advice = f"If that is wrong, use {flag}--delimiter or --header-line."
+    return f"\nRead {guess}with separator {separator}{place}. {advice}"

@@ -1,43 +1,57 @@
-"""A mapping of columns, such as a dict of lists or a data frame, as a table."""
+"""A data frame, a mapping of columns or a Parquet file as a table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 
 from regfit.errors import DataError, Notice, UsageError, quoted
 from regfit.options import ReadOptions, as_list, flag
-from regfit.table.base import Block, Request, convert, read_blocks
-from regfit.table.cells import MissingMarks, number_level, proven_point
-from regfit.table.columns import Columns, Kind, kind_of
-from regfit.table.date_field import DateField
-from regfit.table.fields import Cells, Field, LevelField, NumberField, Texts
-from regfit.table.syntax import Array
+from regfit.runtime.threads import ordered_map
+from regfit.table.base import Block, Converter, Request, bad_cell_error
+from regfit.table.cells import MissingMarks, proven_point
+from regfit.table.columns import Columns, Traits, kind_of
+from regfit.table.fields import Cells, Field, NumberField, Unsettled
+from regfit.table.frames import Series, series_of
+from regfit.table.header import SAMPLE_ROWS
+from regfit.table.source import Source
 
 T = TypeVar("T")
 
 BLOCK_CELLS = 300_000
+DATA_FORMS = (
+    "data must be a path, a list of paths, a data frame, or a mapping from names to columns. "
+    "For arrays, write fit({'y': y, 'x1': X[:, 0], 'x2': X[:, 1]}, 'y')."
+)
 
 
 class MemoryTable:
     def __init__(self, data: Any, options: ReadOptions, source: str = "the data") -> None:
-        for option in ("encoding", "delimiter", "header_line", "no_header", "sheet"):
+        for option in ("encoding", "delimiter", "header_line", "no_header", "sheet", "lines"):
             if option in options:
-                raise UsageError(f"{flag(option)} applies only to files.")
-        keys = _column_names(data)
-        self.header = [str(key) for key in keys]
+                raise UsageError(f"{flag(option)} applies only to text files and workbooks.")
+        self.header, self._series = _named_columns(data)
         self.notices: list[Notice] = []
-        self._options, self._marks = options, MissingMarks(as_list(options.get("na")))
-        self._arrays = [_as_array(data[key]) for key in keys]
-        if not keys:
+        self._options = options
+        if not self.header:
             raise DataError(f"{source} is empty.")
-        for name, array in zip(self.header, self._arrays, strict=True):
-            if array.ndim != 1 or len(array) != len(self._arrays[0]):
+        for name, series in zip(self.header, self._series, strict=True):
+            if series.values.ndim != 1 or len(series.values) != len(self._series[0].values):
                 raise DataError(f"column {quoted(name)} must be one sequence, as long as the other columns.")
-        self.columns = Columns(self.header, [self._kind(array) for array in self._arrays], source)
+        traits = [self._traits(series) for series in self._series]
+        points = [
+            "." if series.is_numeric else options.get("decimal") or proven_point(own.sample)
+            for series, own in zip(self._series, traits, strict=True)
+        ]
+        self.columns = Columns(self.header, traits, points, source)
 
-    def _kind(self, array: Array) -> Kind:
-        return "number" if array.dtype.kind in "fiub" else kind_of(_texts(array[:1000]), self._marks)
+    def _traits(self, series: Series) -> Traits:
+        if series.is_numeric:
+            return Traits("number")
+        sample = series.part(slice(SAMPLE_ROWS)).cells()
+        if series.is_categorical:
+            return Traits("text", sample, levels=series.declared_levels)
+        return Traits(kind_of(sample, MissingMarks(as_list(self._options.get("na")))), sample)
 
     def locate(self, line: int) -> tuple[str | None, int]:
         return None, line
@@ -45,66 +59,92 @@ class MemoryTable:
     def place(self, line: int) -> str:
         return f"{self.columns.source}, row {line}"
 
-    def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
-        fields = [self._number_field(key, measure) for key, measure in request.numbers]
-        point = self._options.get("decimal")
-        fields += [
-            LevelField(self.columns.find(each.key), self._marks, each, point) for each in request.labels
-        ]
-        size = max(2000, BLOCK_CELLS // max(len(fields), 1))
+    def frames(self) -> Iterable[list[Series]]:
+        return [self._series]
 
-        def read(start: int, may_settle: bool) -> T:
-            arrays = [array[start : start + size] for array in self._arrays]
-            lines = np.arange(start + 1, start + 1 + len(arrays[0]))
-            columns = [_cells(field, arrays[field.column.position]) for field in fields]
-            numbers, codes = convert(fields, columns, lines, self.place, may_settle)
-            return work(Block(numbers, codes, lines, lambda: list(zip(*map(_texts, arrays), strict=True))))
+    def _parts(self, size: int) -> Iterator[tuple[int, list[Series]]]:
+        done = 0
+        for frame in self.frames():
+            for start in range(0, len(frame[0].values), size):
+                yield done + start, [series.part(slice(start, start + size)) for series in frame]
+            done += len(frame[0].values)
 
-        return read_blocks(read, range(0, len(self._arrays[0]), size))
-
-    def _number_field(self, key: str, measure: str) -> Field:
-        column = self.columns.find(key)
-        array = self._arrays[column.position]
-        if measure != "column":
-            return DateField(column, self._marks, measure, self._options.get("date_format"))
-        if array.dtype.kind in "fiub":
-            return NumberField(column, self._marks, ".")
-        return NumberField(
-            column, self._marks, self._options.get("decimal") or proven_point(_texts(array[:1000]))
+    def scan(
+        self, request: Request, work: Callable[[Block], T], order: list[int] | None = None, base: int = 0
+    ) -> Iterator[T]:
+        converter = Converter(
+            self.columns, request, self._options, lambda bad: bad_cell_error(self.place(bad.line), bad)
         )
 
+        def read(start: int, part: list[Series], may_settle: bool) -> T:
+            def cells() -> list[tuple[str, ...]]:
+                columns = [
+                    part[i].cells() if i >= 0 else [""] * len(lines) for i in order or range(len(part))
+                ]
+                return list(zip(*columns, strict=True))
 
-def _column_names(data: Any) -> list[Any]:
-    if hasattr(data, "keys"):
-        return list(data.keys())
-    for attribute in ("column_names", "columns"):  # pyarrow, polars
-        if hasattr(data, attribute):
-            return list(getattr(data, attribute))
-    raise UsageError("data must be a path, a list of paths, or a mapping from names to columns.")
+            lines = np.arange(start + 1, start + 1 + len(part[0].values))
+            columns = [_cells(converter, field, part[field.column.position]) for field in converter.fields]
+            return work(Block(*converter.convert(columns, lines, may_settle), lines + base, cells))
 
+        def attempt(piece: tuple[int, list[Series]]) -> Callable[[], T]:
+            """A part that would settle a style is read again in its turn."""
+            try:
+                result = read(*piece, may_settle=False)
+            except Unsettled:
+                return lambda: read(*piece, may_settle=True)
+            return lambda: result
 
-def _as_array(column: Any) -> Array:
-    try:
-        return np.atleast_1d(np.asarray(column))
-    except ValueError as error:
-        raise DataError(f"a column is not one flat sequence: {error}") from error
-
-
-def _cells(field: Field, array: Array) -> Cells:
-    if isinstance(field, NumberField) and array.dtype.kind in "fiub" and not np.isinf(array).any():
-        return array
-    if array.dtype.kind in "fiubM":
-        distinct, codes = np.unique(array, return_inverse=True)
-        return Texts(_texts(distinct), codes)
-    return Texts(_texts(array))
+        size = max(2000, BLOCK_CELLS // max(len(converter.fields), 1))
+        return (finish() for finish in ordered_map(attempt, self._parts(size)))
 
 
-def _texts(array: Array) -> list[str]:
-    if array.dtype.kind == "M":
-        array = array.astype("datetime64[us]")
-    return [value if type(value) is str else _text(value) for value in array.tolist()]
+class ParquetTable(MemoryTable):
+    """Read a batch at a time, so that memory stays flat."""
+
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        import pyarrow
+        from pyarrow import parquet
+
+        self._source, self._errors = source, (pyarrow.ArrowException, OSError)
+        content = source.whole()
+        try:
+            self._file = parquet.ParquetFile(
+                pyarrow.py_buffer(content) if isinstance(content, bytes) else content
+            )
+            first = next(self._file.iter_batches(SAMPLE_ROWS), self._file.schema_arrow.empty_table())
+        except self._errors as error:
+            raise self._damaged(error) from error
+        super().__init__(first, options, source.name)
+
+    def _damaged(self, error: Exception) -> DataError:
+        return DataError(f"{self._source.name} is a cut-off or damaged Parquet file: {error}")
+
+    def frames(self) -> Iterator[list[Series]]:
+        try:
+            for batch in self._file.iter_batches(max(2000, BLOCK_CELLS // len(self.header))):
+                yield _named_columns(batch)[1]
+        except self._errors as error:
+            raise self._damaged(error) from error
 
 
-def _text(value: object) -> str:
-    text = number_level(float(value)) if isinstance(value, float) else str(value)
-    return "" if text in ("None", "nan", "NaT", "<NA>") else text
+def _named_columns(data: Any) -> tuple[list[str], list[Series]]:
+    for step in ("collect", "compute"):
+        if hasattr(type(data), step):
+            raise UsageError(f"data is a lazy frame. Pass data.{step}() instead.")
+    if hasattr(type(data), "column_names"):  # pyarrow
+        pairs = list(zip(data.column_names, data.columns, strict=True))
+    elif hasattr(data, "items") and getattr(data, "ndim", 2) == 2:  # pandas, or a dict
+        pairs = list(data.items())
+    elif names := getattr(data, "columns", None) or getattr(getattr(data, "dtype", None), "names", None):
+        pairs = [(name, data[name]) for name in names]  # polars, or a structured array
+    elif hasattr(data, "keys") and not hasattr(data, "ndim"):
+        pairs = [(name, data[name]) for name in data.keys()]  # noqa: SIM118
+    else:
+        raise UsageError(DATA_FORMS)
+    return [str(name) for name, _ in pairs], [series_of(column) for _, column in pairs]
+
+
+def _cells(converter: Converter, field: Field, series: Series) -> Cells:
+    is_plain = isinstance(field, NumberField) and series.is_numeric and not converter.is_filled(field)
+    return series.values if is_plain and not np.isinf(series.values).any() else series.as_texts()

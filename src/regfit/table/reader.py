@@ -1,42 +1,46 @@
-"""One file, from its bytes to typed blocks."""
+"""One text file or sheet, from its bytes to typed blocks."""
 
 import codecs
+import re
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
-from regfit.errors import DataError, Notice, counted, listing, quoted
-from regfit.options import ReadOptions, as_list
+import numpy as np
+
+from regfit.errors import Notice, RegfitError, counted, listing, quoted
+from regfit.options import ReadOptions, line_range
+from regfit.runtime.threads import ordered_map
 from regfit.table import syntax
-from regfit.table.base import Block, Request, convert, read_blocks
-from regfit.table.cells import MissingMarks, is_number
-from regfit.table.columns import Column
-from regfit.table.date_field import DateField
-from regfit.table.fields import Cells, Field, LevelField, NumberField, Texts
-from regfit.table.layout import read_layout, wrong_width
-from regfit.table.margins import Closing, data_records
+from regfit.table.base import Block, Request
+from regfit.table.body import Body, Sifted
+from regfit.table.fields import Unsettled
+from regfit.table.layout import read_layout
+from regfit.table.parser import ChunkParser
+from regfit.table.remainder import Remainder
+from regfit.table.shape import Row
 from regfit.table.source import HEAD_BYTES, Source
-from regfit.table.syntax import Array, Chunk, Records
-
-if TYPE_CHECKING:
-    from regfit.table.arrow import ArrowReader
+from regfit.table.summaries import Summaries, Tally
+from regfit.table.syntax import Chunk, Records
 
 T = TypeVar("T")
 
 CHUNK_BYTES = 1 << 21
+_LISTED = 5
 
 
 class FileReader:
     def __init__(
-        self, path: str, names: Collection[str], options: ReadOptions, notices: list[Notice]
+        self, source: Source, names: Collection[str], options: ReadOptions, notices: list[Notice]
     ) -> None:
-        self._options, self._notices = options, notices
-        self._marks = MissingMarks(as_list(options.get("na")))
-        self._source = Source(path, options, notices)
-        self._pieces = syntax.with_plain_line_ends(self._source.pieces())
+        self._source, self._names, self._options, self._notices = source, names, options, notices
+        self._start, last = line_range(options)
+        self._pieces = syntax.only_lines(syntax.with_plain_line_ends(source.pieces()), self._start, last)
         self._head, self._is_small = self._read_head()
         whole_lines = self._head + b"\n" if self._is_small else self._head[: self._head.rfind(b"\n") + 1]
-        self.layout = read_layout(whole_lines, self._source, names, options, self._marks, notices)
+        self.layout = read_layout(whole_lines, self._start, source, names, options, notices)
+        self.columns, self.header = self.layout.columns, self.layout.header
 
     def _read_head(self) -> tuple[bytes, bool]:
         """Enough whole lines to see the layout, and whether they are the whole file."""
@@ -44,131 +48,137 @@ class FileReader:
         for piece in self._pieces:
             head += piece
             if len(head) - head.rfind(b"\n") - 1 > syntax.MAX_LINE_BYTES:
-                raise syntax.line_too_long(self._source, head.count(b"\n") + 1)
+                raise syntax.line_too_long(self._source, head.count(b"\n") + self._start)
             if len(head) >= HEAD_BYTES and head.count(b"\n") >= (3 if len(head) > 1 << 22 else 40):
                 return head.removeprefix(codecs.BOM_UTF8), False
             self._source.read_size = max(HEAD_BYTES, len(head) // 2)
         return head.removeprefix(codecs.BOM_UTF8), True
 
     def scan(self, request: Request, work: Callable[[Block], T], order: list[int], base: int) -> Iterator[T]:
+        """`order` arranges a block's cells, and `base` is added to its lines."""
         layout = self.layout
-        fields = self._fields(request)
-        arrow = None
-        if not self._is_small:
-            from regfit.table.arrow import ArrowReader
-
-            arrow = ArrowReader(layout, fields, self._marks)
-
-        def read(chunk: Chunk, may_settle: bool) -> tuple[list[T], Array]:
-            records, comments = data_records(chunk, layout)
-            if not len(records.lines):
-                return [], comments
-            block = self._block(records, fields, None if may_settle else arrow, order, may_settle)
-            return [work(block._replace(lines=block.lines + base))], comments
-
+        parser = ChunkParser(layout, request, self._options, order, use_arrow=not self._is_small)
+        fields = parser.converter.fields
         # Each column and each level of a chunk costs a few calls, so tables with many take larger chunks.
         self._source.read_size = CHUNK_BYTES * min(3, 1 + bool(request.labels) + layout.width // 100)
-        body = self._head[syntax.line_offset(self._head, layout.first_line - 1) :]
-        chunks = syntax.chunks(
-            chain([body + next(self._pieces, b"")], self._pieces),
-            self._source,
-            layout.first_line,
-            layout.delimiter,
+        rest = self._head[syntax.line_offset(self._head, layout.first_line - self._start) :]
+        pieces = chain([rest + next(self._pieces, b"")], self._pieces)
+        unlabelled = [field.column.position for field in fields[: len(request.numbers)]]
+        unlabelled += [field.column.position for field in fields if parser.converter.is_filled(field)]
+        body = Body(layout, unlabelled, "lines" in self._options, request.keep_incomplete)
+        scan = _Scan(
+            self, request, parser, body, lambda block: work(block._replace(lines=block.lines + base))
         )
-        closing = Closing(layout, self._marks, request.keep_incomplete, self._notices)
-        count, shown = 0, list[int]()
-        for results, comments in read_blocks(read, closing.trim(chunks)):
-            yield from results
-            count, shown = count + len(comments), (shown + comments[:5].tolist())[:5]
-        if count:
-            lines = listing(shown) + ("…" if count > len(shown) else "")
-            message = f"{self._source.name}: {counted(count, 'row')} starting with # skipped (line {lines})."
-            self._notices.append(Notice("comment_rows", message))
+        chunks = syntax.chunks(pieces, self._source, layout.first_line, layout.delimiter)
+        yield from scan.run(body.whole_blocks(chunks))
+        self._notices += scan.finish()
 
-    def _fields(self, request: Request) -> list[Field]:
-        find, marks = self.layout.columns.find, self._marks
-        fields: list[Field] = []
-        has_commas = "," in self.layout.points.values()
-        for key, measure in request.numbers:
-            column = find(key)
-            if measure == "column":
-                fields.append(NumberField(column, marks, self._point(column), has_commas))
-            else:
-                fields.append(DateField(column, marks, measure, self._options.get("date_format")))
-        for levels in request.labels:
-            column = find(levels.key)
-            fields.append(LevelField(column, marks, levels, self._point(column), has_commas))
-        return fields
+    def rival_names(self, request: Request) -> list[str]:
+        """A second table that holds all of these leaves it open which one is meant."""
+        if "header_line" in self._options:
+            return []
+        typed = [name for name in self._names if name in self.columns and not re.match(r"@\d", name)]
+        keys = typed or [*(key for key, _ in request.numbers), *(each.key for each in request.labels)]
+        return [self.header[column.position] for key in keys for column in self.columns.matches(key)[:1]]
 
-    def _point(self, column: Column) -> str | None:
-        """The column's own decimal mark, or else the one on which the other columns agree."""
-        if own := self._options.get("decimal") or self.layout.points.get(column.position):
-            return own
-        if self._source.sheet:
-            return "."
-        others = set(self.layout.points.values()) - {None}
-        texts = [text for row in self.layout.sample if not (text := row.cells[column.position]).isdigit()]
-        grouped = next(
-            (text for text in texts if ("." if "," in others else ",") in text and is_number(text)), None
+
+class _Attempt(NamedTuple, Generic[T]):
+    """A chunk as far as it could be read without knowing the chunks before it."""
+
+    chunk: Chunk
+    sifted: Sifted | None = None
+    done: tuple[Tally, T] | None = None
+
+
+class _Scan(Generic[T]):
+    """Chunks are read on all cores. One that depends on those before it is read again in its turn."""
+
+    def __init__(
+        self, file: FileReader, request: Request, parser: ChunkParser, body: Body, work: Callable[[Block], T]
+    ) -> None:
+        self._layout, self._parser, self._body, self._work = file.layout, parser, body, work
+        self._plain = [i for i, (_, measure) in enumerate(request.numbers) if measure == "column"]
+        self._are_all_plain = len(self._plain) == len(request.numbers)
+        self._summaries = Summaries(file.layout, [parser.converter.fields[i].column for i in self._plain])
+        self._rival_names = partial(file.rival_names, request)
+        self._remainder: Remainder | None = None
+        self._last_line = file.layout.header_line
+        self._comments: list[int] = []
+        self._footnotes: list[Row] = []
+
+    def run(self, chunks: Iterator[Chunk]) -> Iterator[T]:
+        for chunk, sifted, done in ordered_map(self._attempt, chunks):
+            if self._remainder is None:
+                sifted = sifted or self._body.sift(chunk, self._summaries.retired)
+                if done:
+                    self._summaries.add(done[0])
+                    results = [done[1]]
+                else:
+                    sifted, results = self._in_turn(sifted)
+                self._note(sifted)
+                yield from results
+            if self._remainder:
+                self._remainder.take(chunk)
+
+    def _attempt(self, chunk: Chunk) -> _Attempt[T]:
+        sifted = None
+        try:
+            if self._remainder is None:
+                sifted = self._body.sift(chunk, self._summaries.retired)
+                if len(sifted.rows.lines) and not sifted.candidates:
+                    block = self._parser.block(sifted.rows, may_settle=False)
+                    return _Attempt(chunk, sifted, (self._tally(block), self._work(block)))
+        except (Unsettled, RegfitError):  # a fault is none if the table proves to end above it
+            pass
+        return _Attempt(chunk, sifted)
+
+    def _tally(self, block: Block) -> Tally:
+        return Tally.of(block.numbers if self._are_all_plain else block.numbers[self._plain])
+
+    def _in_turn(self, sifted: Sifted) -> tuple[Sifted, list[T]]:
+        rows, candidates = (
+            sifted.rows,
+            [each for each in sifted.candidates if self._is_sought(each.meaning.word)],
         )
-        if len(others) != 1 or (grouped and "," in others):
-            return None
-        if grouped:
-            message = (
-                f"In column {quoted(column.name)}, the comma of {quoted(grouped)} was read as a thousands "
-                "separator, because other columns have decimal points. --decimal decides otherwise."
+        if candidates:
+            others = rows.take(~np.isin(rows.lines, [each.row.line for each in candidates]))
+            numbers, lines = self._parser.trial(others)
+            verdict = self._summaries.judge(candidates, numbers[self._plain], lines, self._parser.keeps)
+            is_data = ~np.isin(rows.lines, verdict.summaries) & (rows.lines < (verdict.end or np.inf))
+            sifted = sifted._replace(rows=rows.take(is_data), end=verdict.end or sifted.end)
+        if not len(sifted.rows.lines):
+            return sifted, []
+        block = self._parser.block(sifted.rows, may_settle=True)
+        if not candidates:
+            self._summaries.add(self._tally(block))
+        return sifted, [self._work(block)]
+
+    def _is_sought(self, word: str) -> bool:
+        return word not in self._summaries.retired
+
+    def _note(self, sifted: Sifted) -> None:
+        end = sifted.end or np.inf
+        self._comments += [line for line in sifted.comments if line < end]
+        self._footnotes += [row for row in sifted.footnotes if row.line < end]
+        self._last_line = _last_line(sifted.rows) or self._last_line
+        if sifted.end:
+            self._remainder = Remainder(self._layout, self._rival_names(), sifted.end, self._last_line)
+
+    def finish(self) -> list[Notice]:
+        source, notices = self._layout.columns.source, []
+        after = [self._remainder.finish()] if self._remainder else []
+        if self._comments:
+            skipped = f"{counted(len(self._comments), 'row')} starting with # skipped"
+            notices.append(
+                Notice("comment_rows", f"{source}: {skipped} (line {listing(self._comments, _LISTED)}).")
             )
-            self._notices.append(Notice("thousands", message))
-        return others.pop()
+        notices += self._summaries.finish()
+        if self._footnotes:
+            lines = listing((row.line for row in self._footnotes), _LISTED)
+            message = f"{source}, line {lines}: set aside as a footnote: {quoted(self._footnotes[0].text)}."
+            notices.append(Notice("closing_row", message))
+        return notices + after
 
-    def _block(
-        self,
-        records: Records,
-        fields: list[Field],
-        arrow: "ArrowReader | None",
-        order: list[int],
-        may_settle: bool,
-    ) -> Block:
-        data = records.joined()
-        columns = arrow.read(records, data) if arrow else None
-        is_plain_csv = (
-            columns is not None
-            and self.layout.delimiter == ","
-            and order == list(range(self.layout.width))
-            and records.lines[-1] - records.lines[0] + 1 == len(records.lines)
-            and (data.isascii() or records.chunk.encoding == "utf-8")
-        )
-        if columns is None:
-            rows = self._rows(records)
-            columns = list[Cells](Texts([row[field.column.position] for row in rows]) for field in fields)
-        numbers, codes = convert(fields, columns, records.lines, self._place, may_settle)
 
-        def cells() -> list[list[str]]:
-            rows = self._rows(records)
-            if order == list(range(self.layout.width)):
-                return rows
-            return [[row[position] if position >= 0 else "" for position in order] for row in rows]
-
-        return Block(numbers, codes, records.lines, cells, data if is_plain_csv else None)
-
-    def _place(self, line: int) -> str:
-        return f"{self._source.name}, line {line}"
-
-    def _rows(self, records: Records) -> list[list[str]]:
-        """The plain reader: the reference for what a chunk's cells are."""
-        width, count = self.layout.width, len(self.layout.columns)
-        rows = []
-        for line, text in zip(records.lines.tolist(), records.texts(), strict=True):
-            cells = syntax.split(text, self.layout.delimiter)
-            if cells is None:
-                raise DataError(
-                    f"{self._place(line)}: a quote opens a cell and is never closed: {quoted(text)}."
-                )
-            if not len(cells) == width == count:
-                # A row may lack or add empty cells at its end, but must not shift a value.
-                is_short = len(cells) < count or (len(cells) < width and not cells[-1].strip())
-                if is_short or not all(map(self._marks.in_numbers, cells[count:])):
-                    raise wrong_width(self._place(line), text, len(cells), width)
-                cells = (cells + [""] * width)[:width]
-            rows.append(cells)
-        return rows
+def _last_line(records: Records) -> int | None:
+    return int(records.lines[-1]) + records.text(-1).count("\n") if len(records.lines) else None

@@ -1,46 +1,86 @@
-"""Bytes from a path, a pipe, a gzip archive or a workbook, and the encoding they are in."""
+"""Bytes from a path or a pipe, unpacked, and the encoding they are in."""
 
 import codecs
-import io
 import os
+import re
+import stat
 import sys
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
-from typing import IO, Any
+from contextlib import ExitStack, contextmanager
+from typing import IO
 
-from regfit.errors import DataError, Notice, UsageError, visible
+from regfit.errors import DataError, Notice, RegfitError, UsageError, visible
 from regfit.options import ReadOptions
 from regfit.runtime import progress
+from regfit.table import containers
 
 HEAD_BYTES = 1 << 18  # a file within this size is read sooner than pyarrow is imported
-ENCODINGS = ["utf_8", "utf_16", "cp932", "cp1252"]
+ENCODINGS = ["utf-8", "utf-16", "cp932", "cp1252"]
 # In these a comma, quote or line end is always itself, so they are split without being decoded.
 _SPLITTABLE = ("utf-8", "cp932", "cp1252")
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-
-class _Rewound(io.RawIOBase):
-    """A stream with the bytes already read from it put back: a pipe cannot seek."""
-
-    def __init__(self, head: bytes, rest: Any) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        # One system call at a time, so that Ctrl-C is heard while a pipe is idle.
-        return self._head.readinto(buffer) or int(self._rest.readinto1(buffer))
+_SHOWN_BYTES = 1 << 16  # how much of a file its encoding is judged by
 
 
 class Source:
     def __init__(self, path: str, options: ReadOptions, notices: list[Notice]) -> None:
         self.name = "standard input" if path == "-" else visible(path)
         self.encoding = _codec(options["encoding"]) if "encoding" in options else None
+        self.is_guess = False  # of the encoding
         self.sheet = ""  # of a workbook, in words
         self.read_size = HEAD_BYTES  # small at first: the reader sets it once it knows the table's width
-        self._path, self._options, self._notices = path, options, notices
+        self._options, self._notices = options, notices
+        self._compression: str | None = None
+        self._open = ExitStack()
+        with self._reading():
+            self._file = sys.stdin.buffer if path == "-" else self._open.enter_context(open(path, "rb"))  # noqa: SIM115
+            self.container, self.stream = self._unpack()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_open"):
+            self._open.close()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (RegfitError, MemoryError):
+            raise
+        except Exception as error:  # each decompressor has errors of its own
+            if self._compression:
+                message = f"{self.name} is a cut-off or damaged {self._compression} archive: {error}."
+                raise DataError(message) from error
+            raise DataError(
+                f"cannot read {self.name}: {getattr(error, 'strerror', None) or error}."
+            ) from error
+
+    def _unpack(self) -> tuple[str | None, IO[bytes]]:
+        kind, stream = containers.identify(self._file)
+        if kind in containers.COMPRESSIONS:
+            self._compression = kind
+            kind, stream = containers.identify(containers.decompressed(stream, kind))
+        if kind == containers.WORKBOOK:
+            from regfit.table.workbook import sheet_as_csv
+
+            self.encoding = "utf-8"
+            stream, self.sheet = sheet_as_csv(stream.read(), self.name, self._options, self._notices)
+        elif kind not in (None, containers.PARQUET):
+            raise containers.unreadable(self.name, kind if " " in kind else f"a nested {kind} archive")
+        elif "sheet" in self._options:
+            raise UsageError(f"--sheet applies to workbooks, and {self.name} is not one.")
+        return kind, stream
+
+    def whole(self) -> IO[bytes] | bytes:
+        """For a format that is read from its end: the file itself if it can seek, or else all its bytes."""
+        with self._reading():
+            return self._file if self._size() and not self._compression else self.stream.read()
+
+    def _size(self) -> int:
+        """Zero unless it is a plain file. On macOS a pipe has a size too, but no position."""
+        try:
+            status = os.fstat(self._file.fileno())
+        except OSError:  # a notebook's standard input has no descriptor
+            return 0
+        return status.st_size if stat.S_ISREG(status.st_mode) else 0
 
     @property
     def piece_encoding(self) -> str:
@@ -64,49 +104,40 @@ class Source:
             yield piece
 
     def _detect(self, piece: bytes) -> str:
-        from charset_normalizer import from_bytes
+        import chardet
 
-        if len(piece) >= self.read_size:  # end between two characters, in UTF-16 too
-            end = max(piece.rfind(b"\n"), piece.rfind(b"\r"))
-            piece = piece[: end + end % 2] if end > 0 else piece
-        best = from_bytes(piece, cp_isolation=ENCODINGS).best()
-        if best is None:
+        found = chardet.detect(_foreign_words(piece), include_encodings=ENCODINGS, no_match_encoding=None)
+        if found["encoding"] is None:
             raise DataError(
                 f"{self.name} is not text in UTF-8, UTF-16, cp932 or cp1252. "
-                "Name its encoding with --encoding."
+                "If it is text, name its encoding with --encoding."
             )
-        return _codec(best.encoding)
+        encoding = _codec(found["encoding"])
+        self.is_guess = not encoding.startswith("utf")
+        if self.is_guess:
+            message = f"{self.name} was read as {encoding}. If its text looks wrong, use --encoding."
+            self._notices.append(Notice("encoding", message))
+        return encoding
 
     def _raw_pieces(self) -> Iterator[bytes]:
-        try:
-            with ExitStack() as stack:
-                file = sys.stdin.buffer if self._path == "-" else stack.enter_context(open(self._path, "rb"))
-                size = os.path.getsize(self._path) if self._path != "-" else 0
-                stream = self._unpack(file)
-                while piece := stream.read(self.read_size):
-                    yield piece + stream.readline(1 << 16)
-                    progress.report(f"Reading {self.name}", file.tell() / size if size else None)
-        except (EOFError, zlib.error) as error:
-            raise DataError(f"{self.name} is a cut-off or damaged gzip archive: {error}.") from error
-        except OSError as error:
-            raise DataError(f"cannot read {self.name}: {error.strerror or error}.") from error
+        size = self._size()
+        while True:
+            with self._reading():
+                piece = self.stream.read(self.read_size)
+                piece += self.stream.readline(1 << 16)
+                progress.report(f"Reading {self.name}", self._file.tell() / size if size else None)
+            if not piece:
+                return
+            yield piece
 
-    def _unpack(self, file: IO[bytes]) -> IO[bytes] | io.BufferedIOBase:
-        magic = file.read(4)
-        if magic in _WORKBOOKS:
-            from regfit.table.workbook import sheet_as_csv
 
-            self.encoding = "utf-8"
-            text, self.sheet = sheet_as_csv(magic + file.read(), self.name, self._options, self._notices)
-            return io.BytesIO(text)
-        if "sheet" in self._options:
-            raise UsageError(f"--sheet applies to workbooks, and {self.name} is not one.")
-        stream = io.BufferedReader(_Rewound(magic, file))
-        if magic.startswith(b"\x1f\x8b"):
-            import gzip
-
-            return gzip.GzipFile(fileobj=stream)
-        return stream
+def _foreign_words(piece: bytes) -> bytes:
+    """The words that are not ASCII. A table is mostly digits, which say nothing of its encoding."""
+    first = len(piece) - len(piece.lstrip(bytes(range(128))))
+    words = re.findall(rb"[@-\xff]+", piece[max(first - 20, 0) : first + _SHOWN_BYTES])
+    shown = b" ".join(word for word in dict.fromkeys(words[:-1] or words) if not word.isascii())
+    shown = shown or words[-1]
+    return shown + b"\n" * (2 - len(shown) % 2)  # whole units, should it be UTF-16
 
 
 def _codec(name: str) -> str:
@@ -115,4 +146,5 @@ def _codec(name: str) -> str:
     except (LookupError, ValueError):
         raise UsageError(f"--encoding {name} is not an encoding. Try utf-8, cp932 or cp1252.") from None
     # Windows programs that say Shift JIS write its superset.
-    return {"shift_jis": "cp932", "ascii": "utf-8"}.get(codec := codecs.lookup(name).name, codec)
+    aliases = {"shift_jis": "cp932", "ascii": "utf-8", "utf-8-sig": "utf-8"}
+    return aliases.get(codec := codecs.lookup(name).name, codec)

@@ -45,27 +45,49 @@ class Records(NamedTuple):
         starts, ends = self.starts[np.append(0, gaps + 1)], self.ends[np.append(gaps, -1)]
         return b"".join([self.chunk.data[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)])
 
-    def texts(self) -> Iterator[str]:
+    def text(self, i: int) -> str:
         """Bytes that the encoding lacks become U+FFFD, an error in any cell that is used."""
+        return (
+            self.chunk.data[self.starts[i] : self.ends[i]]
+            .decode(self.chunk.encoding, "replace")
+            .rstrip("\r\n")
+        )
+
+    def texts(self) -> Iterator[str]:
         data, encoding = self.chunk.data, self.chunk.encoding
         for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True):
             yield data[start:end].decode(encoding, "replace").rstrip("\r\n")
 
 
 def with_plain_line_ends(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """A lone CR becomes LF. CRLF stays, as every reader takes it."""
+    """A lone CR becomes LF. CRLF stays, as every reader takes it. Some programs double its CR."""
     held = b""
     for piece in pieces:
         piece, held = held + piece, b""
         if b"\r" in piece:
             if piece.endswith(b"\r"):  # its LF may open the next piece
-                piece, held = piece[:-1], b"\r"
+                held = b"\r\r" if piece.endswith(b"\r\r") else b"\r"
+                piece = piece.removesuffix(held)
             view = np.frombuffer(piece, np.uint8)
             lone = view == CR
             lone[:-1] &= view[1:] != LF
             if lone.any():
-                piece = np.where(lone, np.uint8(LF), view).tobytes()
+                piece = re.sub(rb"\r\r\n|\r(?!\n)", b"\n", piece)
         yield piece
+
+
+def only_lines(pieces: Iterable[bytes], first: int, last: int | None) -> Iterator[bytes]:
+    """Lines are counted from 1. Whatever follows `last` is not read."""
+    line = 1
+    for piece in pieces:
+        if line < first or last is not None:
+            start, line = line, line + piece.count(b"\n")
+            if last is not None and line > last:
+                yield piece[line_offset(piece, first - start) : line_offset(piece, last + 1 - start)]
+                return
+            piece = piece[line_offset(piece, first - start) :]
+        if piece:
+            yield piece
 
 
 def make_chunk(data: bytes, encoding: str, first_line: int, delimiter: str) -> Chunk:
@@ -75,11 +97,18 @@ def make_chunk(data: bytes, encoding: str, first_line: int, delimiter: str) -> C
 
 
 def _positions(data: bytes, byte: int) -> Array:
-    """Where a byte stands. Packed into bits first, because `flatnonzero` crawls over long gaps."""
-    bits = np.packbits(np.frombuffer(data, np.uint8) == byte)
+    return positions(np.frombuffer(data, np.uint8) == byte)
+
+
+def positions(mask: Array) -> Array:
+    """Where it is true. Packed into bits first, because `flatnonzero` crawls over long gaps."""
+    return set_bits(np.packbits(mask))
+
+
+def set_bits(bits: Array) -> Array:
     groups = np.flatnonzero(bits != 0)
-    within = np.flatnonzero(np.unpackbits(bits[groups]).view(bool))
-    return np.asarray(groups[within >> 3] << 3 | within & 7)
+    within = np.flatnonzero(np.unpackbits(bits.take(groups)).view(bool))
+    return np.asarray(groups.take(within >> 3) << 3 | within & 7)
 
 
 def _quotes(data: bytes, delimiter: str) -> tuple[Array, bool]:
@@ -89,7 +118,7 @@ def _quotes(data: bytes, delimiter: str) -> tuple[Array, bool]:
     is_edge = np.zeros(256, bool)
     is_edge[[LF, CR, QUOTE, ord(delimiter)]] = True
     before, after = view.take(quotes[::2] - 1, mode="clip"), view.take(quotes[1::2] + 1, mode="clip")
-    if is_edge[before].all() and is_edge[after].all():
+    if is_edge.take(before).all() and is_edge.take(after).all():
         return quotes, len(quotes) % 2 == 0
     edge, pad = _edges(delimiter)
     found = []
@@ -98,14 +127,30 @@ def _quotes(data: bytes, delimiter: str) -> tuple[Array, bool]:
     return np.array(found, np.intp), False
 
 
-def index(chunk: Chunk) -> Records:
-    edges = np.append(0, chunk.line_ends + 1)
-    lines = np.arange(chunk.first_line, chunk.first_line + len(edges))
+def index(chunk: Chunk, last: int | None = None) -> Records:
+    """The chunk's records, or only those within its last so many lines."""
+    skipped = 0 if last is None else max(len(chunk.line_ends) - last, 0)
+    edges = chunk.line_ends[skipped - 1 :] + 1 if skipped else np.append(0, chunk.line_ends + 1)
+    lines = np.arange(chunk.first_line + skipped, chunk.first_line + skipped + len(edges))
     if len(chunk.quotes):
         outside = np.searchsorted(chunk.quotes, edges) % 2 == 0
         outside[-1] = True  # an unclosed quote runs to the end
         edges, lines = edges[outside], lines[outside]
     return Records(chunk, edges[:-1], edges[1:], lines[:-1])
+
+
+def blank_rows(records: Records, delimiter: str) -> list[int]:
+    """Which records have only empty cells."""
+    chunk = records.chunk
+    view = np.frombuffer(chunk.data, np.uint8)
+    firsts = view[records.starts]
+    suspects = (firsts <= ord(" ")) | (firsts == ord(delimiter))
+    if len(chunk.quotes):
+        suspects |= (firsts == QUOTE) & (view.take(records.starts + 1, mode="clip") == QUOTE)
+    which = np.flatnonzero(suspects)
+    is_blank = re.compile(rf'(?:[\s\0{re.escape(delimiter)}]++|"")*+'.encode()).fullmatch
+    spans = zip(which.tolist(), records.starts[which].tolist(), records.ends[which].tolist(), strict=True)
+    return [i for i, start, end in spans if is_blank(chunk.data, start, end)]
 
 
 def chunks(pieces: Iterable[bytes], source: Source, line: int, delimiter: str) -> Iterator[Chunk]:
@@ -134,7 +179,9 @@ def chunks(pieces: Iterable[bytes], source: Source, line: int, delimiter: str) -
 def line_offset(data: bytes, lines: int) -> int:
     """Where `data` goes on after that many lines."""
     ends = _positions(data, LF) + 1
-    return int(ends[lines - 1]) if 0 < lines <= len(ends) else len(data) * (lines > 0)
+    if lines <= 0:
+        return 0
+    return int(ends[lines - 1]) if lines <= len(ends) else len(data)
 
 
 def line_too_long(source: Source, line: int) -> DataError:
