@@ -40,7 +40,7 @@ def small_blocks(monkeypatch):
             "passes.replay.MEMORY_BUDGET": 2000,
             "passes.replay.BLOCK_CELLS": 1,
             "passes.summarise.BLOCK_CELLS": 100,
-            "passes.groups.WAVE_CELLS": 3000,
+            "passes.grouping.WAVE_CELLS": 3000,
         }.items():
             monkeypatch.setattr(f"regfit.{name}", value)
 

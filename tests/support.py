@@ -6,7 +6,10 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
+from contextlib import redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -28,6 +31,20 @@ def run(*arguments, stdin=b"", status=0, env=None, **settings):
     assert "Traceback" not in done.err and "Warning" not in done.err, done.err
     assert done.returncode == status, done.err
     return done
+
+
+def run_here(*arguments):
+    """What the command prints, without the cost of a new process."""
+    from regfit.cli import main
+
+    with (
+        tempfile.TemporaryFile("w+") as file,
+        redirect_stdout(file),
+        mock.patch.dict(os.environ, COLUMNS="100"),
+    ):
+        main.regfit.main(list(map(str, arguments)), standalone_mode=False)
+        file.seek(0)
+        return file.buffer.read().decode()
 
 
 def run_json(*arguments, **settings):

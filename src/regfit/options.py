@@ -100,9 +100,9 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "decimal": (".", ","),
     "family": tuple(LINKS),
     "link": tuple(dict.fromkeys(link for links in LINKS.values() for link in links)),
-    "robust": ("hc0", "hc1", "hc2", "hc3"),
+    "robust": ("hc0", "hc1", "hc2", "hc3", "hac"),
     "method": ("stepwise", "forward", "backward", "all-subsets"),
-    "criterion": ("aic", "cp", "aicc", "bic"),
+    "criterion": ("aic", "cp", "aicc", "bic", "ebic"),
     "interval": ("prediction", "confidence", "none"),
     "scale": ("response", "model"),
 }
@@ -121,8 +121,9 @@ CONFLICTS: dict[str, tuple[str, ...]] = {
     "ridge": ("lasso", "elastic_net"),
     "lasso": ("elastic_net",),
     "bayes": ("family", "weights", "robust", "cluster", "anova", "diagnostics"),
-    "family": ("diagnostics", "folds", "fold_column", "method=all-subsets", "criterion=cp"),
-    "robust": ("cluster",),
+    "family": ("folds", "fold_column", "method=all-subsets", "criterion=cp"),
+    "cluster": ("robust=hc0", "robust=hc2", "robust=hc3", "robust=hac"),
+    "robust=hac": ("frequency",),
     "fold_column": ("folds", "seed"),
     "no_header": ("header_line",),
     "lines": ("header_line",),
@@ -178,7 +179,13 @@ def checked(options: Given, known: type) -> Given:
     """The options that were really given, or a refusal that names the one at fault."""
     if unknown := sorted(options.keys() - known.__annotations__.keys()):
         raise UsageError(f"there is no option {listing(unknown)} here.")
-    given = {name: value for name, value in options.items() if _is_given(value)}
+    switches = {name for name, kind in known.__annotations__.items() if kind is bool}
+    for name in switches & options.keys():
+        if options[name] is not None and options[name] not in (True, False):
+            raise UsageError(f"{flag(name)} must be True or False, not {options[name]!r}.")
+    given = {
+        name: value for name, value in options.items() if (value if name in switches else _is_given(value))
+    }
     for name, value in given.items():
         if expected := _expectation(name, value):
             raise UsageError(f"{flag(name)} must be {expected}, not {value!r}.")

@@ -12,6 +12,7 @@ from support import BLOSSOM, COMMAND, CURVE, run
 
 import regfit
 
+OLD = '{"format": "regfit-model"}'
 FIT = ("fit", CURVE, "--y", "absorbance")
 
 
@@ -73,25 +74,25 @@ def limit_files_to(size):
 
 
 def test_a_failed_save_leaves_the_old_model_and_nothing_else(write):
-    write("old", "m.json")
+    write(OLD, "m.json")
     run("fit", CURVE, "--y", "nope", "--save", "m.json", status=1)
     assert (
         "cannot write m.json" in run(*FIT, "--save", "m.json", preexec_fn=limit_files_to(100), status=1).err
     )
-    assert os.listdir() == ["m.json"] and Path("m.json").read_text() == "old"
+    assert os.listdir() == ["m.json"] and Path("m.json").read_text() == OLD
 
 
 @pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="needs files without names")
 def test_a_kill_while_saving_leaves_the_old_model_and_nothing_else(write):
-    write("old", "m.json")
+    write(OLD, "m.json")
     script = "import os, regfit; os.fsync = lambda _: os.kill(os.getpid(), 9); "
     script += f"regfit.fit({str(CURVE)!r}, 'absorbance', save='m.json')"
     assert subprocess.run([sys.executable, "-c", script]).returncode == -9
-    assert os.listdir() == ["m.json"] and Path("m.json").read_text() == "old"
+    assert os.listdir() == ["m.json"] and Path("m.json").read_text() == OLD
 
 
 def test_saving_keeps_links_and_permissions(write):
-    os.chmod(write("old", "m.json"), 0o600)
+    os.chmod(write(OLD, "m.json"), 0o600)
     os.symlink("m.json", "link")
     run(*FIT, "--save", "link")
     assert os.path.islink("link") and os.stat("m.json").st_mode & 0o777 == 0o600 and regfit.load("m.json")

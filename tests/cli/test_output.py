@@ -75,7 +75,7 @@ def test_json_keys():
     ]
     assert (
         " ".join(result["statistics"])
-        == "r r_squared adj_r_squared sigma f_statistic f_p_value df_residual log_likelihood aic bic"
+        == "r r_squared adj_r_squared sigma f_statistic f_p_value df_residual log_likelihood aic bic f_df"
     )
     assert result == regfit.to_dict(regfit.fit(AUXIN, "elongation", "genotype*log10(dose)", where="dose>0"))
 
@@ -111,7 +111,7 @@ def test_names_stay_text(hostile):
     table = run(*fit).out
     assert "[red]a[/]" in table and "\\x1b[2Jb" in table and "\x1b" not in table
     assert r"\*c\*\|\<b\>" in run(*fit, "--format", "markdown").out
-    assert r"\$\textbackslash{}frac\{\$\_\%\&" in run(*fit, "--format", "latex").out
+    assert r"\${\textbackslash}frac\{\$\_\%\&" in run(*fit, "--format", "latex").out
     assert "\n'=cmd()," in run(*fit, "--format", "csv").out
     assert "\n=cmd()," in run(*fit, "--format", "csv", "--verbatim").out
     assert [row["term"] for row in run_json(*fit)["coefficients"][1:]] == HOSTILE
@@ -177,6 +177,8 @@ def on_terminal(*arguments):
 
 def test_a_terminal_gets_styles_and_tables():
     assert "\x1b[1mabsorbance = " in on_terminal("fit", CURVE, "--y", "absorbance", "--save", "m.json")
+    Path("new.csv").write_text("id,conc\n\x1b[2J,5\n")
+    assert "\\x1b[2J,5," in on_terminal("predict", "m.json", "new.csv", "--format", "csv")
     assert "───" in on_terminal("predict", "m.json", "--at", "conc=5")
 
 

@@ -39,7 +39,7 @@ def powers(low, high, degree, terms=None, lowest=0):
 
 def near_twins(random, n):
     x = random.normal(1e4, 1, n)
-    return {"x": x, "z": x + 1e-7 * random.normal(size=n), "y": x + random.normal(size=n)}
+    return {"x": x, "z": x + 2e-5 * random.normal(size=n), "y": x + random.normal(size=n)}
 
 
 def tiny_residuals(random, n):
@@ -104,7 +104,7 @@ def test_well_conditioned_data_does_not_pay(monkeypatch):
 def test_many_ill_conditioned_columns():
     """Whole numbers make the response exact, so the true slopes are known."""
     random = np.random.default_rng(0)
-    x = random.integers(-9, 9, (70, 400)) + 10**7 * random.integers(-9, 9, 400)
+    x = random.integers(-9, 9, (70, 400)) + 10**6 * random.integers(-9, 9, 400)
     slopes = random.integers(1, 9, 70)
     fit = regfit.fit({f"x{j}": values for j, values in enumerate(x)} | {"y": 5 + slopes @ x}, "y")
     close(column(fit, "estimate"), [5, *slopes], 1e-13)

@@ -76,7 +76,7 @@ def test_the_gamma_likelihood_uses_the_mean_deviance():
     "options, settings",
     [
         ({"robust": "hc0"}, {"cov_type": "HC0"}),
-        ({"cluster": "site"}, {"cov_type": "cluster", "cov_kwds": {"groups": DATA.site}}),
+        ({"cluster": "site", "robust": "hc1"}, {"cov_type": "cluster", "cov_kwds": {"groups": DATA.site}}),
     ],
 )
 def test_sandwich_errors(options, settings):

@@ -1,5 +1,6 @@
 """Least squares against statsmodels, and what must not change an answer."""
 
+import re
 from io import StringIO
 
 import numpy as np
@@ -29,14 +30,20 @@ MODELS = {
 }
 
 
+def canonical(name):
+    """A coefficient's name, in a spelling that regfit and statsmodels share."""
+    name = re.sub(r"np\.|T\.| ", "", name).replace("**", "^")
+    name = re.sub(r"[CI]\(([^,)]*)(,Treatment\(2\))?\)", r"\1", name)
+    return frozenset(name.strip("()").split(":")) if "Intercept" in name else frozenset(name.split(":"))
+
+
 def matches(fit, oracle, rtol=1e-8):
-    """Coefficients are paired by size, as the two name and order them differently."""
-    ours, theirs = np.argsort(column(fit, "estimate")), np.argsort(oracle.params.to_numpy())
+    names = [canonical(name) for name in oracle.params.index]
+    theirs = [names.index(canonical(row.term)) for row in fit.coefficients]
+    assert len(theirs) == len(names)
     wanted = (oracle.params, oracle.bse, oracle.pvalues, *oracle.conf_int().T.to_numpy())
     for field, values in zip(("estimate", "std_error", "p_value", "lower", "upper"), wanted, strict=True):
-        close(
-            column(fit, field)[ours], np.asarray(values)[theirs], rtol * 100 if field == "p_value" else rtol
-        )
+        close(column(fit, field), np.asarray(values)[theirs], rtol * 100 if field == "p_value" else rtol)
 
 
 @pytest.mark.parametrize("terms", MODELS)
@@ -70,9 +77,11 @@ def test_r_has_the_sign_of_a_single_slope():
 @pytest.mark.parametrize("kind", ["hc0", "hc1", "hc2", "hc3", "cluster"])
 @pytest.mark.parametrize("levels", [3, 45])
 def test_sandwich_errors(kind, levels):
-    data = DATA.assign(g=np.arange(120) % levels)
+    data = DATA.assign(g=np.arange(120) % levels, site=np.arange(120) // 10)
     options, settings = (
-        ({"cluster": "site"}, {"groups": DATA.site}) if kind == "cluster" else ({"robust": kind}, None)
+        ({"cluster": "site", "robust": "hc1"}, {"groups": data.site})
+        if kind == "cluster"
+        else ({"robust": kind}, None)
     )
     fit = regfit.fit(data, "y", "a,factor(g)", weights="w", **options)
     oracle = smf.wls("y ~ a + C(g)", data, weights=DATA.w).fit(cov_type=kind, cov_kwds=settings, use_t=True)
@@ -83,12 +92,13 @@ def test_sandwich_errors(kind, levels):
         close([fit.statistics.f_statistic, fit.statistics.f_p_value], [oracle.fvalue, oracle.f_pvalue], 1e-7)
 
 
-@pytest.mark.parametrize("terms", ["g*h + a", "g*log(b)", "poly(a,3),1/b"])
+@pytest.mark.parametrize("terms", ["g*h + a", "g*log(b)", "a,b,c"])
 @pytest.mark.parametrize("robust", [None, "hc3"])
 def test_type_two_tests(terms, robust):
     fit = regfit.fit(DATA, "y", terms, anova=True, robust=robust)
     oracle = anova_lm(smf.ols(f"y ~ {MODELS[terms]}", DATA).fit(), typ=2, robust=robust)[:-1]
-    close(sorted(row.f_statistic for row in fit.anova), sorted(oracle.F), 1e-7)
+    wanted = {canonical(name): value for name, value in oracle.F.items()}
+    close([row.f_statistic for row in fit.anova], [wanted[canonical(row.term)] for row in fit.anova], 1e-7)
     close(fit.variation[-1].sum_of_squares, ((DATA.y - DATA.y.mean()) ** 2).sum())
 
 
@@ -111,7 +121,7 @@ def test_diagnostics(small_blocks):
     oracle = smf.ols("y ~ a + I(a**2) + b", data).fit()
     found, influence, x = fit.diagnostics, oracle.get_influence(), oracle.model.exog
     close([found.durbin_watson, found.press], [durbin_watson(oracle.resid), influence.ess_press])
-    close(found.breusch_pagan, het_breuschpagan(oracle.resid, x)[:2], 1e-7)
+    close(found.breusch_pagan[:2], het_breuschpagan(oracle.resid, x)[:2], 1e-7)
     close(column(fit, "vif")[1:], [variance_inflation_factor(x, j) for j in (1, 2, 3)])
     cook = influence.cooks_distance[0]
     assert [row.line - 1 for row in found.influential] == list(np.argsort(-cook)[:10])
@@ -119,7 +129,11 @@ def test_diagnostics(small_blocks):
     pure = data.groupby(["a", "b"]).y.transform(lambda y: y - y.mean())
     cells = data.groupby(["a", "b"]).ngroups
     statistic = (oracle.ssr - (pure**2).sum()) / (cells - 4) / ((pure**2).sum() / (2500 - cells))
-    close(found.lack_of_fit, [statistic, stats.f.sf(statistic, cells - 4, 2500 - cells)], 1e-7)
+    close(
+        found.lack_of_fit,
+        [statistic, stats.f.sf(statistic, cells - 4, 2500 - cells), cells - 4, 2500 - cells],
+        1e-7,
+    )
     assert any("scatter changes" in finding for finding in found.findings)
 
 
@@ -127,11 +141,9 @@ def test_diagnostics_clear_only_what_was_tested():
     x, noise = np.arange(40.0), np.tile([1.0, -2, -1, 2], 10)
     single = regfit.fit({"x": x, "y": x + noise}, "y", diagnostics=True).diagnostics
     assert single.lack_of_fit is None
-    assert single.findings[0] == "No sign of uneven scatter, drift or collinearity."
-    assert single.findings[-1].startswith("Without replicates")
-    paired = regfit.fit({"x": x // 2, "y": x // 2 + noise}, "y", diagnostics=True).diagnostics
-    assert paired.findings[0].startswith("No sign of a wrong shape")
-    assert not any("Without replicates" in finding for finding in paired.findings)
+    assert single.findings[0] == "No sign of a wrong shape, uneven scatter, drift or collinearity."
+    two = regfit.fit({"x": x // 20, "y": x // 20 + noise}, "y", diagnostics=True).diagnostics
+    assert "shape" not in two.findings[0] and "shape could not be tested" in two.findings[-1]
 
 
 OPTIONS = [

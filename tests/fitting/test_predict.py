@@ -11,7 +11,7 @@ import statsmodels.formula.api as smf
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize
-from support import CURVE, ROOTING, close, codes, lab_data
+from support import CURVE, ROOTING, close, lab_data
 
 import regfit
 
@@ -73,10 +73,6 @@ def test_one_column_cannot_stand_for_two():
     fit = regfit.fit(DATA.assign(A=DATA.b), "y", "a,A")
     with pytest.raises(regfit.DataError, match="needs 'A'"):
         regfit.predict(fit, at={"a": 1})
-
-
-def test_a_weight_that_new_rows_lack_is_reported():
-    assert codes(regfit.predict(regfit.fit(DATA, "y", "a", weights="w"), at={"a": 1})) == ["unit_weight"]
 
 
 @pytest.mark.parametrize("options", [{}, {"bayes": True}, {"family": "gamma"}, {"robust": "hc1"}], ids=str)

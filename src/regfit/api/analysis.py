@@ -48,11 +48,12 @@ def _uses_folds(options: Options) -> bool:
     )
 
 
-def read_rows(intake: Intake, options: Options) -> Replay | Intake:
+def read_rows(intake: Intake, options: Options, needs_replay: bool) -> Replay | Intake:
     """A replay of the rows, unless one look at each as it is parsed will do."""
     formula = intake.formula
     if (
         formula.factors
+        or needs_replay
         or options.keys() & _REVISIT_ROWS
         or _uses_folds(options)
         or len(formula.terms) > MAX_STREAMED_TERMS
@@ -88,7 +89,9 @@ def fit_rows(rows: Replay | Intake, formula: Formula, options: Options) -> Outco
     if "family" in options:
         from regfit.passes.glm import glm_fit
 
-        return Outcome(glm_fit(_glm(rows, formula, options), design_of(rows, formula), options))
+        return _diagnosed(
+            rows, *glm_fit(_glm(rows, formula, options), design_of(rows, formula), options), options
+        )
     summary, folds = _summaries(rows, formula, options)
     if is_penalised(options):
         from regfit.models.penalised import penalised
@@ -106,8 +109,7 @@ def _least_squares(rows: Replay | Intake, summary: Summary, options: Options) ->
     factor, level = solve(summary), options.get("level", DEFAULT_LEVEL)
     if is_plain_least_squares(options):
         return Outcome(least_squares(summary, factor, level))
-    from regfit.models.anova import term_tests, variance_inflation, variation
-    from regfit.passes.diagnostics import diagnose
+    from regfit.models.anova import term_tests, variation
     from regfit.passes.residuals import solved_least_squares
     from regfit.passes.sandwich import sandwich
 
@@ -118,22 +120,37 @@ def _least_squares(rows: Replay | Intake, summary: Summary, options: Options) ->
         fit = fit._replace(
             anova=term_tests(summary, factor, factor.r[:-1, -1], robust), variation=variation(summary, factor)
         )
+    return _diagnosed(rows, fit, solved, options)
+
+
+def _diagnosed(rows: Replay | Intake, fit: Fit, solved: "Solved", options: Options) -> Outcome:
     if "diagnostics" in options and isinstance(rows, Replay):
-        inflation = variance_inflation(summary, factor)
+        from regfit.models.anova import variance_inflation
+        from regfit.passes.diagnostics import diagnose
+
+        inflation = variance_inflation(solved.summary, solved.factor)
         table = [row._replace(vif=vif) for row, vif in zip(fit.coefficients, plain(inflation), strict=True)]
         fit = fit._replace(coefficients=table, diagnostics=diagnose(rows, solved, inflation))
     return Outcome(fit, solved)
 
 
 def select_rows(rows: Replay | Intake, formula: Formula, kept: Sequence[Term], options: Options) -> Outcome:
-    from regfit.models.selection import OPTIMISTIC, search_space, select_least_squares, select_stepwise
+    from regfit.models.selection import (
+        OPTIMISTIC,
+        search_space,
+        select_least_squares,
+        select_stepwise,
+        with_criterion,
+    )
 
     design = design_of(rows, formula)
     space = search_space(design, kept, options)
     if "family" in options:
         from regfit.passes.glm import GlmScorer
 
-        scorer = GlmScorer(_glm(rows, formula, options), design, options.get("criterion", "aic"))
+        glm = _glm(rows, formula, options)
+        options = with_criterion(options, glm.extent.n, design)
+        scorer = GlmScorer(glm, design, options["criterion"])
         chosen, selection = select_stepwise(scorer, design, space, options)
         notices = scorer.notices()
         outcome = fit_rows(
@@ -141,6 +158,7 @@ def select_rows(rows: Replay | Intake, formula: Formula, kept: Sequence[Term], o
         )
     else:
         summary, folds = _summaries(rows, formula, options)
+        options = with_criterion(options, float(summary.n), design)
         chosen, selection, notices = select_least_squares(summary, folds, space, options)
         outcome = _least_squares(rows, summary.subset(chosen), options)
     return outcome._replace(fit=outcome.fit._replace(selection=selection).noting(*notices, OPTIMISTIC))

@@ -13,12 +13,14 @@ from regfit.design.conditions import parse_condition
 from regfit.design.formula import names_asked_for, read_formula
 from regfit.design.intake import Intake
 from regfit.design.parser import parse_terms
-from regfit.errors import DataError, Notice, TooLittleData, UsageError, counted, quoted
+from regfit.design.rows import Rows, join
+from regfit.errors import DataError, Notice, TooLittleData, UsageError, counted, listing, quoted
 from regfit.models.grouped import GroupedFit, Groups
 from regfit.models.results import Fit
 from regfit.models.summary import check_budget
 from regfit.options import (
     DEFAULT_LEVEL,
+    PENALTIES,
     FitOptions,
     Options,
     SelectOptions,
@@ -84,7 +86,24 @@ class _Call:
         self.intake = Intake(self.table, self.formula, conditions)
         if "date_format" in options and all(leaf.op == "column" for leaf in self.intake.schema.leaves):
             raise UsageError("--date-format needs a term that reads a time, such as doy() or hours().")
-        self.rows = read_rows(self.intake, options)
+        may_lose_terms = bool(conditions) and not x
+        self.rows = read_rows(self.intake, options, may_lose_terms)
+        if may_lose_terms and isinstance(self.rows, Replay):
+            self._drop_constant_terms(self.rows)
+
+    def _drop_constant_terms(self, replay: Replay) -> None:
+        ends = np.hstack([(rows.values.min(axis=1), rows.values.max(axis=1)) for rows in replay.stored()])
+        ends = ends.reshape(2, -1, len(replay.schema.slots))
+        varies, slots = ends[0].min(axis=0) < ends[1].max(axis=0), replay.schema.slots
+        constant = [
+            term for term in self.formula.terms if not all(varies[slots[part.base]] for part in term.numerics)
+        ]
+        if constant and len(constant) < len(self.formula.terms):
+            self.formula = self.formula._replace(
+                terms=tuple(term for term in self.formula.terms if term not in constant)
+            )
+            message = f"Left out: {listing(term.label for term in constant)} (constant after --where)."
+            self.table.notices.append(Notice("columns_left_out", message))
 
     @contextmanager
     def explaining_losses(self) -> Iterator[None]:
@@ -98,7 +117,10 @@ class _Call:
         if "save" in self.options:
             if self.options["save"] == "-":
                 raise UsageError("--save needs a file name.")
+            from regfit.models.model_file import check_replaceable
+
             check_target(self.options["save"], in_use)
+            check_replaceable(self.options["save"])
             in_use = [*in_use, self.options["save"]]
         if (plot := self.options.get("plot", "-")) != "-":
             if _suffix(plot) not in PLOT_FORMATS:
@@ -106,6 +128,8 @@ class _Call:
             check_target(plot, in_use)
 
     def finish(self, result: Result, parts: list[tuple[Outcome, Replay | Intake]]) -> Result:
+        if not self.options.keys() & {"family", "bayes", "cluster", "diagnostics", *PENALTIES}:
+            result = _with_lack_of_fit(result, self.intake.few_rows)
         notices = [*self.table.notices, *self.intake.notices(), *result.notices]
         if (plot := self.options.get("plot")) is not None:
             from regfit.api.plotting import panels_of
@@ -127,6 +151,26 @@ class _Call:
 
             save(result, self.options["save"])
         return result._replace(notices=notices)
+
+
+def _with_lack_of_fit(result: Result, blocks: list[Rows]) -> Result:
+    formula = result.model.formula if blocks else None
+    if formula is None or len(formula.leaves) != 1:
+        return result
+    from regfit.passes.replicates import lack_of_fit, pure_error, unasked_notice
+
+    rows, fits = join(blocks), {"": result} if isinstance(result, Fit) else result.groups.fits()
+    by = formula.labels.get("by")
+    groups = rows.level_index(by, list(fits)) + 1 if by else np.ones(rows.size, int)
+    for (name, fit), pure, count in zip(
+        fits.items(), *(each[1:] for each in pure_error(rows, formula, groups)), strict=True
+    ):
+        df, sigma = fit.statistics.df_residual or 0, fit.statistics.sigma or 0.0
+        if notices := unasked_notice(lack_of_fit(sigma**2 * df, pure, fit.n, int(count), fit.n - df)):
+            if isinstance(result, Fit):
+                return result.noting(*notices)
+            result.groups.entries[name] = fit.noting(*notices)
+    return result
 
 
 def _suffix(path: str) -> str:

@@ -1,6 +1,9 @@
 """`predict`."""
 
+import math
+import re
 from collections.abc import Mapping
+from itertools import product
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,6 +18,9 @@ from regfit.options import PredictOptions, checked
 from regfit.passes.prediction import Forward, Predictor
 from regfit.runtime.files import FilePath
 from regfit.table.base import Table
+from regfit.table.cells import to_level
+
+MAX_GRID_ROWS = 1_000_000
 
 
 class Predictions(dict[str, Any]):
@@ -34,7 +40,7 @@ def predict(
     at: Mapping[str, Any] | None = None,
     **options: Unpack[PredictOptions],
 ) -> Predictions:
-    """Predict for each row of `data`, or for the one row `at`.
+    """Predict for each row of `data`, or for each combination of the values in `at`.
 
     The options are the flags of `regfit predict`, with underscores.
     """
@@ -75,7 +81,7 @@ def prepare(
     if data is None:
         from regfit.table.memory import MemoryTable
 
-        table = MemoryTable({name: [value] for name, value in (at or {}).items()}, options, "--at")
+        table = MemoryTable(_grid(at or {}, model, options), options, "--at")
     else:
         table = open_table(data, names | {options.get("replicates", "")}, options)
     if options.get("inverse"):
@@ -89,3 +95,29 @@ def prepare(
         for name in (column.name for column in table.columns if column.key not in used):
             predictor.notices.append(Notice("unused_value", f"The model does not use {quoted(name)}."))
     return predictor
+
+
+def _grid(at: Mapping[str, Any], model: Model, options: PredictOptions) -> dict[str, list[Any]]:
+    """A row for each combination of the values."""
+    levels = {
+        name for each in model.equations.values() for names in each.design.levels.values() for name in names
+    }
+    levels |= set(model.equations)
+
+    def values(name: str, given: Any) -> list[Any]:
+        if not isinstance(given, str):
+            return list(given) if np.ndim(given) else [given]
+        if (
+            to_level(given) in levels
+            or options.get("decimal") == ","
+            or re.search(r"[A-Za-z] \d\d?, \d{4}", given)
+        ):
+            return [given]
+        if re.fullmatch(r"\s*-?\d{1,3}(,\d{3})*,0\d\d(,\d{3})*(\.\d*)?\s*", given):
+            raise UsageError(f"--at {name}={given}: commas separate values. Write thousands without them.")
+        return re.split("[,、，]", given)
+
+    columns = [values(name, given) for name, given in at.items()]
+    if not 0 < math.prod(map(len, columns)) <= MAX_GRID_ROWS:
+        raise UsageError(f"--at must make from 1 to {MAX_GRID_ROWS:,} rows.")
+    return dict(zip(at, map(list, zip(*product(*columns), strict=True)), strict=True))

@@ -35,8 +35,13 @@ def terminal() -> dict[str, Any]:
     return {"width": width or own_width or None, "styled": styled}
 
 
-def emit(pieces: Iterable[bytes]) -> None:
-    """Always UTF-8. A reader that has gone, as `head` does, is no error."""
+def emit(pieces: Iterable[bytes], is_data: bool) -> None:
+    """Always UTF-8. A reader that has gone, as `head` does, is no error.
+
+    Data keeps its cells as they were, except on a terminal, where they must not act as commands.
+    """
+    if is_data and terminal_width() is not None:
+        pieces = ("\n".join(map(visible, piece.decode().split("\n"))).encode() for piece in pieces)
     try:
         # Buffered even under PYTHONUNBUFFERED, where a write may silently stop short.
         with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:

@@ -23,7 +23,7 @@ def _values(pairs: tuple[str, ...]) -> dict[str, str]:
         name, sign, value = pair.partition("=")
         if not sign or not name.strip() or name.strip() in values:
             raise UsageError(
-                f"--at {quoted(pair)} must be NAME=VALUE, with each name once. For several rows, give a file."
+                f"--at {quoted(pair)} must be NAME=VALUE, each name once. For several, write NAME=1,2,3."
             )
         values[name.strip()] = value
     return values
@@ -52,7 +52,10 @@ def run(
 
     with np.errstate(all="ignore"), progress_bar(wanted=not on_terminal):
         predictor = prepare(model, list(files) or None, _values(at), cast(PredictOptions, options))
-        emit(write_predictions(predictor, format, digits, verbatim, **terminal()))
+        emit(
+            write_predictions(predictor, format, digits, verbatim, **terminal()),
+            is_data=format in ("csv", "json"),
+        )
     notify([*predictor.table.notices, *predictor.notices])
 
 
@@ -63,7 +66,9 @@ predict = shared.Command(
     {
         "Prediction": [
             option(
-                "--at NAME=VALUE", "One new row, in place of a file. Repeat for each column.", repeats=True
+                "--at NAME=VALUE",
+                "New values in place of a file, such as dose=1,3,10. Repeat for each column.",
+                repeats=True,
             ),
             option("--interval KIND", "prediction (default), confidence (default for a GLM) or none."),
             option("--level P", "Level of the intervals. Default: that of the fit.", float),

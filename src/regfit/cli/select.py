@@ -25,7 +25,10 @@ select = shared.Command(
         "Candidates": shared.MODEL,
         "Search": [
             option("--method NAME", "stepwise (default), forward, backward or all-subsets."),
-            option("--criterion NAME", "aic (default), aicc, bic or cp."),
+            option(
+                "--criterion NAME",
+                "aic, aicc, bic, ebic or cp. Default: aic, or ebic with more candidates than rows.",
+            ),
             option("--keep TERMS", "Terms that every model has.", repeats=True),
             option("--max-terms K", "The most terms that a model may have.", int),
             option("--top N", "Runners-up to list, for all-subsets. Default 5.", int),

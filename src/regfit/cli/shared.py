@@ -109,8 +109,11 @@ MODEL = [
 ]
 INFERENCE = [
     LEVEL,
-    option("--robust KIND", "Sandwich standard errors: hc0, hc1, hc2 or hc3."),
-    option("--cluster COLUMN", "Cluster-robust standard errors."),
+    option(
+        "--robust KIND",
+        "Standard errors for uneven scatter (hc3; also hc0, hc1, hc2) or for a time series (hac).",
+    ),
+    option("--cluster COLUMN", "Standard errors for rows that come in groups, such as plates."),
     option("--anova", "A type II test for each term."),
     option("--diagnostics", "Check the residuals, collinearity and influential rows."),
 ]
@@ -175,5 +178,8 @@ def run_model(
         ]
         rest = Notice("more", f"{len(own) - GROUP_NOTICES:,} more notices on groups are in --format json.")
         notices += own[:GROUP_NOTICES] + [rest] * (len(own) > GROUP_NOTICES)
-    emit([render(result, format, digits=digits, verbatim=verbatim, **terminal()).encode()])
+    emit(
+        [render(result, format, digits=digits, verbatim=verbatim, **terminal()).encode()],
+        is_data=format in ("csv", "json"),
+    )
     notify(notices)

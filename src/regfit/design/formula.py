@@ -63,10 +63,11 @@ def read_formula(
     if x:
         terms = [term for text in x for term in parse_terms(text, columns)]
     else:
-        taken = Term((response, *roles.values())).keys | set(labels.values())
+        # Weights such as 1/conc are made from a predictor. Only a bare column is there just to weigh.
+        spent = [part for name, part in roles.items() if name != "weights" or part.base.op == "column"]
+        taken = Term((response, *spent)).keys | set(labels.values())
         taken |= {factor.key for term in kept for factor in term.factors}
-        filters = [parse_value(split_condition(text)[0], columns) for text in as_list(options.get("where"))]
-        terms = _default_terms(columns, taken | Term(tuple(filters)).keys, response, excluded, notices)
+        terms = _default_terms(columns, taken, response, excluded, notices)
     for term in excluded if x else ():
         if not any(_is_excluded(other, [term]) for other in terms):
             raise UsageError(f"--exclude {quoted(term.label)} matches none of the terms in --x.")

@@ -17,12 +17,15 @@ from regfit.table.fields import Levels
 
 T = TypeVar("T")
 
+FEW_ROWS = 10_000  # so few are kept in any case, for checks that nobody asked for
+
 
 class _Tally(NamedTuple):
     read: int
     filtered: int
     weightless: int
     missing: Rows | None
+    few: Rows | None  # the rows used, unless they are many
 
 
 class Intake:
@@ -46,7 +49,8 @@ class Intake:
         self.schema = Schema(table, parts, labels)
         needed = {*formula.labels.values(), *(factor.key for factor in factors)}
         self._needed = [slot for key, slot in self.schema.label_slots.items() if key in needed]
-        self.read = self.filtered = self.weightless = self.dropped = 0
+        self._used = self.read = self.filtered = self.weightless = self.dropped = 0
+        self.few_rows: list[Rows] = []  # all that were used, if they are few
         self.dropped_by_group: Counter[str] = Counter()
         self._missing_in: Counter[str] = Counter()
 
@@ -88,7 +92,9 @@ class Intake:
                 if not values.all():
                     rows = rows.take(values != 0)
         rows.refuse_undefined("Leave such rows out with --where.")
-        return _Tally(read, filtered, complete - rows.size, missing), rows
+        return _Tally(
+            read, filtered, complete - rows.size, missing, rows if rows.size <= FEW_ROWS else None
+        ), rows
 
     def _passes(self, numbers: Array, codes: Array) -> Array:
         rows = Rows(self.schema, numbers, codes, np.zeros(numbers.shape[1], int))
@@ -98,6 +104,8 @@ class Intake:
         self.read += tally.read
         self.filtered += tally.filtered
         self.weightless += tally.weightless
+        self._used += FEW_ROWS + 1 if tally.few is None else tally.few.size
+        self.few_rows = [*self.few_rows, tally.few] if tally.few and self._used <= FEW_ROWS else []
         if (missing := tally.missing) is None:
             return
         self.dropped += missing.size

@@ -1,9 +1,13 @@
-"""Type II tests: each term against the model of all terms that do not contain it."""
+"""Type II tests: each effect against the model of all terms that do not contain it."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 
 from regfit.design.columns import Design
-from regfit.models.estimates import Sandwich
+from regfit.design.terms import Numeric, Term
+from regfit.models.covariance import Sandwich
 from regfit.models.results import AnovaRow, Variation, plain
 from regfit.models.summary import Summary
 from regfit.numerics.distributions import f_tail
@@ -12,9 +16,37 @@ from regfit.numerics.factor import Factor
 from regfit.numerics.projection import new_directions
 
 
-def others_of(design: Design, tested: int) -> list[int]:
-    identity = design.terms[tested].identity
-    return [i for i, term in enumerate(design.terms) if not identity <= term.identity]
+class Effect(NamedTuple):
+    """Terms that are tested together. Powers of a variable are, as apart they would depend on its origin."""
+
+    label: str
+    terms: list[int]
+    others: list[int]  # the terms that do not contain it
+
+
+def effects_of(design: Design) -> list[Effect]:
+    variables = [frozenset(term.powers) for term in design.terms]
+    members: dict[frozenset[Hashable], list[int]] = {}
+    for i, own in enumerate(variables):
+        members.setdefault(own, []).append(i)
+    return [
+        Effect(
+            _label([design.terms[i] for i in terms]),
+            terms,
+            [i for i, other in enumerate(variables) if not own <= other],
+        )
+        for own, terms in members.items()
+    ]
+
+
+def _label(terms: list[Term]) -> str:
+    degrees, count, labels = [term.powers for term in terms], 1, []
+    for part in terms[0].parts:
+        degree = max(each[part.base] for each in degrees) if isinstance(part, Numeric) else 1
+        labels.append(f"poly({part.label},{degree})" if degree > 1 else part.label)
+        count *= degree
+    is_whole = count == len(terms) and degrees[0].total() == len(terms[0].parts)
+    return ":".join(labels) if is_whole else " + ".join(term.label for term in terms)
 
 
 def raw_columns(design: Design, factor: Factor) -> Array:
@@ -23,38 +55,45 @@ def raw_columns(design: Design, factor: Factor) -> Array:
     if design.shifts:
         back = design.moved(design.origin * 0, {base: -shift for base, shift in design.shifts.items()})
         columns = columns @ back.to_raw(DD(np.eye(len(columns)))).hi
-    return columns * (np.arange(len(columns)) >= design.intercept)[:, None]
+    columns = columns.copy()
+    columns[: design.intercept] = 0.0
+    return np.asarray(columns)
+
+
+def tested_directions(design: Design, factor: Factor) -> list[tuple[str, Array, Array]]:
+    """Each effect's label, the directions of the terms that contain it, and its own: all orthonormal."""
+    # Shifts stay within an effect and those that it contains, so the working columns span the same.
+    columns = factor.r[:-1, :-1] * (np.arange(len(factor.aliased)) >= design.intercept)[:, None]
+    spans = [[column - design.fitted.start for column in coded.span] for coded in design.coded]
+    found = []
+    for label, terms, other_terms in effects_of(design):
+        tested, others = ([column for i in some for column in spans[i]] for some in (terms, other_terms))
+        containing = sorted(set(range(design.intercept, len(columns))).difference(others, tested))
+        if factor.aliased.any():
+            given = new_directions(columns, others + tested, containing)
+            own = new_directions(columns, others, tested)
+        else:  # a column's dual is orthogonal to every other column, so the rest need no visit
+            axes = np.linalg.qr(factor.root.hi[containing + tested].T)[0]
+            given, own = np.split(axes, [len(containing)], axis=1)
+        found.append((label, given, own))
+    return found
 
 
 def term_tests(summary: Summary, factor: Factor, effects: Array, sandwich: Sandwich | None) -> list[AnovaRow]:
     """`effects` are the fitted values in the factor's orthonormal coordinates."""
-    design = summary.design
-    columns = raw_columns(design, factor)
     df = int(summary.n) - factor.rank
-    spans = [[column - design.fitted.start for column in coded.span] for coded in design.coded]
-    is_regular = not factor.aliased.any()
-    duals = design.to_raw(factor.root).hi.T if is_regular else columns
     rows = []
-    for i, term in enumerate(design.terms):
-        others = [column for j in others_of(design, i) for column in spans[j]]
-        containing = sorted(set(range(design.intercept, len(columns))).difference(others, spans[i]))
-        if is_regular:
-            # A column's dual is orthogonal to every other column, so the rest need no visit.
-            given, own = np.split(np.linalg.qr(duals[:, containing + spans[i]])[0], [len(containing)], axis=1)
-        else:
-            given, own = (
-                new_directions(columns, others + spans[i], containing),
-                new_directions(columns, others, spans[i]),
-            )
+    for label, given, own in tested_directions(summary.design, factor):
         count, squares = own.shape[1], float(((own.T @ effects) ** 2).sum())
         if sandwich:
-            test = sandwich.wald_test(np.hstack([given, own]), effects, given.shape[1])
-            rows.append(AnovaRow(term.label, count, None, *plain(test)))
+            statistic, own_df, p_value = plain(
+                sandwich.test(np.hstack([given, own]), effects, given.shape[1])
+            )
+            rows.append(AnovaRow(label, count, None, statistic, p_value, None, own_df))
         else:
             statistic = np.divide(squares, count) / (factor.rss / df)
-            rows.append(
-                AnovaRow(term.label, count, squares, *plain([statistic, f_tail(statistic, count, df)]))
-            )
+            statistic, p_value = plain([statistic, f_tail(statistic, count, df)])
+            rows.append(AnovaRow(label, count, squares, statistic, p_value, None, df))
     return rows
 
 
@@ -71,9 +110,8 @@ def variation(summary: Summary, factor: Factor) -> list[Variation]:
 def variance_inflation(summary: Summary, factor: Factor) -> Array:
     """For each coefficient, 1 / (1 - R²) of its column on the others; NaN for the intercept."""
     design = summary.design
-    inflation = (raw_columns(design, factor) ** 2).sum(axis=0) * (design.to_raw(factor.root).hi ** 2).sum(
-        axis=1
-    )
+    lengths = (raw_columns(design, factor) ** 2).sum(axis=0)
+    inflation = lengths * (design.to_raw(factor.root).hi ** 2).sum(axis=1)
     return np.asarray(
         np.where(factor.aliased | (np.arange(len(inflation)) < design.intercept), np.nan, inflation)
     )

@@ -1,36 +1,18 @@
 """Coefficients in the user's units, with their tests and intervals: shared by every unpenalised fit."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from regfit.design.columns import Design
 from regfit.errors import DataError, Notice, TooLittleData, counted, listing, quoted
-from regfit.models.results import Method
+from regfit.models.covariance import Sandwich
+from regfit.models.results import Coefficient, Method
 from regfit.models.summary import Summary
-from regfit.numerics.distributions import critical_values, f_tail, two_sided_p
+from regfit.numerics.distributions import critical_values, two_sided_p
 from regfit.numerics.double import DD, Array
 from regfit.numerics.factor import Factor
-
-
-class Sandwich(NamedTuple):
-    """A robust covariance: the factor's root times `spread` is a root of it."""
-
-    kind: str
-    spread: Array
-    df: int
-    clusters: int | None = None
-
-    def wald_test(self, directions: Array, effects: Array, given: int = 0) -> tuple[float, float]:
-        """F and p for the effects along orthonormal `directions`, given that they vanish along the
-        first few."""
-        count = directions.shape[1] - given
-        axes, sizes, _ = np.linalg.svd(directions.T @ self.spread, full_matrices=False)
-        if not count or len(sizes) < count + given or sizes[-1] <= 1e-7 * sizes[0]:
-            return np.nan, np.nan
-        triangle = np.asarray(np.linalg.qr((axes * sizes).T, mode="r")).T
-        statistic = float((np.linalg.solve(triangle, directions.T @ effects)[given:] ** 2).sum() / count)
-        return statistic, float(f_tail(statistic, count, self.df))
 
 
 class Estimates(NamedTuple):
@@ -62,18 +44,38 @@ def spread_out(root: Array, scale: Array | float, sandwich: Sandwich | None) -> 
 
 
 def wald_columns(values: Array, root: Array, df: Array | float, level: float) -> dict[str, Array]:
-    """The coefficient table's numbers, by field."""
-    errors = np.where(np.isnan(values), np.nan, np.sqrt((root**2).sum(axis=-1)))
+    """The coefficient table's numbers, by field. `df` is NaN for a coefficient whose variance is unknown."""
+    errors = np.where(np.isnan(values + df), np.nan, np.sqrt((root**2).sum(axis=-1)))
     statistics = values / np.where(errors > 0, errors, np.nan)
-    margins = errors * critical_values(level, df)[..., None]
+    margins = errors * critical_values(level, df)
     return {
         "estimate": values,
         "std_error": errors,
         "statistic": statistics,
-        "p_value": two_sided_p(statistics, np.asarray(df)[..., None]),
+        "p_value": two_sided_p(statistics, df),
         "lower": values - margins,
         "upper": values + margins,
     }
+
+
+def own_df(sandwich: Sandwich, raw_root: Array) -> tuple[Array, dict[str, Array], float]:
+    """Each coefficient's df, as a column too if they differ, and the one that predictions use."""
+    df = sandwich.df(raw_root)
+    least = float(np.fmin.reduce(df, initial=sandwich.residual_df))
+    return df, {"df": df} if sandwich.rotated else {}, least
+
+
+def unseen_notices(sandwich: Sandwich | None, summary: Summary, rows: Sequence[Coefficient]) -> list[Notice]:
+    unseen = [row.term for row in rows if row.estimate is not None and row.std_error is None]
+    if not sandwich or not unseen:
+        return []
+    key = summary.formula.labels.get("cluster")
+    unit = f"a single cluster of {quoted(key)}" if key else "a single row"
+    message = (
+        f"No standard error or test for {listing(unseen, 6)}: each rests on {unit}, "
+        f"so nothing shows how much it would vary from one {'cluster' if key else 'row'} to another."
+    )
+    return [Notice("no_variance", message)]
 
 
 def describe(name: str, summary: Summary, level: float | None, sandwich: Sandwich | None = None) -> Method:

@@ -5,14 +5,16 @@ from functools import cached_property
 import numpy as np
 
 from regfit.errors import Notice
+from regfit.models.covariance import Sandwich
 from regfit.models.estimates import (
-    Sandwich,
     collinearity_notices,
     describe,
     estimate,
+    own_df,
     relations_of,
     spread_out,
     too_few_rows,
+    unseen_notices,
     wald_columns,
 )
 from regfit.models.model import Equation, Model
@@ -37,6 +39,8 @@ def solve(summary: Summary) -> Factor:
         raise too_few_rows(n, design)
     summary.check_response_varies()
     factor = summary.factorise()
+    if factor.aliased.any() or not factor.rss:
+        summary.check_weights()
     if n <= factor.rank:
         raise too_few_rows(n, design)
     return factor
@@ -46,13 +50,13 @@ def least_squares(summary: Summary, factor: Factor, level: float, sandwich: Sand
     (fit,) = Batch(summary, factor, level, sandwich).fits
     if sandwich:
         tested = np.flatnonzero(~factor.aliased)[summary.design.intercept :]
-        statistic, p_value = plain(
-            sandwich.wald_test(np.eye(len(factor.aliased))[:, tested], factor.r[:-1, -1])
+        statistic, df, p_value = plain(
+            sandwich.test(np.eye(len(factor.aliased))[:, tested], factor.r[:-1, -1])
         )
         robust = fit.statistics._replace(
-            f_statistic=statistic, f_p_value=p_value, f_df=(len(tested), sandwich.df)
+            f_statistic=statistic, f_p_value=p_value, f_df=(len(tested), df) if df else None
         )
-        fit = fit._replace(statistics=robust)
+        fit = fit._replace(statistics=robust).noting(*unseen_notices(sandwich, summary, fit.coefficients))
     return fit.noting(*collinearity_notices(summary, factor), *([] if factor.rss else [PERFECT_FIT]))
 
 
@@ -64,15 +68,27 @@ class Batch:
     ) -> None:
         self._formula, self._design, self._level = summary.formula, summary.design, level
         df = summary.n - factor.rank
-        sigma, test_df = np.sqrt(factor.rss / df), np.asarray(sandwich.df if sandwich else df, float)
+        sigma, test_df = np.sqrt(factor.rss / df), np.asarray(df, float)
         slopes, raw, raw_root = estimate(summary, factor, factor.slopes)
         self.terms = summary.design.names
-        self.columns = wald_columns(raw, spread_out(raw_root, sigma, sandwich), test_df, level)
+        each_df, extra = test_df[..., None], dict[str, Array]()
+        if sandwich:
+            each_df, extra, least = own_df(sandwich, raw_root)
+            test_df = np.asarray(least)
+        self.columns = wald_columns(raw, spread_out(raw_root, sigma, sandwich), each_df, level) | extra
+        self._blind = factor.root.hi @ sandwich.blind.T if sandwich and len(sandwich.blind) else None
         self._method = describe("least squares", summary, level, sandwich)._replace(test="t")
         self._relations = None if summary.n.ndim else relations_of(factor)
         arrays = (summary.origin, slopes, summary.ranges, spread_out(factor.root.hi, sigma, sandwich))
         self._arrays = [array if summary.n.ndim else array[None] for array in arrays]
-        numbers = (summary.n, sigma, test_df, summary.n - df - summary.design.intercept, df)
+        numbers = (
+            summary.weight / summary.n,
+            summary.n,
+            sigma,
+            test_df,
+            summary.n - df - summary.design.intercept,
+            df,
+        )
         self._numbers = np.column_stack([*numbers, *_statistics(summary, factor, raw)])
 
     @cached_property
@@ -83,14 +99,26 @@ class Batch:
         for i, (origin, slopes, ranges, root, numbers) in enumerate(
             zip(*self._arrays, plain(self._numbers), strict=True)
         ):
-            n, sigma, test_df, model_df, df, r, r_squared, adjusted, f, p, likelihood, aic, bic = numbers
+            weight, n, sigma, test_df, model_df, df, r, r_squared, adjusted, f, p, likelihood, aic, bic = (
+                numbers
+            )
             statistics = Statistics(
                 r, r_squared, adjusted, sigma, f, p, int(df), likelihood, aic, bic, (int(model_df), int(df))
             )
             rows = table[i * size : (i + 1) * size]
             reported = [row.estimate for row in rows]
             equation = Equation(
-                self._design.moved(origin), reported, slopes, ranges, root, sigma, test_df, self._relations
+                self._design.moved(origin),
+                reported,
+                slopes,
+                ranges,
+                root,
+                sigma,
+                test_df,
+                self._relations,
+                None,
+                weight,
+                self._blind,
             )
             model = Model(self._formula, {"": equation}, self._level)
             fits.append(Fit(name, int(n), 0, self._method, rows, statistics, [], model))

@@ -20,6 +20,8 @@ class Equation(NamedTuple):
     df: float | None = None  # None means normal intervals
     relations: Array | None = None  # a column for each combination that was zero in every fitted row
     mixture: Mixture | None = None  # for Bayes, along the columns of `root`
+    mean_weight: float | None = None  # of the fitted rows
+    blind: Array | None = None  # like `root`, for the part of the covariance that has no estimate
 
 
 class Model(NamedTuple):

@@ -1,5 +1,6 @@
 """The model file: versioned JSON, written atomically and checked on the way in."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from regfit.design.columns import Design
 from regfit.design.expressions import FUNCTIONS, MAX_DEPTH, OPERATORS, READERS, Expr
 from regfit.design.formula import ROLES, Formula
 from regfit.design.terms import MAX_POWER, Factor, Numeric, Part, Term
-from regfit.errors import DataError
+from regfit.errors import DataError, UsageError
 from regfit.models.grouped import GroupedFit
 from regfit.models.model import Equation, Model
 from regfit.models.results import Fit
@@ -24,6 +25,7 @@ VERSION = 1
 
 def save(model: Model | Fit | GroupedFit, path: FilePath) -> None:
     """Write a model for `predict`. On any failure, what was at `path` stays as it was."""
+    check_replaceable(path)
     model = model if isinstance(model, Model) else model.model
     formula = model.formula
     document = {
@@ -44,6 +46,15 @@ def save(model: Model | Fit | GroupedFit, path: FilePath) -> None:
         orjson.OPT_INDENT_2 if len(model.equations) * len(formula.terms) < 50 else 0
     )
     write_atomically(path, orjson.dumps(document, default=np.ndarray.tolist, option=options))
+
+
+def check_replaceable(path: FilePath) -> None:
+    """A slip of the keyboard must not put a model in the place of someone's data."""
+    if os.path.isfile(path) and os.access(path, os.R_OK):
+        with open(path, "rb") as file:
+            opening = file.read(4096)
+        if opening.strip() and f'"{FORMAT}"'.encode() not in opening:
+            raise UsageError(f"{path} exists and is not a regfit model, so --save will not replace it.")
 
 
 def _write_expr(expr: Expr) -> list[Any]:
@@ -69,6 +80,8 @@ def _write_equation(equation: Equation) -> dict[str, Any]:
         "sigma": equation.sigma,
         "df": equation.df,
         "relations": equation.relations,
+        "mean_weight": equation.mean_weight,
+        "blind": equation.blind,
         "mixture": equation.mixture and equation.mixture._asdict(),
     }
 
@@ -178,7 +191,8 @@ def _read_equation(node: dict[str, Any], design: Design, leaves: int) -> Equatio
         None if node[name] is None else _array(node[name], name, size, None) for name in ("root", "relations")
     )
     sigma, df = (None if node[name] is None else float(_array(node[name], name)) for name in ("sigma", "df"))
-    _require((sigma or 0) >= 0 and (df is None or df >= 1), "its sigma or df is out of range")
+    _require((sigma or 0) >= 0 and (df is None or 0 < df < 1e15), "its sigma or df is out of range")
+    _require(np.all(np.diff(_array(node["ranges"], "ranges", 2, leaves), axis=0) >= 0), "a range is reversed")
     mixture = None
     if parts := node["mixture"]:
         weights = _array(parts["weights"], "mixture", None)
@@ -195,4 +209,6 @@ def _read_equation(node: dict[str, Any], design: Design, leaves: int) -> Equatio
         df,
         relations,
         mixture,
+        node.get("mean_weight"),
+        None if node.get("blind") is None else _array(node["blind"], "blind", size, None),
     )

@@ -22,6 +22,7 @@ class Coefficient(NamedTuple):
     lower: Number = None
     upper: Number = None
     # Only with the options that give them:
+    df: Number = None
     vif: Number = None
     ratio: Number = None
     ratio_lower: Number = None
@@ -42,8 +43,8 @@ class Statistics(NamedTuple):
     log_likelihood: Number = None
     aic: Number = None
     bic: Number = None
+    f_df: tuple[int, float] | None = None
     # Only with the options that give them:
-    f_df: tuple[int, int] | None = None
     deviance: Number = None
     null_deviance: Number = None
     dispersion: Number = None
@@ -57,7 +58,7 @@ class Method(NamedTuple):
     test: str | None = None  # "t" or "z"
     link: str | None = None
     modelled_level: str | None = None
-    standard_errors: str | None = None  # "hc0" to "hc3", or "cluster"
+    standard_errors: str | None = None  # "hc0" to "hc3", "hac", "cluster" or "cluster hc1"
     clusters: int | None = None
     sigma_prior_mean: Number = None
     baselines: dict[str, str] | None = None
@@ -70,6 +71,7 @@ class AnovaRow(NamedTuple):
     f_statistic: Number
     p_value: Number
     chi_squared: Number = None
+    df_denominator: Number = None
 
 
 class Variation(NamedTuple):
@@ -81,6 +83,8 @@ class Variation(NamedTuple):
 class Test(NamedTuple):
     statistic: Number
     p_value: Number
+    df: int
+    df_denominator: int | None = None
 
 
 class Influence(NamedTuple):
@@ -91,13 +95,14 @@ class Influence(NamedTuple):
 
 
 class Diagnostics(NamedTuple):
-    durbin_watson: Number
-    press: Number
-    breusch_pagan: Test | None
-    lack_of_fit: Test | None
-    influential: list[Influence]
-    influential_count: int
-    findings: list[str]
+    durbin_watson: Number = None
+    press: Number = None
+    breusch_pagan: Test | None = None
+    lack_of_fit: Test | None = None
+    reset: Test | None = None
+    influential: list[Influence] = []  # noqa: RUF012
+    influential_count: int = 0
+    findings: list[str] = []  # noqa: RUF012
 
 
 class PathPoint(NamedTuple):

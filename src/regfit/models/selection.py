@@ -41,6 +41,11 @@ def search_space(design: Design, kept: Sequence[Term], options: Options) -> Spac
     return Space(spans, needs, frozenset(keep), most)
 
 
+def with_criterion(options: Options, n: float, design: Design) -> Options:
+    """Among more candidates than rows, some noise always fits: only the extended BIC allows for that."""
+    return {"criterion": "ebic" if n <= len(design.names) else "aic", **options}
+
+
 def select_stepwise(
     scorer: Scorer, design: Design, space: Space, options: Options
 ) -> tuple[list[int], Selection]:
@@ -69,7 +74,15 @@ class LeastSquaresSelection:
         variance = np.nan
         if name == "cp" or method in ("backward", "all-subsets"):
             variance = self._full_variance("--criterion cp" if name == "cp" else f"--method {method}")
-        self.criterion = Criterion(name, n, float(summary.log_weights), variance, 1e-22 * self.empty.rss)
+        self.criterion = Criterion(
+            name,
+            n,
+            float(summary.log_weights),
+            variance,
+            1e-22 * self.empty.rss,
+            summary.design.width - 2,
+            self._intercept,
+        )
         if name == "cp" and not variance > self.criterion.floor:
             raise DataError(
                 "--criterion cp needs the full model's residual variance, but its fit is perfect. Use aic."
@@ -82,7 +95,7 @@ class LeastSquaresSelection:
             raise TooLittleData(
                 f"{needer} needs the model with every candidate, and {counted(n, 'row')} are too few for its "
                 f"{len(self.summary.design.names):,} coefficients. "
-                "Use --method forward or stepwise with aicc or bic."
+                "Use --method forward or stepwise, with the default criterion."
             )
         return full.rss / df
 
@@ -135,10 +148,14 @@ def select_least_squares(
             f"by more than {selection.gap:.3g}. --max-terms or --top 0 shortens the search."
         )
         notices.append(Notice("time_limit", message))
-    if summary.n <= len(summary.design.names) and selection.criterion != "aicc":
+    if (
+        summary.n <= len(summary.design.names)
+        and selection.criterion != "ebic"
+        and "max_terms" not in options
+    ):
         message = (
-            "With no more rows than candidates, AIC and BIC keep adding terms. "
-            "Prefer --criterion aicc or --max-terms."
+            "With no more rows than candidates, AIC, AICc and BIC keep adding terms that fit only noise. "
+            "Use --criterion ebic."
         )
         notices.append(Notice("many_candidates", message))
     if folds:

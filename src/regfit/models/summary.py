@@ -37,13 +37,18 @@ class Summary(NamedTuple):
             diagonal(self.gram.hi) + (self.origin + self.design.column_shifts()) ** 2 * self.weight[..., None]
         )
 
+    @property
+    def is_lopsided(self) -> bool:
+        """Whether a few rows have nearly all of the weight."""
+        return bool(np.log(self.weight / self.n) - self.log_weights / self.n > np.log(1e6))
+
     def problem(self) -> tuple[DD, Array]:
         """The cross-product and magnitudes of the fitted columns and the response."""
         first = self.design.fitted.start
         return self.gram[..., first:, first:], self.magnitudes[..., first:]
 
     def factorise(self, exact_if_cheap: bool = True) -> Factor:
-        return factorise(*self.problem(), exact_if_cheap)
+        return factorise(*self.problem(), self.design.intercept, exact_if_cheap)
 
     def centred(self) -> Array:
         """The cross-product about the means, without the column of ones."""
@@ -59,13 +64,11 @@ class Summary(NamedTuple):
     def spreads(self) -> Array:
         """The diagonal of `centred`; exactly zero for a constant column."""
         squares = diagonal(self.gram.hi)[1:]
-        if self.design.intercept:
-            spreads = squares - self.gram.hi[0, 1:] ** 2 / self.weight
-        else:  # such columns were not centred, so much may cancel
-            spreads = np.diag(self.centred())
-        return np.asarray(
-            np.where(spreads > (1e-13 if self.design.intercept else 1e-26) * squares, spreads, 0.0)
-        )
+        sums = self.gram[0, 1:] * self.gram[:1, 0].inverse_sqrt()
+        spreads = (self.gram.map(diagonal)[1:] - sums * sums).hi
+        # Much cancels where columns were not centred, or one weight outweighs the rest. Such sums are exact.
+        has_all_digits = not self.design.intercept or self.is_lopsided
+        return np.asarray(np.where(spreads > (1e-26 if has_all_digits else 1e-13) * squares, spreads, 0.0))
 
     @property
     def total_squares(self) -> float:
@@ -117,8 +120,17 @@ class Summary(NamedTuple):
                 f"the values of {name} are beyond the limit of about 1e-130 to 1e130. Rescale them."
             )
 
+    def check_weights(self) -> None:
+        """For where digits were lost: refuses weights that explain the loss."""
+        if self.is_lopsided:
+            raise DataError(
+                "a few rows have nearly all of the weight, so the others no longer count. "
+                "Check --weights for a huge value, as 1/x gives where x is near zero."
+            )
+
     def check_response_varies(self) -> None:
         if self.n > 1 and not self.total_squares:
+            self.check_weights()
             name = quoted(self.formula.response.label)
             raise TooLittleData(
                 f"the response {name} is constant: it has the same value in every row, "

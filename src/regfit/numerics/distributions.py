@@ -21,6 +21,8 @@ def elementwise(function: Any, values: Array) -> Array:
 
 def _for_distinct(function: Any, values: Array) -> Array:
     """`elementwise`, for values that repeat."""
+    if np.size(values) <= _FEW:
+        return elementwise(function, np.asarray(values))
     distinct, which = np.unique(values, return_inverse=True)
     return np.asarray(elementwise(function, distinct)[which])
 

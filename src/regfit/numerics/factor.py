@@ -19,7 +19,9 @@ SAFE_RESPONSE_INFLATION = 2e4
 ROUNDED_INPUT = 1e-14
 ROUNDED_RESPONSE = 1e-15
 ROUNDED_SUMS = 3e-14
-OWN_SPREAD = 1e-11
+OWN_SPREAD = 1e-7  # as in R
+# A column saved to ten digits in other units differs from its source by its rounding, however large its mean.
+TEN_DIGITS, NEARLY_REPEATED = 5e-10, 1e-4
 
 PANEL = 24  # rows eliminated one by one before a matrix product takes over
 
@@ -63,13 +65,14 @@ def is_safe(gram: Array, inverse: Array) -> Array:
     return np.asarray((inflation <= limits).all(axis=-1))
 
 
-def factorise(gram: DD, magnitudes: Array, exact_if_cheap: bool = True) -> Factor:
-    """`magnitudes` are the columns' sums of squares before they were centred."""
+def factorise(gram: DD, magnitudes: Array, has_ones: bool, exact_if_cheap: bool = True) -> Factor:
+    """`magnitudes` are the columns' sums of squares before they were centred. With `has_ones`, the first
+    column is the intercept."""
     if gram.hi.shape[-1] > PANEL or not exact_if_cheap:
         factor, safe = plain_factor(gram.hi, magnitudes)
         if safe.all():
             return factor
-    return exact_factor(gram, magnitudes)
+    return exact_factor(gram, magnitudes, has_ones)
 
 
 def plain_factor(gram: Array, magnitudes: Array) -> tuple[Factor, Array]:
@@ -112,7 +115,7 @@ def _triangular_inverse(r: Array) -> Array:
     return inverse
 
 
-def exact_factor(gram: DD, magnitudes: Array) -> Factor:
+def exact_factor(gram: DD, magnitudes: Array, has_ones: bool) -> Factor:
     """Cholesky elimination of [gram | I] in double-double, which leaves [R | R⁻ᵀ]."""
     size = gram.hi.shape[-1]
     last = size - 1
@@ -120,6 +123,9 @@ def exact_factor(gram: DD, magnitudes: Array) -> Factor:
     work[..., :size] = gram
     work[..., size:] = np.eye(size)
     spreads = diagonal(gram.hi)
+    # Net of the first column, as the origin may be far from the weighted means.
+    own_spreads = np.maximum(spreads - gram.hi[..., 0, :] ** 2 / np.maximum(gram.hi[..., :1, 0], 1e-300), 0.0)
+    own_spreads = own_spreads if has_ones else spreads
     aliased = np.zeros(spreads.shape, bool)
     relations = np.zeros(gram.hi.shape)
     for start in range(0, size, PANEL):
@@ -132,7 +138,12 @@ def exact_factor(gram: DD, magnitudes: Array) -> Factor:
             pivot, relation = work[..., j, j], work.hi[..., j, size:]
             noise = (ROUNDED_RESPONSE if j == last else ROUNDED_INPUT) ** 2 * magnitudes
             floor = (relation**2 * (noise + ROUNDED_SUMS**2 * spreads)).sum(axis=-1)
-            aliased[..., j] = pivot.hi <= floor + (j < last) * OWN_SPREAD**2 * spreads[..., j]
+            if j < last:
+                saved = np.minimum(
+                    TEN_DIGITS**2 * magnitudes[..., j], NEARLY_REPEATED**2 * own_spreads[..., j]
+                )
+                floor = floor + np.maximum(OWN_SPREAD**2 * own_spreads[..., j], saved)
+            aliased[..., j] = pivot.hi <= floor
             if j == last:
                 break
             relations[..., j] = relation * aliased[..., j, None]

@@ -12,39 +12,23 @@ from regfit.models.least_squares import Batch
 from regfit.models.summary import LARGEST, SMALLEST, Summary
 from regfit.numerics.double import DD, Array, exact_products, rounded
 from regfit.numerics.factor import Factor, diagonal, exact_factor, plain_factor
-from regfit.passes.replay import BLOCK_CELLS
+from regfit.passes.grouping import Wave
 from regfit.passes.summarise import leaf_slots
 from regfit.runtime.threads import ordered_map
 
 
-def _like_sized(sizes: Array, design: Design) -> Iterator[Array]:
-    """The groups that a batch can take, in runs of like size."""
-    waiting = np.flatnonzero((sizes > len(design.names)) & (sizes * design.width <= BLOCK_CELLS))
-    waiting = waiting[sizes[waiting].argsort(kind="stable")]
-    while len(waiting):
-        limit = 1.5 * sizes[waiting[0]]
-        count = min(
-            np.searchsorted(sizes[waiting], limit, "right"), 2 * BLOCK_CELLS // int(limit * design.width)
-        )
-        yield waiting[:count]
-        waiting = waiting[count:]
-
-
 def solve_together(
-    wave: Rows, order: Array, starts: Array, formula: Formula, design: Design, level: float
+    wave: Wave, formula: Formula, design: Design, level: float
 ) -> Iterator[tuple[list[int], Batch]]:
-    """The fits that need no notice and no error. `order[starts[g]:]` begins with the rows of group g."""
-    design = design.centred_on(wave.take(slice(10_000)), None).moved(np.zeros(design.width))
-    sizes = np.diff(starts)
+    """The fits that need no notice and no error."""
+    design = design.centred_on(wave.rows.take(slice(10_000)), None).moved(np.zeros(design.width))
 
     def solve(groups: Array) -> list[tuple[list[int], Batch]]:
         solved = []
         for exact in (True,) if design.shifts else (False, True):  # more digits for those that need them
             if not len(groups):
                 break
-            steps = np.arange(sizes[groups].max())
-            is_real = steps < sizes[groups, None]  # the rest pads each group with rows of zero weight
-            rows = wave.take(order[starts[groups, None] + steps * is_real].ravel())
+            _, rows, is_real = wave.stack(groups)
             summary = _summarise(rows, is_real, formula, design, exact)
             factor, is_good = _factorise(summary, exact)
             if is_good.any():
@@ -52,7 +36,7 @@ def solve_together(
             groups = groups[~is_good]
         return solved
 
-    for solved in ordered_map(solve, _like_sized(sizes, design)):
+    for solved in ordered_map(solve, wave.like_sized(design.width, len(design.names))):
         yield from solved
 
 
@@ -88,7 +72,7 @@ def _factorise(summary: Summary, exact: bool) -> tuple[Factor, Array]:
     gram, magnitudes = summary.problem()
     in_range = ((diagonal(gram.hi) > SMALLEST) & (magnitudes < LARGEST)).all(axis=-1)
     if exact:
-        factor = exact_factor(gram, magnitudes)
+        factor = exact_factor(gram, magnitudes, summary.design.intercept)
         return factor, in_range & ~factor.aliased.any(axis=-1) & (factor.rss > 0)
     factor, is_safe = plain_factor(gram.hi, magnitudes)
     return factor, in_range & is_safe

@@ -23,6 +23,7 @@ NOTES = (
 )
 FINE, UNREACHED, AMBIGUOUS, UNBOUNDED, UNWEIGHTED = range(5)
 MAX_STRIDES = 200
+ZOOMS = 7  # each narrows a turning point eightfold
 
 
 def grid_around(low: float, high: float) -> Array:
@@ -44,7 +45,7 @@ class Unknown(Protocol):
 
     def at(self, rows: Rows, numbers: Array, x: Array) -> Rows: ...
 
-    def noise(self, rows: Rows, numbers: Array, x: Array) -> Array | float: ...
+    def noise(self, rows: Rows, numbers: Array, x: Array, mean_weights: Array) -> Array | float: ...
 
 
 class Crossings:
@@ -62,7 +63,10 @@ class Crossings:
 
     def _slack(self, x: Array, numbers: Array) -> Array:
         """How far inside the band the reading is; negative outside it."""
-        noise = self._unknown.noise(self._rows, numbers, x) / self._copies[numbers]
+        noise = (
+            self._unknown.noise(self._rows, numbers, x, self._curves.mean_weights[self._which[numbers]])
+            / self._copies[numbers]
+        )
         band = self._curves.band(self._unknown.at(self._rows, numbers, x), self._which[numbers], noise)
         return np.asarray(
             np.minimum(band.upper - self._targets[numbers], self._targets[numbers] - band.lower)
@@ -104,7 +108,7 @@ class Crossings:
         order = curve.argsort(kind="stable")
         for numbers in np.split(order, np.flatnonzero(np.diff(curve[order])) + 1):
             low, high = self._curves.ranges[self._which[numbers[0]], :, 0]
-            grid = grid_around(low, high)
+            grid = self._with_turning_points(grid_around(low, high), numbers[0])
             heights = self._centre(grid, np.full(len(grid), numbers[0]))
             inside, beyond = _usable_cells(grid, heights, low, high)
             is_above = heights > self._targets[numbers, None]
@@ -116,6 +120,21 @@ class Crossings:
             slopes[numbers] = (np.diff(heights) / np.diff(grid))[cells]
             notes[numbers] = np.select([count == 0, count > 1], [UNREACHED, AMBIGUOUS], FINE)
         return left, right, slopes, notes
+
+    def _with_turning_points(self, grid: Array, row: int) -> Array:
+        """A curve that turns within a cell crosses some readings twice there, which its ends would hide."""
+        heights = self._centre(grid, np.full(len(grid), row))
+        rises = np.diff(heights) * (np.abs(np.diff(heights)) > 1e-13 * np.abs(heights[1:]))
+        turns = np.flatnonzero(rises[:-1] * rises[1:] < 0)
+        left, right, each = grid[turns], grid[turns + 2], np.arange(len(turns))
+        for _ in range(ZOOMS if len(turns) else 0):
+            trials = np.linspace(left, right, 17, axis=1)
+            heights = self._centre(trials.ravel(), np.full(trials.size, row)).reshape(trials.shape)
+            best = (
+                np.nan_to_num(heights * np.sign(rises[turns, None]), nan=-np.inf).argmax(axis=1).clip(1, 15)
+            )
+            left, right = trials[each, best - 1], trials[each, best + 1]
+        return np.union1d(grid, (left + right) / 2)
 
     def _edge(self, roots: Array, numbers: Array, reach: Array, slack: Array) -> Array:
         """Walk from each root in growing strides until the band lets go of the reading; NaN if it never

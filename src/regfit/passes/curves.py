@@ -7,6 +7,7 @@ import numpy as np
 
 from regfit.design.rows import Rows
 from regfit.errors import listing, quoted
+from regfit.models.covariance import UNSEEN_SHARE
 from regfit.models.model import Equation, Model
 from regfit.numerics.distributions import critical_values
 from regfit.numerics.double import Array
@@ -32,6 +33,7 @@ class Curves:
         self._roots = None if first.root is None else np.array([each.root for each in equations])
         self._variances = np.array([each.sigma or 0.0 for each in equations]) ** 2
         self._critical = critical_values(level, np.array([each.df or np.inf for each in equations]))
+        self.mean_weights = np.array([each.mean_weight or 1.0 for each in equations])
         self.ranges = np.array([each.ranges for each in equations])
         gathered = self.design.width if len(equations) > 1 else 1  # a root for each row
         self.cells_per_row = self.design.width * gathered + (
@@ -61,6 +63,9 @@ class Curves:
         margin = self._critical[which] * np.sqrt(
             np.einsum("jn,jn->n", loadings, loadings) + noise * self._variances[which]
         )
+        if first.blind is not None:
+            unseen = (matrix.times(self.design.padded(first.blind)) ** 2).sum(axis=0)
+            margin[unseen * (first.sigma or 1) ** 2 > UNSEEN_SHARE * (loadings**2).sum(axis=0)] = np.nan
         return Band(centre, centre - margin, centre + margin)
 
     def is_outside(self, rows: Rows, which: Array) -> Array:
@@ -98,7 +103,12 @@ def stack(model: Model, level: float) -> tuple[list[Curves], Array, Array]:
     places = []
     for i, equation in enumerate(model.equations.values()):
         design = equation.design
-        stands_alone = equation.mixture is not None or equation.relations is not None or design.width > 30
+        stands_alone = (
+            equation.mixture is not None
+            or equation.relations is not None
+            or equation.blind is not None
+            or design.width > 30
+        )
         key = (
             i
             if stands_alone

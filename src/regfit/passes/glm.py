@@ -6,42 +6,49 @@ import numpy as np
 
 from regfit.design.columns import Design
 from regfit.errors import DataError, Notice
-from regfit.models.anova import others_of, term_tests
+from regfit.models.anova import effects_of, term_tests
+from regfit.models.covariance import Sandwich
 from regfit.models.estimates import (
-    Sandwich,
     collinearity_notices,
     describe,
     estimate,
+    own_df,
     relations_of,
     spread_out,
     too_few_rows,
+    unseen_notices,
     wald_columns,
 )
 from regfit.models.model import Equation, Model
 from regfit.models.results import AnovaRow, Fit, Statistics, coefficient_table, plain
-from regfit.numerics.criteria import complexity
-from regfit.numerics.distributions import chi_squared_tail
+from regfit.numerics.criteria import complexity, search_cost
+from regfit.numerics.distributions import chi_squared_tail, f_tail
+from regfit.numerics.double import Array
 from regfit.options import DEFAULT_LEVEL, Options
 from regfit.passes.irls import Converged, Glm
+from regfit.passes.residuals import Solved
 from regfit.passes.sandwich import sandwich
 
 
-def glm_fit(glm: Glm, design: Design, options: Options) -> Fit:
+def glm_fit(glm: Glm, design: Design, options: Options) -> tuple[Fit, Solved]:
     n, level = int(glm.extent.n), options.get("level", DEFAULT_LEVEL)
     needs_spare_row = glm.family.has_dispersion
     if n < design.numeric_coefficients + needs_spare_row:
         raise too_few_rows(n, design)
     fitted = glm.fit(design)
-    summary, factor, _ = fitted.solved
+    summary, factor = fitted.solved[:2]
     df, pearson = n - factor.rank, float(factor.rss)
     if needs_spare_row and df < 1:
         raise too_few_rows(n, design)
     dispersion = pearson / df if glm.family.has_dispersion else 1.0
     robust = sandwich(glm.replay, fitted.solved, options)
-    test_df = robust.df if robust else df if glm.family.has_dispersion else np.inf
+    test_df = df if glm.family.has_dispersion else np.inf
     estimates = estimate(summary, factor, fitted.slopes)
     root = spread_out(estimates.raw_root, dispersion**0.5, robust)
-    columns = wald_columns(estimates.raw, root, test_df, level)
+    each_df, extra = np.asarray(test_df), dict[str, Array]()
+    if robust:
+        each_df, extra, test_df = own_df(robust, estimates.raw_root)
+    columns = wald_columns(estimates.raw, root, each_df, level) | extra
     if glm.link_name in ("logit", "log"):
         sources = {"ratio": "estimate", "ratio_lower": "lower", "ratio_upper": "upper"}
         columns |= {ratio: np.exp(columns[source]) for ratio, source in sources.items()}
@@ -74,9 +81,10 @@ def glm_fit(glm: Glm, design: Design, options: Options) -> Fit:
         None,
         plain(test_df),
         relations_of(factor),
+        blind=factor.root.hi @ robust.blind.T if robust and len(robust.blind) else None,
     )
     model = Model(glm.formula, {"": equation}, level, glm.name, glm.link_name, glm.outcomes)
-    notices = collinearity_notices(summary, factor)
+    notices = collinearity_notices(summary, factor) + unseen_notices(robust, summary, table)
     can_overdisperse = glm.name == "poisson" or "trials" in glm.formula.roles
     if (
         can_overdisperse
@@ -90,18 +98,24 @@ def glm_fit(glm: Glm, design: Design, options: Options) -> Fit:
         )
         notices.append(Notice("overdispersion", message))
     anova = _term_tests(glm, design, fitted, dispersion, robust) if options.get("anova") else None
-    return Fit(glm.formula.response.label, n, 0, method, table, statistics, notices, model, anova)
+    return Fit(
+        glm.formula.response.label, n, 0, method, table, statistics, notices, model, anova
+    ), fitted.solved
 
 
-def _score(glm: Glm, fitted: Converged, criterion: str) -> float:
+def _score(glm: Glm, fitted: Converged, criterion: str, candidates: int = 0) -> float:
     parameters = fitted.solved.factor.rank + glm.family.has_dispersion
-    return float(complexity(criterion, parameters, glm.extent.n) - 2 * glm.log_likelihood(fitted.deviance))
+    chosen = fitted.solved.factor.rank - glm.formula.intercept
+    search = search_cost(chosen, candidates, glm.extent.n) if criterion == "ebic" else 0.0
+    return float(
+        complexity(criterion, parameters, glm.extent.n) + search - 2 * glm.log_likelihood(fitted.deviance)
+    )
 
 
 def _term_tests(
     glm: Glm, design: Design, fitted: Converged, dispersion: float, robust: Sandwich | None
 ) -> list[AnovaRow]:
-    summary, factor, _ = fitted.solved
+    summary, factor = fitted.solved[:2]
     if robust:  # a likelihood ratio would trust the variance that --robust doubts
         return term_tests(summary, factor, factor.r[:-1, :-1] @ fitted.slopes.hi, robust)
     known = {frozenset(range(len(design.terms))): fitted}
@@ -112,13 +126,19 @@ def _term_tests(
         return known[key]
 
     rows = []
-    for i, term in enumerate(design.terms):
-        without, with_it = fit(others_of(design, i)), fit([i, *others_of(design, i)])
+    for label, terms, others in effects_of(design):
+        without, with_it = fit(others), fit(terms + others)
         df = with_it.solved.factor.rank - without.solved.factor.rank
         statistic = float(np.divide(max(without.deviance - with_it.deviance, 0.0), dispersion))
-        rows.append(
-            AnovaRow(term.label, df, None, None, plain(chi_squared_tail(statistic, df)), plain(statistic))
-        )
+        if glm.family.has_dispersion:  # it was estimated, so the ratio is an F
+            spare, ratio = int(summary.n) - factor.rank, np.divide(statistic, df)
+            rows.append(
+                AnovaRow(label, df, None, *plain([ratio, f_tail(ratio, df, spare), statistic, spare]))
+            )
+        else:
+            rows.append(
+                AnovaRow(label, df, None, None, plain(chi_squared_tail(statistic, df)), plain(statistic))
+            )
     return rows
 
 
@@ -134,7 +154,10 @@ class GlmScorer:
     def _score(self, terms: frozenset[int]) -> float:
         if terms not in self._scores:
             self._scores[terms] = _score(
-                self._glm, self._glm.fit(self._design.subset(terms)[0]), self._criterion
+                self._glm,
+                self._glm.fit(self._design.subset(terms)[0]),
+                self._criterion,
+                self._design.width - 2,
             )
         return self._scores[terms]
 

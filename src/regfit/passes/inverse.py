@@ -132,9 +132,11 @@ class Inverse(Predictor):
         """Those rows, with `x` as their predictor."""
         return self._trial.rows(x[None], rows.codes[:, numbers], rows.lines[numbers])
 
-    def noise(self, rows: Rows, numbers: Array, x: Array) -> Array | float:
-        if self.interval != "prediction" or self._weights is None:
-            return float(self.interval == "prediction")
+    def noise(self, rows: Rows, numbers: Array, x: Array, mean_weights: Array) -> Array | float:
+        if self.interval != "prediction":
+            return 0.0
+        if self._weights is None:
+            return noise_of(mean_weights)
         return noise_of(
             self._weights.base.evaluate(lambda leaf: x if leaf == self._unknown else rows.of(leaf)[numbers])
         )

@@ -113,7 +113,9 @@ class Glm:
 
         return sum(self.replay.map(work, 16))
 
-    def _linearise(self, rows: Rows, design: Design, slopes: Array | None) -> tuple[Residuals, float]:
+    def _linearise(
+        self, rows: Rows, design: Design, slopes: Array | None, by_newton: bool = False
+    ) -> tuple[Residuals, float]:
         """The least-squares problem for the step from `slopes`, and the deviance there.
 
         With no slopes yet, the data themselves are the first guess at the means.
@@ -132,13 +134,16 @@ class Glm:
         deviance = 2 * float(
             (weights if frequency is None else weights * frequency) @ self.family.half_deviance(y, mean)
         )
-        return Residuals(matrix, weights * slope**2 / self.family.variance(mean), residuals), deviance
+        weights = weights * slope**2 / self.family.variance(mean)
+        if by_newton:
+            weights, residuals = weights * y / mean, residuals * mean / y
+        return Residuals(matrix, weights, residuals, eta - offset), deviance
 
-    def _pass(self, design: Design, slopes: Array | None) -> tuple[Summary, float]:
+    def _pass(self, design: Design, slopes: Array | None, by_newton: bool = False) -> tuple[Summary, float]:
         accumulator = Accumulator(design.width, "lean")
 
         def work(rows: Rows) -> tuple[Addend | None, float]:
-            (matrix, weights, residuals), deviance = self._linearise(rows, design, slopes)
+            (matrix, weights, residuals, _), deviance = self._linearise(rows, design, slopes, by_newton)
             if not np.isfinite(deviance):
                 return None, deviance
             rounded(matrix.values)[len(matrix.dense) - 1] = residuals
@@ -165,28 +170,40 @@ class Glm:
         base = np.zeros(len(guess))
         base[: design.intercept] = self.link.forward(np.array(self.mean)) - self._offset_sum / self.weight
         step, lowest = guess - base, np.inf
+        # On skewed data the expected curvature is far from the true one, and steps by it swing for ever.
+        by_newton = (self.name, self.link_name) == ("gamma", "log")
         for count in range(MAX_PASSES):
             progress.report(f"Fitting, pass {count + 2}")
-            summary, deviance = self._pass(design, base + step)
+            summary, deviance = self._pass(design, base + step, by_newton)
             if not deviance < lowest + 1e-11 * (abs(lowest) + self.weight):
                 step = step / 2
                 continue
             factor = summary.factorise(exact_if_cheap=False)
             base, step, lowest = base + step, factor.slopes.hi, deviance
             is_running = count >= SUSPICIOUS_PASSES and self._is_running(design, base, step)
-            if self._has_settled(factor) and not is_running:
-                return self._converged(summary, factor, base, deviance)
+            if self._has_settled(factor, deviance) and not is_running:
+                if not by_newton:
+                    return self._converged(summary, factor, base, deviance)
+                by_newton = False  # standard errors come from the expected curvature
         raise DataError(
             f"the fit did not converge in {MAX_PASSES} passes: some fitted means are at the edge of what "
             f"the {self.link_name} link allows. Try another --link, or fewer terms."
         )
 
-    def _has_settled(self, factor: Factor) -> bool:
-        return float((factor.r[:-1, -1] ** 2).sum()) <= TOLERANCE * (float(factor.rss) + 1e-9 * self.weight)
+    def _has_settled(self, factor: Factor, deviance: float) -> bool:
+        return float((factor.r[:-1, -1] ** 2).sum()) <= TOLERANCE * (
+            min(float(factor.rss), deviance) + 1e-9 * self.weight
+        )
 
     def _converged(self, summary: Summary, factor: Factor, base: Array, deviance: float) -> Converged:
         slopes = factor.slopes + base
-        solved = Solved(summary, factor, lambda rows: self._linearise(rows, summary.design, slopes.hi)[0])
+        solved = Solved(
+            summary,
+            factor,
+            lambda rows: self._linearise(rows, summary.design, slopes.hi)[0],
+            False,
+            None if self.family.has_dispersion else 1.0,
+        )
         return Converged(solved, slopes, max(deviance, 0.0))
 
     def _is_running(self, design: Design, base: Array, step: Array) -> bool:

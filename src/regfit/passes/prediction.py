@@ -97,11 +97,15 @@ class Predictor(ABC):
             return None
         if all(key in also_known or self.provides(key) for key in Term((part,)).keys):
             return part
-        message = (
-            f"The fit was weighted by {quoted(part.label)}, which these rows lack: "
-            "intervals are for a reading of weight 1."
+        lack = f"was weighted by {quoted(part.label)}, which these rows lack"
+        if any(each.mean_weight is None for each in self.model.equations.values()):
+            raise DataError(
+                f"the fit {lack}, and this model file does not hold its mean weight. "
+                "Give the weight's columns, save the model again, or use --interval confidence."
+            )
+        self.notices.append(
+            Notice("mean_weight", f"The fit {lack}: intervals are for a reading of its mean weight.")
         )
-        self.notices.append(Notice("unit_weight", message))
         return None
 
     def by_stack(self, rows: Rows, complete: Array) -> Iterator[tuple[Curves, Array, Array]]:
@@ -158,7 +162,7 @@ class Forward(Predictor):
         for curves, numbers, which in self.by_stack(rows, complete):
             some = rows if len(numbers) == rows.size else rows.take(numbers)
             curves.refuse_unseen_levels(some)
-            results[:3, numbers] = curves.band(some, which, self._noise(some))
+            results[:3, numbers] = curves.band(some, which, self._noise(some, curves.mean_weights[which]))
             results[3, numbers] = curves.is_outside(some, which)
         if offset := self.formula.roles.get("offset"):
             results[:3] += rows.of(offset.base)
@@ -176,10 +180,10 @@ class Forward(Predictor):
             numbers_by_name["residual"] = observed(rows, formula, self.model.outcomes) - band.centre
         return Predicted(block, {name: numbers_by_name[name] for name in self.names})
 
-    def _noise(self, rows: Rows) -> Array | float | None:
+    def _noise(self, rows: Rows, mean_weights: Array) -> Array | float | None:
         if self.interval != "prediction":
             return None if self.interval == "none" else 0.0
-        return 1.0 if self._weights is None else noise_of(self._weights.base.evaluate(rows.of))
+        return noise_of(mean_weights if self._weights is None else self._weights.base.evaluate(rows.of))
 
 
 def noise_of(weights: Array) -> Array:

@@ -19,12 +19,19 @@ class Residuals(NamedTuple):
     matrix: Matrix
     weights: Array
     values: Array
+    fitted: Array  # on the model's scale
 
 
 class Solved(NamedTuple):
     summary: Summary
     factor: Factor
     residuals: Callable[[Rows], Residuals]
+    is_normal: bool = True  # the errors are, by the model
+    known_sigma: float | None = None
+
+    @property
+    def sigma(self) -> float:
+        return self.known_sigma or float(np.sqrt(self.factor.rss / (self.summary.n - self.factor.rank)))
 
     def coordinates(self, residuals: Residuals) -> tuple[Array, Array]:
         """The rows in the basis that makes the weighted columns orthonormal, and their leverages."""
@@ -37,7 +44,8 @@ def solved_least_squares(summary: Summary, factor: Factor) -> Solved:
     contrast = design.padded(-factor.slopes.hi, 1.0) * bool(factor.rss)
 
     def residuals(rows: Rows) -> Residuals:
-        matrix = design.matrix(rows, response(rows, formula))
-        return Residuals(matrix, role_or(rows, formula, "weights", 1.0), matrix.times(contrast))
+        matrix = design.matrix(rows, y := response(rows, formula))
+        values = matrix.times(contrast)
+        return Residuals(matrix, role_or(rows, formula, "weights", 1.0), values, y - values)
 
     return Solved(summary, factor, residuals)

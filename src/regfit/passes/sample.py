@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regfit.design.roles import observed, response, role_or
+from regfit.design.roles import observed, role_or
 from regfit.design.rows import Rows, Schema, join
 from regfit.models.model import Model
 from regfit.numerics.distributions import normal_quantile
@@ -63,11 +63,9 @@ def residual_sample(replay: Replay, solved: Solved, size: int, also: tuple[int, 
     rows, rank = sample_rows(replay, size, also), solved.factor.rank
     residuals = solved.residuals(rows)
     leverage = solved.coordinates(residuals)[1]
-    sigma = float(np.sqrt(solved.factor.rss / (solved.summary.n - rank)))
-    standardised = standardise(residuals.values * np.sqrt(residuals.weights), leverage, sigma)
-    fitted = response(rows, solved.summary.formula) - residuals.values
+    standardised = standardise(residuals.values * np.sqrt(residuals.weights), leverage, solved.sigma)
     return ResidualSample(
-        fitted, standardised, leverage, cooks_distance(standardised, leverage, rank), rows.lines
+        residuals.fitted, standardised, leverage, cooks_distance(standardised, leverage, rank), rows.lines
     )
 
 

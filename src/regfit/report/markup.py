@@ -2,32 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Any
 
 from regfit.errors import visible
 from regfit.report.document import Grid, Section
 from regfit.report.text import NOTHING
-
-_LATEX = str.maketrans(
-    {char: "\\" + char for char in "&%$#_{}"}
-    | {char: "{" + char + "}" for char in "[]*"}  # these would be read as arguments of a preceding \\
-    | {
-        char: f"${name}$"
-        for char, name in zip(
-            "σλχ×−·±Δ",
-            [r"\sigma", r"\lambda", r"\chi", r"\times", r"-", r"\cdot", r"\pm", r"\Delta"],
-            strict=True,
-        )
-    }
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "²": "$^2$"}
-    | {
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "μ": r"$\mu$",
-        NOTHING: "--",
-        "`": r"\textasciigrave{}",
-    }
-)
 
 
 def _markdown_text(text: str) -> str:
@@ -69,7 +49,30 @@ def _markdown_table(grid: Grid) -> Iterator[str]:
 
 
 def _latex_text(text: str) -> str:
-    return visible(text).translate(_LATEX)
+    # Brackets and stars would be read as arguments of a preceding \\.
+    return re.sub(r"[\[\]*]|[^\[\]*]+", _latex_run, visible(text))
+
+
+def _latex_run(run: re.Match[str]) -> str:
+    return f"{{{run[0]}}}" if run[0] in "[]*" else str(_encoder().unicode_to_latex(run[0]))
+
+
+@cache
+def _encoder() -> Any:
+    """Its macros need no package. Characters that have none, such as kanji, stay as they are."""
+    from pylatexenc import latexencode
+
+    lowered = {
+        ord(char): rf"\textsubscript{{{plain}}}"
+        for char, plain in zip("₀₁₂₃₄₅₆₇₈₉₊₋", "0123456789+-", strict=True)
+    }
+    raised = {
+        ord(char): rf"\textsuperscript{{{plain}}}"
+        for char, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-", strict=True)
+    }
+    others = {ord("|"): r"\textbar{}", ord("`"): r"\textasciigrave{}", ord(NOTHING): "--"}
+    rule = latexencode.UnicodeToLatexConversionRule(latexencode.RULE_DICT, lowered | raised | others)
+    return latexencode.UnicodeToLatexEncoder(conversion_rules=[rule, "defaults"], unknown_char_warning=False)
 
 
 def _latex_number(text: str) -> str:

@@ -82,12 +82,12 @@ def _description(fit: Fit, size: str) -> list[Sentence]:
     parts = [f"{name} regression, {method.link} link" if method.link else name, size]
     parts += [f"{role} {roles[role].label}" for role in ("weights", "frequency") if role in roles]
     if method.standard_errors:
-        kind = (
-            f"cluster-robust ({method.clusters:,} clusters)"
-            if method.clusters
-            else method.standard_errors.upper()
+        kind = {"cluster": "cluster-robust CR2", "cluster hc1": "cluster-robust CR1"}.get(
+            method.standard_errors, method.standard_errors.upper()
         )
-        parts.append(f"{kind} standard errors")
+        parts.append(
+            f"{kind} standard errors" + (f" ({method.clusters:,} clusters)" if method.clusters else "")
+        )
     text = ", ".join(parts) + "."
     if method.baselines:
         text += f" Baseline: {listing(f'{factor} = {level}' for factor, level in method.baselines.items())}."
@@ -107,6 +107,8 @@ def _coefficients(fit: Fit, digits: int | None) -> Grid:
     columns = {"term": [row.term for row in rows], "mean" if is_bayes else "estimate": resolved("estimate")}
     if method.level:
         columns["SD" if is_bayes else "SE"] = [number(row.std_error, few) for row in rows]
+        if method.standard_errors == "cluster":
+            columns["df"] = [sections.degrees(row.df) for row in rows]
         if method.test:
             columns[method.test] = [sections.fixed(row.statistic, 2) for row in rows]
             columns["p"] = [p_value(row.p_value, few) for row in rows]
@@ -140,7 +142,7 @@ def _statistics(fit: Fit, digits: int) -> Sentence:
         phrases.append(f"σ = {number(s.sigma, digits)}{on_df}{interval}")
     if s.f_statistic is not None and s.f_df:
         phrases.append(
-            f"F({s.f_df[0]}, {s.f_df[1]}) = {number(s.f_statistic, digits)}, "
+            f"F({s.f_df[0]}, {sections.degrees(s.f_df[1])}) = {number(s.f_statistic, digits)}, "
             f"{sections.p_phrase(s.f_p_value, digits)}"
         )
     if s.deviance is not None:

@@ -14,8 +14,8 @@ from regfit.models.results import Coefficient, Fit, Statistics
 from regfit.numerics.double import Array
 from regfit.report.csv_cells import csv_cell, csv_numbers, guarded
 
-_ALWAYS = list(Coefficient._fields[: Coefficient._fields.index("vif")])
-_STATISTICS = Statistics._fields[: Statistics._fields.index("f_df")]
+_ALWAYS = list(Coefficient._fields[: Coefficient._fields.index("df")])
+_STATISTICS = Statistics._fields[: Statistics._fields.index("deviance")]
 _EXTRAS = ("anova", "variation", "diagnostics", "penalty", "selection")
 
 
@@ -28,7 +28,7 @@ def _plain(value: Any) -> Any:
 
 
 def _coefficient_keys(fit: Fit) -> list[str]:
-    keys = _ALWAYS + ["vif"] * bool(fit.diagnostics)
+    keys = _ALWAYS + ["df"] * (fit.method.standard_errors == "cluster") + ["vif"] * bool(fit.diagnostics)
     keys += ["ratio", "ratio_lower", "ratio_upper"] * (fit.method.link in ("logit", "log"))
     return keys + ["probability_positive", "prior_mean", "prior_sd"] * (fit.method.name == "bayes")
 
@@ -39,8 +39,9 @@ def _fit_record(fit: Fit, record: dict[str, Any]) -> dict[str, Any]:
         coefficients = [dict(zip(keys, row, strict=False)) for row in fit.coefficients]
     else:
         coefficients = [{key: getattr(row, key) for key in keys} for row in fit.coefficients]
-    statistics = dict(zip(_STATISTICS, fit.statistics, strict=False))
-    for name in Statistics._fields[len(_STATISTICS) + 1 :] if fit.method.name != "least squares" else ():
+    statistics: dict[str, Any] = dict(zip(_STATISTICS, fit.statistics, strict=False))
+    statistics["f_df"] = list(fit.statistics.f_df) if fit.statistics.f_df else None
+    for name in Statistics._fields[len(_STATISTICS) :] if fit.method.name != "least squares" else ():
         if (value := getattr(fit.statistics, name)) is not None:
             statistics[name] = value
     record |= {

@@ -7,7 +7,7 @@ from regfit.models.results import Diagnostics, Fit, Penalty, Selection, Subset, 
 from regfit.report.document import Grid, Section, Sentence, grid, prose
 from regfit.report.text import NOTHING, number, p_value
 
-CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "cp": "Cp"}
+CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "cp": "Cp", "ebic": "EBIC"}
 LONG_LIST = 50  # characters of terms past which runners-up are shown as changes to the best
 
 
@@ -15,6 +15,11 @@ def fixed(value: float | None, decimals: int, sign: str = "") -> str:
     if value is None:
         return NOTHING
     return f"{value:{sign}z.{decimals}f}" if abs(value) < 1e9 else f"{value:{sign}.3e}"
+
+
+def degrees(value: float | None) -> str:
+    """Of freedom: whole, unless they are an approximation."""
+    return fixed(value, 1).removesuffix(".0")
 
 
 def p_phrase(value: float | None, digits: int) -> str:
@@ -75,6 +80,8 @@ def penalty(found: Penalty, digits: int) -> Section:
 def anova(fit: Fit, digits: int) -> Iterator[Section]:
     rows, is_robust = fit.anova or [], bool(fit.method.standard_errors)
     columns = {"term": [row.term for row in rows], "df": [str(row.df) for row in rows]}
+    if is_robust:
+        columns["denominator df"] = [degrees(row.df_denominator) for row in rows]
     for header, field in (("sum of squares", "sum_of_squares"), ("F", "f_statistic"), ("χ²", "chi_squared")):
         if any(getattr(row, field) is not None for row in rows):
             columns[header] = [number(getattr(row, field), digits) for row in rows]
@@ -92,11 +99,13 @@ def anova(fit: Fit, digits: int) -> Iterator[Section]:
 
 def diagnostics(fit: Fit, found: Diagnostics, digits: int) -> Iterator[Section]:
     yield [prose("Diagnostics", "bold"), *map(prose, found.findings)]
-    phrases = [
-        f"Durbin-Watson = {number(found.durbin_watson, digits)}",
-        f"PRESS = {number(found.press, digits)}",
-    ]
-    for name, test in (("Breusch-Pagan χ²", found.breusch_pagan), ("lack of fit F", found.lack_of_fit)):
+    values = {"Durbin-Watson": found.durbin_watson, "PRESS": found.press}
+    phrases = [f"{name} = {number(value, digits)}" for name, value in values.items() if value is not None]
+    for name, test in (
+        ("Breusch-Pagan χ²", found.breusch_pagan),
+        ("lack of fit F", found.lack_of_fit),
+        ("RESET F", found.reset),
+    ):
         if test:
             phrases.append(f"{name} = {number(test.statistic, digits)}, {p_phrase(test.p_value, digits)}")
     yield [Sentence(phrases, gap="   ")]

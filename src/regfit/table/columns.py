@@ -93,7 +93,7 @@ class Columns:
         self._aliased: dict[str, list[Column]] = defaultdict(list)
         for i, (name, own, point) in enumerate(zip(names, traits, points, strict=True)):
             key = name if name and counts[name] == 1 else f"{name}@{i + 1}"
-            is_auxiliary = own.is_flag or (i == 0 and name in _ROW_NAMES)
+            is_auxiliary = own.is_flag or (i == 0 and name in _ROW_NAMES and any(names))
             column = Column(i, name or key, key, own.kind, is_auxiliary, point, own.sample, own.levels)
             self._all.append(column)
             if name:

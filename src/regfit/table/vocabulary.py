@@ -116,7 +116,7 @@ def word_ends(data: bytes, encoding: str, retired: Collection[str]) -> Array:
     pairs = np.ndarray(len(data) - 1, "<u2", data, strides=1)
     ends = ends[last_two.take(pairs[ends - 2] | 0x2020)]
     if not len(ends):
-        return ends
+        return np.asarray(ends)
     windows = eight_bytes(data, ends - 8) | np.uint64(0x2020202020202020)
     found = np.zeros(len(ends), bool)
     for length, endings in by_length.items():
