@@ -5,6 +5,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tests run side by side
 import pytest
 from hypothesis import HealthCheck, settings
 
+from regfit import limits
+
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -31,17 +33,8 @@ def small_blocks(monkeypatch):
     """Makes small inputs take the paths of large ones: many chunks, pyarrow, float64 sums, spilling."""
 
     def shrink(size=700):
-        for name, value in {
-            "table.source.HEAD_BYTES": size,
-            "table.reader.HEAD_BYTES": size,
-            "table.reader.CHUNK_BYTES": size,
-            "table.memory.BLOCK_CELLS": 1,
-            "numerics.accumulate.CHEAP_WORK": 0,
-            "passes.replay.MEMORY_BUDGET": 2000,
-            "passes.replay.BLOCK_CELLS": 1,
-            "passes.summarise.BLOCK_CELLS": 100,
-            "passes.grouping.WAVE_CELLS": 3000,
-        }.items():
-            monkeypatch.setattr(f"regfit.{name}", value)
+        sizes = {"HEAD_BYTES": size, "CHUNK_BYTES": size, "BLOCK_CELLS": 600, "SLICE_CELLS": 2000}
+        for name, value in (sizes | {"CHEAP_WORK": 0, "MEMORY_BUDGET": 2000, "WAVE_CELLS": 3000}).items():
+            monkeypatch.setattr(limits, name, value)
 
     return shrink

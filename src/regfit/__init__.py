@@ -8,12 +8,12 @@ from regfit.errors import DataError, RegfitError, UsageError
 if TYPE_CHECKING:
     from regfit.api.fitting import fit, select
     from regfit.api.predicting import Predictions, predict
-    from regfit.models.grouped import GroupedFit
-    from regfit.models.model import Model
-    from regfit.models.model_file import load, save
-    from regfit.models.results import Fit
-    from regfit.report.records import to_dict
-    from regfit.report.render import render
+    from regfit.model.predictor import Model
+    from regfit.prediction.model_file import load, save
+    from regfit.report.as_json import to_dict
+    from regfit.report.formats import render
+    from regfit.results.fit import Fit
+    from regfit.results.grouped import GroupedFit
 
 __version__ = "0.1.0"
 __all__ = [
@@ -37,12 +37,12 @@ __all__ = [
 _HOMES = {
     "api.fitting": ("fit", "select"),
     "api.predicting": ("Predictions", "predict"),
-    "models.model": ("Model",),
-    "models.model_file": ("load", "save"),
-    "models.results": ("Fit",),
-    "models.grouped": ("GroupedFit",),
-    "report.records": ("to_dict",),
-    "report.render": ("render",),
+    "model.predictor": ("Model",),
+    "prediction.model_file": ("load", "save"),
+    "results.fit": ("Fit",),
+    "results.grouped": ("GroupedFit",),
+    "report.as_json": ("to_dict",),
+    "report.formats": ("render",),
 }
 
 if not TYPE_CHECKING:

@@ -1,250 +1,202 @@
-"""Every option, its legal values, and which options go together.
+"""What an option is, and the options that belong to no kind of model and no analysis.
 
-The API takes these as keywords and the command line as flags of the same names.
+The API takes each as a keyword, and the command line as a flag of the same name.
 """
 
 import math
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict, TypeVar, cast
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from regfit.errors import UsageError, listing
-
+Options = Mapping[str, Any]
 Texts = str | Sequence[str]
-Strength = float | Literal["auto", "1se"]
-
-
-class ReadOptions(TypedDict, total=False):
-    encoding: str
-    delimiter: str
-    decimal: str
-    header_line: int
-    no_header: bool
-    sheet: str
-    lines: str
-    fill: Texts
-    na: Texts
-    date_format: str
-
-
-class ModelOptions(ReadOptions, total=False):
-    exclude: Texts
-    where: Texts
-    no_intercept: bool
-    weights: str
-    frequency: str
-    level: float
-    family: str
-    link: str
-    trials: str
-    offset: str
-    robust: str
-    cluster: str
-    anova: bool
-    diagnostics: bool
-    folds: int
-    seed: int
-    fold_column: str
-    save: Any
-    plot: Any
-
-
-class SingleFitOptions(ModelOptions, total=False):
-    ridge: Strength
-    lasso: Strength
-    elastic_net: Strength
-    l1_ratio: float
-    no_standardize: bool
-    bayes: bool
-    prior: Texts
-
-
-class FitOptions(SingleFitOptions, total=False):
-    by: str
-
-
-class SelectOptions(ModelOptions, total=False):
-    method: str
-    criterion: str
-    keep: Texts
-    max_terms: int
-    top: int
-    each_size: bool
-    time_limit: float
-
-
-class Options(FitOptions, SelectOptions, total=False):
-    """What the layers below the API see of a call to `fit` or `select`."""
-
-
-class PredictOptions(ReadOptions, total=False):
-    interval: str
-    level: float
-    scale: str
-    inverse: bool
-    replicates: str
-
+Rule = tuple[Callable[[Any], bool], str]  # a test of a value, and what it asks for in words
 
 DEFAULT_LEVEL = 0.95
 DEFAULT_FOLDS = 10
-DEFAULT_TOP = 5
-DEFAULT_TIME_LIMIT = 60.0
-FORMATS = ("table", "json", "csv", "markdown", "latex")
-PENALTIES = ("ridge", "lasso", "elastic_net")
-LINKS = {  # a family's default comes first
-    "binomial": ("logit", "probit", "cloglog"),
-    "poisson": ("log", "identity", "sqrt"),
-    "gamma": ("log", "inverse", "identity"),
-}
-CHOICES: dict[str, tuple[str, ...]] = {
-    "decimal": (".", ","),
-    "family": tuple(LINKS),
-    "link": tuple(dict.fromkeys(link for links in LINKS.values() for link in links)),
-    "robust": ("hc0", "hc1", "hc2", "hc3", "hac"),
-    "method": ("stepwise", "forward", "backward", "all-subsets"),
-    "criterion": ("aic", "cp", "aicc", "bic", "ebic"),
-    "interval": ("prediction", "confidence", "none"),
-    "scale": ("response", "model"),
-}
-_WHOLE_NUMBERS = {
-    "header_line": (1, 10**12),
-    "folds": (2, 10**6),
-    "seed": (0, 2**63 - 1),
-    "max_terms": (0, 10**6),
-    "top": (0, 1000),
-}
+# Keys that only some results have. In Python they read as None on the others.
+OPTIONAL_KEYS: set[str] = set()
 
-# A feature is an option's name, "option=value", "penalty" (any of the three), "auto" (a penalty
-# chosen by cross-validation) or "select" (the command).
-CONFLICTS: dict[str, tuple[str, ...]] = {
-    "penalty": ("family", "bayes", "robust", "cluster", "anova", "diagnostics", "level"),
-    "ridge": ("lasso", "elastic_net"),
-    "lasso": ("elastic_net",),
-    "bayes": ("family", "weights", "robust", "cluster", "anova", "diagnostics"),
-    "family": ("folds", "fold_column", "method=all-subsets", "criterion=cp"),
-    "cluster": ("robust=hc0", "robust=hc2", "robust=hc3", "robust=hac"),
-    "robust=hac": ("frequency",),
-    "fold_column": ("folds", "seed"),
-    "no_header": ("header_line",),
-    "lines": ("header_line",),
-    "inverse": ("scale",),
-}
-NEEDS: dict[str, tuple[str, ...]] = {  # any one of them will do
-    "elastic_net": ("l1_ratio",),
-    "l1_ratio": ("elastic_net",),
-    "no_standardize": ("penalty",),
-    "folds": ("penalty", "select"),
-    "fold_column": ("penalty", "select"),
-    "seed": ("folds", "auto"),
-    "link": ("family",),
-    "offset": ("family",),
-    "trials": ("family=binomial",),
-    "prior": ("bayes",),
-    "top": ("method=all-subsets",),
-    "each_size": ("method=all-subsets",),
-    "time_limit": ("method=all-subsets",),
-    "replicates": ("inverse",),
-}
-_PHRASES = {
-    "penalty": "--ridge, --lasso or --elastic-net",
-    "auto": "a penalty of auto or 1se",
-    "select": "the select command",
-}
 
-Given = TypeVar("Given", bound=Mapping[str, Any])
+class Option(NamedTuple):
+    usage: str  # the flag and its placeholder, as in "--x TERMS"; a switch has none
+    help: str
+    type: Callable[[str], Any] = str
+    repeats: bool = False
+    choices: tuple[str, ...] = ()
+    rule: Rule | None = None
+    # A feature is an option's name, "name=value", a command's name, or what a kind of model implies.
+    needs: tuple[str, ...] = ()  # any one of these features will do
+    conflicts: tuple[str, ...] = ()
+    asks_for: str = ""  # what the kind of model must offer
+    only_for: str = ""  # fit or select, if not both
+
+    @property
+    def name(self) -> str:
+        return self.usage.split()[0][2:].replace("-", "_")
+
+    @property
+    def is_switch(self) -> bool:
+        return " " not in self.usage
 
 
 def flag(feature: str) -> str:
+    if " " in feature:  # already in words
+        return feature
     name, _, value = feature.partition("=")
-    return _PHRASES.get(feature) or f"--{name.replace('_', '-')} {value}".strip()
+    return f"--{name.replace('_', '-')} {value}".strip()
 
 
 def as_list(value: Texts | None) -> list[str]:
     return [value] if isinstance(value, str) else [str(item) for item in value or ()]
 
 
+def as_number(value: Any) -> float:
+    return float(value) if hasattr(value, "__float__") else math.nan
+
+
+def whole(least: int, most: int) -> Rule:
+    def is_allowed(value: Any) -> bool:
+        return hasattr(value, "__index__") and bool(least <= value <= most)
+
+    return is_allowed, f"a whole number from {least} to {most:,}"
+
+
 def _line_range(text: str) -> tuple[int, int | None] | None:
-    if not (match := re.fullmatch(r"([1-9]\d{0,11})-(\d{0,12})", text.strip())):
+    if not (match := re.fullmatch(r"([1-9]\d{0,11})-(\d{0,12})", str(text).strip())):
         return None
     first, last = int(match[1]), int(match[2]) if match[2] else None
     return (first, last) if last is None or last >= first else None
 
 
-def line_range(options: ReadOptions) -> tuple[int, int | None]:
+def line_range(options: Options) -> tuple[int, int | None]:
     """The first and the last line of a file to be read."""
     return _line_range(options.get("lines", "")) or (options.get("header_line", 1), None)
 
 
-def checked(options: Given, known: type) -> Given:
-    """The options that were really given, or a refusal that names the one at fault."""
-    if unknown := sorted(options.keys() - known.__annotations__.keys()):
-        raise UsageError(f"there is no option {listing(unknown)} here.")
-    switches = {name for name, kind in known.__annotations__.items() if kind is bool}
-    for name in switches & options.keys():
-        if options[name] is not None and options[name] not in (True, False):
-            raise UsageError(f"{flag(name)} must be True or False, not {options[name]!r}.")
-    given = {
-        name: value for name, value in options.items() if (value if name in switches else _is_given(value))
-    }
-    for name, value in given.items():
-        if expected := _expectation(name, value):
-            raise UsageError(f"{flag(name)} must be {expected}, not {value!r}.")
-    _check_combination(given, selecting=known is SelectOptions)
-    return cast(Given, given)
+SELECTING = "the select command"
+FOLDED = "a penalty of auto or 1se"
+_LEVEL: Rule = (lambda value: 0 < as_number(value) < 1, "between 0 and 1, such as 0.95")
+WHERE = Option(
+    "--where TEST", "Keep rows that pass, such as 'dose>0' or 'site==Kyoto'. Repeat for 'and'.", repeats=True
+)
 
-
-def _is_given(value: object) -> bool:
-    return value is not None and value is not False and not (isinstance(value, tuple | list) and not value)
-
-
-def _expectation(name: str, value: Any) -> str | None:
-    """What the value should have been, if it is not that."""
-    number = float(value) if hasattr(value, "__float__") else math.nan
-    if name in CHOICES and value not in CHOICES[name]:
-        return "one of " + " ".join(CHOICES[name])
-    if name in _WHOLE_NUMBERS:
-        least, most = _WHOLE_NUMBERS[name]
-        if not (hasattr(value, "__index__") and least <= value <= most):
-            return f"a whole number from {least} to {most:,}"
-    if name in PENALTIES and value not in ("auto", "1se") and not 0 <= number < math.inf:
-        return "a number from 0 up, auto or 1se"
-    if name == "lines" and not _line_range(str(value)):
-        return "FIRST-LAST or FIRST-, such as 5-40"
-    if name == "level" and not 0 < number < 1:
-        return "between 0 and 1, such as 0.95"
-    if name == "l1_ratio" and not 0 <= number <= 1:
-        return "from 0 to 1"
-    if name == "time_limit" and not number > 0:
-        return "a positive number of seconds"
-    return None
-
-
-def _check_combination(given: Mapping[str, Any], selecting: bool) -> None:
-    features = {name: flag(name) for name in given}
-    features |= {f"{name}={given[name]}": flag(f"{name}={given[name]}") for name in CHOICES if name in given}
-    if selecting:
-        features["select"] = flag("select")
-    for name in PENALTIES:
-        if name in given:
-            features["penalty"] = flag(name)
-            if isinstance(given[name], str):
-                features["auto"] = flag(name)
-    for feature, written in features.items():
-        for other in CONFLICTS.get(feature, ()):
-            if other in features:
-                raise UsageError(f"{features[other]} cannot be used with {written}.")
-        if feature in NEEDS and not features.keys() & NEEDS[feature]:
-            raise UsageError(f"{written} needs {', or '.join(map(flag, NEEDS[feature]))}.")
-    if "link" in given and given["link"] not in (links := LINKS[given["family"]]):
-        raise UsageError(f"--link {given['link']} cannot be used with this --family; use {listing(links)}.")
-
-
-def check_format(format: str, digits: int | None, verbatim: bool) -> None:
-    if format not in FORMATS:
-        raise UsageError(f"--format must be one of {' '.join(FORMATS)}, not {format!r}.")
-    if digits is not None and format in ("json", "csv"):
-        raise UsageError(f"--digits cannot be used with --format {format}, which keeps full precision.")
-    if digits is not None and not 1 <= digits <= 17:
-        raise UsageError("--digits must be from 1 to 17.")
-    if verbatim and format != "csv":
-        raise UsageError("--verbatim needs --format csv.")
+MODEL = (
+    Option("--y TERM", "The response: a column, or arithmetic such as log(y)."),
+    Option(
+        "--x TERMS",
+        "Terms, such as 'a,b', 'group*log10(dose)' or 'poly(x,2)'. Default: every other numeric column.",
+        repeats=True,
+    ),
+    WHERE,
+    Option("--by COLUMN", "One fit for each group.", only_for="fit"),
+    Option("--exclude TERMS", "Leave these out.", repeats=True),
+    Option("--no-intercept", "Fit through the origin.", asks_for="terms"),
+    Option("--weights TERM", "Precision weights, such as '1/conc^2'.", asks_for="weights"),
+    Option("--frequency TERM", "Each row stands for this many rows.", conflicts=("robust=hac",)),
+)
+ERRORS = (
+    Option("--level P", "Level of all intervals. Default 0.95.", float, rule=_LEVEL, asks_for="intervals"),
+    Option(
+        "--robust KIND",
+        "Standard errors for uneven scatter (hc3; also hc0, hc1, hc2) or for a time series (hac).",
+        choices=("hc0", "hc1", "hc2", "hc3", "hac"),
+        asks_for="robust errors",
+    ),
+    Option(
+        "--cluster COLUMN",
+        "Standard errors for rows that come in groups, such as plates.",
+        conflicts=("robust=hc0", "robust=hc2", "robust=hc3", "robust=hac"),
+        asks_for="robust errors",
+    ),
+)
+FOLDS = (
+    Option(
+        "--folds K",
+        "Cross-validate in K folds.",
+        int,
+        rule=whole(2, 10**6),
+        needs=("a penalty", SELECTING),
+        asks_for="folds",
+    ),
+    Option(
+        "--seed N", "Seed for the folds. Default 0.", int, rule=whole(0, 2**63 - 1), needs=("folds", FOLDED)
+    ),
+    Option(
+        "--fold-column COLUMN",
+        "Take the folds from a column.",
+        needs=("a penalty", SELECTING),
+        conflicts=("folds", "seed"),
+        asks_for="folds",
+    ),
+)
+_SUBSETS = ("method=all-subsets",)
+SEARCH = (
+    Option(
+        "--method NAME",
+        "stepwise (default), forward, backward or all-subsets.",
+        choices=("stepwise", "forward", "backward", "all-subsets"),
+        asks_for="terms",
+    ),
+    Option(
+        "--criterion NAME",
+        "aic, aicc, bic, ebic or cp. Default: aic, or ebic with more candidates than rows.",
+        choices=("aic", "cp", "aicc", "bic", "ebic"),
+    ),
+    Option("--keep TERMS", "Terms that every model has.", repeats=True, asks_for="terms"),
+    Option(
+        "--max-terms K", "The most terms that a model may have.", int, rule=whole(0, 10**6), asks_for="terms"
+    ),
+    Option(
+        "--top N", "Runners-up to list, for all-subsets. Default 5.", int, rule=whole(0, 1000), needs=_SUBSETS
+    ),
+    Option("--each-size", "Also the best model of each size, for all-subsets.", needs=_SUBSETS),
+    Option(
+        "--time-limit SECONDS",
+        "Then all-subsets gives the best so far. Default 60.",
+        float,
+        rule=(lambda value: as_number(value) > 0, "a positive number of seconds"),
+        needs=_SUBSETS,
+    ),
+)
+FILES = (
+    Option("--save MODEL", "Write the model for predict."),
+    Option("--plot FILE", "Draw to a .png, .svg or .pdf, or - for the terminal."),
+)
+PREDICTION = (
+    Option(
+        "--interval KIND",
+        "prediction (default), confidence (default for a GLM) or none.",
+        choices=("prediction", "confidence", "none"),
+    ),
+    Option("--level P", "Level of the intervals. Default: that of the fit.", float, rule=_LEVEL),
+    Option(
+        "--scale NAME",
+        "response (default): a fit of log(y) answers in y; or model.",
+        choices=("response", "model"),
+    ),
+    Option("--inverse", "From the response to the predictor, as on a standard curve.", conflicts=("scale",)),
+    Option(
+        "--replicates COLUMN",
+        "With --inverse: average the readings that share this column.",
+        needs=("inverse",),
+    ),
+)
+READING = (
+    Option("--encoding NAME", "Such as utf-8 or cp932."),
+    Option("--delimiter CHAR", "The separator: a character, tab or space."),
+    Option("--decimal MARK", "The decimal mark: . or ,", choices=(".", ",")),
+    Option("--header-line N", "The line that holds the names.", int, rule=whole(1, 10**12)),
+    Option(
+        "--lines A-B",
+        "Read just these lines, as they stand; A- reads to the end. The first is the header.",
+        rule=(lambda value: bool(_line_range(value)), "FIRST-LAST or FIRST-, such as 5-40"),
+        conflicts=("header_line",),
+    ),
+    Option("--fill COLUMN", "Carry a label down into the empty cells beneath it.", repeats=True),
+    Option("--no-header", "There are no names; use @1, @2 and so on.", conflicts=("header_line",)),
+    Option("--sheet NAME", "A workbook's sheet, by name or number."),
+    Option("--na TEXT", "Also read this as missing. May be repeated.", repeats=True),
+    Option("--date-format PATTERN", "How dates or durations are written, such as %d/%m/%Y or %M:%S."),
+)
+OPTIONAL_KEYS.update(["selection", "df", "level", "test", "standard_errors", "clusters", "baselines"])

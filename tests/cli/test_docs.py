@@ -1,5 +1,6 @@
 """The docs' commands run, and the docs cover every option and key."""
 
+import json
 import os
 import re
 import subprocess
@@ -7,11 +8,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, SAMPLES, run
+from cases import COMMANDS, arguments
+from combinations import combinations
+from support import ROOT, SAMPLES, run, run_here
 
 from regfit.cli.main import regfit as command_line
-from regfit.models import results
-from regfit.options import CONFLICTS, NEEDS, flag
+from regfit.options import OPTIONAL_KEYS
 
 PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
 
@@ -81,24 +83,22 @@ def test_every_option_is_documented():
     assert [name for name in names if name.startswith("--") and not re.search(f"`{name}[ `]", text)] == []
 
 
+def keys_in(node):
+    if isinstance(node, dict):
+        yield from node
+        node = [value for key, value in node.items() if key != "baselines"]
+    for item in node if isinstance(node, list) else ():
+        yield from keys_in(item)
+
+
 def test_every_json_key_is_documented():
-    shapes = [
-        shape
-        for shape in vars(results).values()
-        if hasattr(shape, "_fields") and shape.__module__ == results.__name__
-    ]
-    keys = {field.rstrip("_") for shape in shapes for field in shape._fields} - {"model", "drawing", "f_df"}
-    assert [key for key in keys if f"`{key}`" not in PAGES["output.md"]] == []
+    keys = {
+        key
+        for name in COMMANDS
+        for key in keys_in(json.loads(run_here(*arguments(name), "--format", "json")))
+    }
+    assert [key for key in keys | OPTIONAL_KEYS if f"`{key}`" not in PAGES["output.md"]] == []
 
 
-def test_the_table_of_combinations_is_current():
-    def written(feature):
-        return "a penalty" if feature == "penalty" else re.sub(r"^--.*", r"`\g<0>`", flag(feature))
-
-    rows = [
-        f"| {written(feature)} | {joint.join(map(written, others))} |"
-        for rules, joint in ((CONFLICTS, ", "), (NEEDS, " or "))
-        for feature, others in rules.items()
-    ]
-    section = PAGES["commands.md"].split("## Which options combine")[1]
-    assert [line for line in section.splitlines() if line.startswith(("| `", "| a "))] == rows
+def test_the_tables_of_combinations_are_current():
+    assert combinations() in PAGES["commands.md"]

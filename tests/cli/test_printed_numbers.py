@@ -12,7 +12,8 @@ ESTIMATE = {"estimate": "estimate", "SE": "std_error", "df": "df", "p": "p_value
 TESTED = ESTIMATE | {"t": "statistic", "z": "statistic"}
 RATIOS = {"lower": "ratio_lower", "upper": "ratio_upper"}
 ANOVA = {"df": "df", "denominator df": "df_denominator", "sum of squares": "sum_of_squares", "p": "p_value"}
-# A printed table is known by its title or by one of its headings: its JSON rows, and the key under each heading.
+# A printed table is known by its title or by one of its headings: its JSON rows,
+# and the key under each heading.
 TABLES = {
     "Type II": ("anova", ANOVA | {"F": "f_statistic", "χ²": "chi_squared"}),
     "Normal priors": ("coefficients", {"mean": "prior_mean", "SD": "prior_sd"}),
@@ -43,14 +44,15 @@ PHRASES = {
     "σ = #": "statistics.sigma",
     " on # df": "statistics.df_residual",
     r"σ = \S+ \(# to #\)": "statistics.sigma_lower statistics.sigma_upper",
-    r"F\(#, #\) = #, p = #": "statistics.f_df.0 statistics.f_df.1 statistics.f_statistic statistics.f_p_value",
+    r"F\(#, #\)": "statistics.f_df.0 statistics.f_df.1",
+    r"F\(.*?\) = #, p = #": "statistics.f_statistic statistics.f_p_value",
     "AIC = # BIC = #": "statistics.aic statistics.bic",
     "^deviance = #": "statistics.deviance",
     "null deviance = #": "statistics.null_deviance",
     "dispersion = #": "statistics.dispersion",
     "Durbin-Watson = #": "diagnostics.durbin_watson",
     "PRESS = #": "diagnostics.press",
-    "Breusch-Pagan χ² = #, p = #": "diagnostics.breusch_pagan.statistic diagnostics.breusch_pagan.p_value",
+    "Breusch-Pagan χ² = #, p = #": ("diagnostics.breusch_pagan.statistic diagnostics.breusch_pagan.p_value"),
     "lack of fit F = #, p = #": "diagnostics.lack_of_fit.statistic diagnostics.lack_of_fit.p_value",
     "RESET F = #, p = #": "diagnostics.reset.statistic diagnostics.reset.p_value",
     "^λ = #": "penalty.lambda",

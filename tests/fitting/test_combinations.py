@@ -2,7 +2,7 @@
 
 import json
 import random
-from contextlib import suppress
+import re
 
 import numpy as np
 from hypothesis import given
@@ -46,6 +46,12 @@ SELECTS = [
     {"max_terms": 0},
     {"keep": "a"},
 ]
+WRONG_CALL = "cannot be used|needs (--|a penalty)|both --by and a term|more than --max-terms|nothing to fit"
+POOR_DATA = (
+    "too few|only one level|is constant|no rows to fit|separation|two clusters|cannot make|no predictor "
+    "varies|"
+    "fit is perfect|did not converge|Rescale|too nearly collinear"
+)
 TWISTS = [
     {},
     {},
@@ -62,22 +68,31 @@ TWISTS = [
 @given(st.integers(0, 10**9))
 def test_no_combination_crashes(seed):
     draw = random.Random(seed)
-    data = lab_data(seed, draw.choice([1, 2, 3, 5, 8, 20, 60])).assign(**draw.choice(TWISTS))
+    twist = draw.choice(TWISTS)
+    data = lab_data(seed, draw.choice([1, 2, 3, 5, 8, 20, 60, 60])).assign(**twist)
     command, extras = draw.choice([(regfit.fit, FITS), (regfit.select, SELECTS)])
     options = {"y": "y", "x": draw.choice(TERMS), "save": "m.json"}
     for each in draw.sample(SHARED, draw.randrange(4)) + draw.sample(extras, draw.randrange(3)):
         options |= each
     try:
         result = command(data, **options)
-    except regfit.RegfitError:
+    except regfit.RegfitError as error:
+        is_easy = len(data) == 60 and not twist and not options.keys() & {"by", "link", "no_intercept"}
+        expected = (
+            WRONG_CALL if isinstance(error, regfit.UsageError) else "separation" if is_easy else POOR_DATA
+        )
+        assert re.search(expected, str(error)), options
         return
     for name in ("table", "csv", "markdown", "latex"):
         assert "nan" not in regfit.render(result, name).split()
     json.dumps(json.loads(regfit.render(result, "json")), allow_nan=False)
     model = regfit.load("m.json")
     for inverse in (False, True):
-        with suppress(regfit.RegfitError):
+        try:
             saved, fresh = (
                 regfit.predict(each, data, inverse=inverse)["predicted"] for each in (model, result)
             )
+        except regfit.RegfitError as error:
+            assert re.search("not fitted on level|--inverse needs", str(error))
+        else:
             np.testing.assert_allclose(saved, fresh, 1e-9, 1e-12)

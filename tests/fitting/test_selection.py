@@ -8,7 +8,7 @@ import pytest
 from support import close, codes, lab_data, same_fit
 
 import regfit
-from regfit.passes.folds import fold_numbers
+from regfit.sample.folds import fold_numbers
 
 
 def problem(seed):
@@ -115,8 +115,8 @@ def test_all_subsets_against_brute_force(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_all_subsets_of_sixteen(seed, monkeypatch):
     """Deep enough for the bounds to decide, with no local search to find the answer first."""
-    monkeypatch.setattr("regfit.numerics.seeding.VISITS", 0)
-    monkeypatch.setattr("regfit.numerics.subsets.BATCH_CELLS", 3000)
+    monkeypatch.setattr("regfit.selection.seeding.VISITS", 0)
+    monkeypatch.setattr("regfit.limits.BATCH_CELLS", 3000)
     random = np.random.default_rng(seed)
     x = random.normal(size=(16, 40)).cumsum(axis=0) if seed % 2 else random.normal(size=(16, 40))
     y = 0.3 * x[3] - 0.3 * x[4] + random.normal(size=40)

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from support import run, run_json
 
 import regfit
-from regfit.table import arrow, files, parser, reader, source
-from regfit.table.base import Request
-from regfit.table.fields import Levels
+from regfit import limits
+from regfit.read import arrow, files, parser
+from regfit.read.base import Request
+from regfit.read.fields import Levels
 
 ODD_NUMBERS = [
     "",
@@ -102,8 +103,8 @@ def test_fast_and_plain_readers_agree(write, separator, point, end, encoding, od
         )
     )
     with pytest.MonkeyPatch.context() as patch:
-        for module, name in ((source, "HEAD_BYTES"), (reader, "HEAD_BYTES"), (reader, "CHUNK_BYTES")):
-            patch.setattr(module, name, 400)
+        for name in ("HEAD_BYTES", "CHUNK_BYTES"):
+            patch.setattr(limits, name, 400)
         fast = scan(path)
         patch.setattr(arrow.ArrowReader, "read", lambda *_: None)
         assert fast == scan(path)

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Collection, Sequence
 
-from regfit.options import ReadOptions
+from regfit.options import Options
+from regfit.read.base import ColumnMapping, Table
 from regfit.runtime.files import FilePath
-from regfit.table.base import ColumnMapping, Table
 
 Data = FilePath | Sequence[FilePath] | ColumnMapping
 
@@ -22,11 +22,11 @@ def paths_of(data: Data) -> list[str]:
     )
 
 
-def open_table(data: Data, names: Collection[str], options: ReadOptions) -> Table:
+def open_table(data: Data, names: Collection[str], options: Options) -> Table:
     if paths := paths_of(data):
-        from regfit.table.files import FileTable
+        from regfit.read.files import FileTable
 
         return FileTable(paths, names, options)
-    from regfit.table.memory import MemoryTable
+    from regfit.read.memory import MemoryTable
 
     return MemoryTable(data, options)

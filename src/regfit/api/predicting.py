@@ -4,23 +4,24 @@ import math
 import re
 from collections.abc import Mapping
 from itertools import product
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
+from regfit import limits
 from regfit.api.inputs import Data, open_table
+from regfit.catalogue import checked
 from regfit.errors import Notice, UsageError, quoted
-from regfit.models.grouped import GroupedFit
-from regfit.models.model import Model
-from regfit.models.model_file import load
-from regfit.models.results import Fit
-from regfit.options import PredictOptions, checked
-from regfit.passes.prediction import Forward, Predictor
+from regfit.model.predictor import Model
+from regfit.options import Options
+from regfit.prediction.forward import Forward
+from regfit.prediction.job import Job
+from regfit.prediction.model_file import load
+from regfit.read.base import Table
+from regfit.read.cells import to_level
+from regfit.results.fit import Fit
+from regfit.results.grouped import GroupedFit
 from regfit.runtime.files import FilePath
-from regfit.table.base import Table
-from regfit.table.cells import to_level
-
-MAX_GRID_ROWS = 1_000_000
 
 
 class Predictions(dict[str, Any]):
@@ -38,29 +39,27 @@ def predict(
     data: Data | None = None,
     *,
     at: Mapping[str, Any] | None = None,
-    **options: Unpack[PredictOptions],
+    **options: Any,
 ) -> Predictions:
     """Predict for each row of `data`, or for each combination of the values in `at`.
 
     The options are the flags of `regfit predict`, with underscores.
     """
-    predictor = prepare(model, data, at, options)
-    has_samples = "replicates" in predictor.options
-    parts = list(
-        predictor.scan(lambda part: (part.numbers, part.notes, part.block.cells() if has_samples else []))
-    )
+    job = prepare(model, data, at, options)
+    has_samples = "replicates" in job.options
+    parts = list(job.scan(lambda part: (part.numbers, part.notes, part.block.cells() if has_samples else [])))
     results = Predictions()
     if has_samples:
         results |= {
-            name: [row[i] for _, _, rows in parts for row in rows] for i, name in enumerate(predictor.header)
+            name: [row[i] for _, _, rows in parts for row in rows] for i, name in enumerate(job.header)
         }
-    for name in predictor.names:
+    for name in job.names:
         if name == "note":
             results[name] = [note for _, notes, _ in parts for note in notes or ()]
         else:
             results[name] = np.concatenate([np.zeros(0), *(numbers[name] for numbers, _, _ in parts)])
     results["extrapolated"] = results["extrapolated"] == 1
-    results.notices = [*predictor.table.notices, *predictor.notices]
+    results.notices = [*job.table.notices, *job.notices]
     return results
 
 
@@ -68,10 +67,10 @@ def prepare(
     model: Model | Fit | GroupedFit | FilePath,
     data: Data | None,
     at: Mapping[str, Any] | None,
-    options: PredictOptions,
-) -> Predictor:
-    """A predictor that has read no rows yet, for callers that write results as they come."""
-    options = checked(options, PredictOptions)
+    options: Options,
+) -> Job:
+    """A job that has read no rows yet, for callers that write results as they come."""
+    options = checked(options, "predict")
     if (data is None) == (not at):
         raise UsageError("predict needs a file of new rows, or --at NAME=VALUE, but not both.")
     if not isinstance(model, Model):
@@ -79,30 +78,28 @@ def prepare(
     names = model.formula.keys
     table: Table
     if data is None:
-        from regfit.table.memory import MemoryTable
+        from regfit.read.memory import MemoryTable
 
         table = MemoryTable(_grid(at or {}, model, options), options, "--at")
     else:
         table = open_table(data, names | {options.get("replicates", "")}, options)
     if options.get("inverse"):
-        from regfit.passes.inverse import Inverse
+        from regfit.prediction.inverse import Inverse
 
-        predictor: Predictor = Inverse(model, table, options)
+        job: Job = Inverse(model, table, options)
     else:
-        predictor = Forward(model, table, options)
+        job = Forward(model, table, options)
     if data is None:
         used = {table.columns.find(name).key for name in names if name in table.columns}
         for name in (column.name for column in table.columns if column.key not in used):
-            predictor.notices.append(Notice("unused_value", f"The model does not use {quoted(name)}."))
-    return predictor
+            job.notices.append(Notice("unused_value", f"The model does not use {quoted(name)}."))
+    return job
 
 
-def _grid(at: Mapping[str, Any], model: Model, options: PredictOptions) -> dict[str, list[Any]]:
+def _grid(at: Mapping[str, Any], model: Model, options: Options) -> dict[str, list[Any]]:
     """A row for each combination of the values."""
-    levels = {
-        name for each in model.equations.values() for names in each.design.levels.values() for name in names
-    }
-    levels |= set(model.equations)
+    levels = {name for each in model.predictors.values() for names in each.levels.values() for name in names}
+    levels |= set(model.predictors)
 
     def values(name: str, given: Any) -> list[Any]:
         if not isinstance(given, str):
@@ -118,6 +115,6 @@ def _grid(at: Mapping[str, Any], model: Model, options: PredictOptions) -> dict[
         return re.split("[,、，]", given)
 
     columns = [values(name, given) for name, given in at.items()]
-    if not 0 < math.prod(map(len, columns)) <= MAX_GRID_ROWS:
-        raise UsageError(f"--at must make from 1 to {MAX_GRID_ROWS:,} rows.")
+    if not 0 < math.prod(map(len, columns)) <= limits.MAX_GRID_ROWS:
+        raise UsageError(f"--at must make from 1 to {limits.MAX_GRID_ROWS:,} rows.")
     return dict(zip(at, map(list, zip(*product(*columns), strict=True)), strict=True))

@@ -9,10 +9,9 @@ from typing import NoReturn
 import click
 
 from regfit import __version__
-from regfit.cli.fit import fit
+from regfit.cli.fit import fit, select
 from regfit.cli.output import complain
 from regfit.cli.predict import predict
-from regfit.cli.select import select
 from regfit.errors import RegfitError
 
 INTERRUPTED = 130

@@ -1,15 +1,20 @@
 """`regfit predict`."""
 
-from typing import Any, cast
+from typing import Any
 
 import click
 
-from regfit.cli import shared
+from regfit.cli.flags import Command, files
 from regfit.cli.output import emit, notify, progress_bar, terminal, terminal_width
-from regfit.cli.shared import option
 from regfit.errors import UsageError, quoted
-from regfit.options import PredictOptions, check_format
+from regfit.options import Option
+from regfit.report.formats import FOR_PROGRAMS, Style
 
+AT = Option(
+    "--at NAME=VALUE",
+    "New values in place of a file, such as dose=1,3,10. Repeat for each column.",
+    repeats=True,
+)
 EXAMPLES = """
 regfit predict model.json sample_data/cherry_blossom_new.csv
 regfit predict curve.json --at conc=400 --interval confidence
@@ -29,9 +34,9 @@ def _values(pairs: tuple[str, ...]) -> dict[str, str]:
     return values
 
 
-def run(
+def _run(
     model: str,
-    files: tuple[str, ...],
+    files: list[str],
     at: tuple[str, ...],
     format: str | None,
     digits: int | None,
@@ -43,41 +48,17 @@ def run(
     The output is a table on a terminal, and CSV elsewhere.
     """
     on_terminal = terminal_width() is not None
-    format = format or ("table" if on_terminal else "csv")
-    check_format(format, digits, verbatim)
+    style = Style(format or ("table" if on_terminal else "csv"), digits, verbatim, **terminal()).checked()
     import numpy as np
 
     from regfit.api.predicting import prepare
     from regfit.report.predictions import write_predictions
 
     with np.errstate(all="ignore"), progress_bar(wanted=not on_terminal):
-        predictor = prepare(model, list(files) or None, _values(at), cast(PredictOptions, options))
-        emit(
-            write_predictions(predictor, format, digits, verbatim, **terminal()),
-            is_data=format in ("csv", "json"),
-        )
-    notify([*predictor.table.notices, *predictor.notices])
+        job = prepare(model, files or None, _values(at), options)
+        emit(write_predictions(job, style), is_data=style.format in FOR_PROGRAMS)
+    notify([*job.table.notices, *job.notices])
 
 
-predict = shared.Command(
-    "predict",
-    run,
-    [click.Argument(["model"], type=click.Path(readable=False)), shared.files(required=False)],
-    {
-        "Prediction": [
-            option(
-                "--at NAME=VALUE",
-                "New values in place of a file, such as dose=1,3,10. Repeat for each column.",
-                repeats=True,
-            ),
-            option("--interval KIND", "prediction (default), confidence (default for a GLM) or none."),
-            option("--level P", "Level of the intervals. Default: that of the fit.", float),
-            option("--scale NAME", "response (default): a fit of log(y) answers in y; or model."),
-            option("--inverse", "From the response to the predictor, as on a standard curve."),
-            option("--replicates COLUMN", "With --inverse: average the readings that share this column."),
-        ],
-        "Output": shared.FORMAT,
-        "Reading (seldom needed)": shared.READING,
-    },
-    EXAMPLES,
-)
+_MODEL = click.Argument(["model"], type=click.Path(readable=False))
+predict = Command("predict", _run, [_MODEL, files(required=False)], EXAMPLES, first=[AT])

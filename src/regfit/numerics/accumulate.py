@@ -10,11 +10,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from regfit import limits
+from regfit.numerics.cholesky import inverse_diagonal, is_safe
 from regfit.numerics.double import DD, Array, rounded
-from regfit.numerics.factor import inverse_diagonal, is_safe
 from regfit.numerics.matrix import Matrix
-
-CHEAP_WORK = 1_000_000  # rows x columns² below which exactness costs too little to think about
 
 # "auto" is exact where digits are at risk or it is cheap; "lean" only where they are at risk.
 Precision = Literal["exact", "auto", "lean", "plain"]
@@ -31,7 +30,7 @@ class Accumulator:
     def __init__(self, width: int, precision: Precision) -> None:
         self.total = DD(np.zeros((width, width)))
         self._precision = precision
-        self._cheap_rows = CHEAP_WORK // max(width, 8) ** 2 if precision == "auto" else 0
+        self._cheap_rows = limits.CHEAP_WORK // max(width, 8) ** 2 if precision == "auto" else 0
         self._rows = 0
         self._exact_until = 0
         self._inverse_diagonal = np.full(width, np.inf)

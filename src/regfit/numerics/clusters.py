@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regfit.numerics.cholesky import FULL_LEVERAGE
 from regfit.numerics.double import Array
 
-FULL_LEVERAGE = 1 - 1e-9  # such a row fixes its own fitted value, so its residual says nothing
 PAIR_WORK = 4e9  # multiplications up to which every pair of clusters is visited
 
 

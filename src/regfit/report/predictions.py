@@ -9,33 +9,33 @@ import numpy as np
 import orjson
 
 from regfit.errors import DataError
-from regfit.passes.prediction import Predicted, Predictor
-from regfit.report.csv_cells import csv_cell, csv_numbers, guarded
-from regfit.report.document import Grid
-from regfit.report.render import draw
-from regfit.report.text import DEFAULT_DIGITS, digits_to_resolve, number
+from regfit.prediction.job import Job, Predicted
+from regfit.report.as_csv import csv_cell, csv_numbers, guarded
+from regfit.report.formats import Style
+from regfit.results.document import Grid
+from regfit.results.styles import DEFAULT_DIGITS, digits_to_resolve, number
 
 _FLAGS = (b"false", b"true", b"")
 _MINUS_TEXT = re.compile(rb'-(?<![^,\n" \t]-)(?!\d+(?:\.\d*)?(?:[eE][-+]?\d+)?[,\r\n])')
 _PLUS_TEXT = re.compile(rb'\+(?<![^,\n" \t]\+)')
 
 
-def input_names(predictor: Predictor) -> list[str]:
+def input_names(job: Job) -> list[str]:
     """The input's header. The results keep their names, so an input column of the same name yields."""
-    return [f"{name}_input" if name in predictor.names else name for name in predictor.header]
+    return [f"{name}_input" if name in job.names else name for name in job.header]
 
 
-def unique_names(predictor: Predictor) -> list[str]:
-    names = input_names(predictor)
+def unique_names(job: Job) -> list[str]:
+    names = input_names(job)
     return [name if name and names.count(name) == 1 else f"{name}@{i}" for i, name in enumerate(names, 1)]
 
 
-def cell_rows(predictor: Predictor, predicted: Predicted) -> Sequence[Sequence[str]]:
-    rows, size = predicted.block.cells(), len(predictor.header)
+def cell_rows(job: Job, predicted: Predicted) -> Sequence[Sequence[str]]:
+    rows, size = predicted.block.cells(), len(job.header)
     if "\ufffd" in "".join(map("".join, rows)):
         line = predicted.block.lines[next(i for i, row in enumerate(rows) if "\ufffd" in "".join(row))]
         raise DataError(
-            f"{predictor.table.place(line)} has bytes that the file's encoding lacks. "
+            f"{job.table.place(line)} has bytes that the file's encoding lacks. "
             "Name the right one with --encoding."
         )
     return rows if len(rows[0]) == size else [row[:size] for row in rows]
@@ -51,24 +51,23 @@ def result_columns(predicted: Predicted) -> dict[str, list[Any]]:
     )
 
 
-def write_predictions(
-    predictor: Predictor, format: str, digits: int | None, verbatim: bool, width: int | None, styled: bool
-) -> Iterator[bytes]:
+def write_predictions(job: Job, style: Style) -> Iterator[bytes]:
+    format, digits, verbatim = style[:3]
     if format == "csv":
-        header = _csv_line([*input_names(predictor), *predictor.names], verbatim) + b"\n"
-        for text in predictor.scan(lambda predicted: _csv(predictor, predicted, verbatim)):
+        header = _csv_line([*input_names(job), *job.names], verbatim) + b"\n"
+        for text in job.scan(lambda predicted: _csv(job, predicted, verbatim)):
             yield header + text if header else text  # an error in the first block leaves no output at all
             header = b""
         yield header
     elif format == "json":
         opening = b'{"predictions": [\n'
-        for text in predictor.scan(lambda predicted: _json(predictor, predicted)):
+        for text in job.scan(lambda predicted: _json(job, predicted)):
             yield opening + text
             opening = b",\n"
         yield (b"" if opening == b",\n" else opening) + b"\n]}\n"
     else:
-        for i, table in enumerate(predictor.scan(lambda predicted: _grid(predictor, predicted, digits))):
-            yield b"\n" * bool(i) + draw([[table]], format, width, styled).encode()
+        for i, table in enumerate(job.scan(lambda predicted: _grid(job, predicted, digits))):
+            yield (b"\n" if i else b"") + style.module.draw([[table]], style).encode()
 
 
 def _csv_line(cells: Sequence[str], verbatim: bool) -> bytes:
@@ -84,15 +83,15 @@ def _may_need_care(text: bytes, all_numeric: bool, verbatim: bool) -> bool:
     return b"=" in text or b"@" in text or bool(_PLUS_TEXT.search(text) or _MINUS_TEXT.search(text))
 
 
-def _input_lines(predictor: Predictor, predicted: Predicted, verbatim: bool) -> list[bytes]:
+def _input_lines(job: Job, predicted: Predicted, verbatim: bool) -> list[bytes]:
     block = predicted.block
     if block.as_csv is not None:
-        all_numeric = len(block.numbers) == len(predictor.header) and "na" not in predictor.options
+        all_numeric = len(block.numbers) == len(job.header) and "na" not in job.options
         if not _may_need_care(block.as_csv, all_numeric, verbatim):
             lines = block.as_csv.splitlines()
             if len(lines) == len(block.lines):
                 return lines
-    rows = cell_rows(predictor, predicted)
+    rows = cell_rows(job, predicted)
     text = "\n".join([*map(",".join, rows), ""]).encode(errors="replace")
     is_plain = text.count(b",") + text.count(b"\n") == len(rows) * len(rows[0]) and b'"' not in text
     if is_plain and b"\r" not in text and not _may_need_care(text, False, verbatim):
@@ -100,12 +99,12 @@ def _input_lines(predictor: Predictor, predicted: Predicted, verbatim: bool) -> 
     return [_csv_line(row, verbatim) for row in rows]
 
 
-def _csv(predictor: Predictor, predicted: Predicted, verbatim: bool) -> bytes:
+def _csv(job: Job, predicted: Predicted, verbatim: bool) -> bytes:
     numbers = predicted.numbers
     leading = np.column_stack([numbers[name] for name in ("predicted", "lower", "upper") if name in numbers])
     flags = np.nan_to_num(numbers["extrapolated"], nan=2).astype(int).tolist()
     columns = [
-        _input_lines(predictor, predicted, verbatim),
+        _input_lines(job, predicted, verbatim),
         csv_numbers(leading),
         [_FLAGS[flag] for flag in flags],
     ]
@@ -116,16 +115,16 @@ def _csv(predictor: Predictor, predicted: Predicted, verbatim: bool) -> bytes:
     return b"\n".join([*map(b",".join, zip(*columns, strict=True)), b""])
 
 
-def _json(predictor: Predictor, predicted: Predicted) -> bytes:
+def _json(job: Job, predicted: Predicted) -> bytes:
     results = result_columns(predicted)
-    names = [*unique_names(predictor), *results]
-    rows = zip(cell_rows(predictor, predicted), zip(*results.values(), strict=True), strict=True)
+    names = [*unique_names(job), *results]
+    rows = zip(cell_rows(job, predicted), zip(*results.values(), strict=True), strict=True)
     records = (dict(zip(names, (*cells, *own), strict=True)) for cells, own in rows)
     return ",\n".join([orjson.dumps(record).decode() for record in records]).encode()
 
 
-def _grid(predictor: Predictor, predicted: Predicted, digits: int | None) -> Grid:
-    columns: list[Sequence[str]] = list(zip(*cell_rows(predictor, predicted), strict=True))
+def _grid(job: Job, predicted: Predicted, digits: int | None) -> Grid:
+    columns: list[Sequence[str]] = list(zip(*cell_rows(job, predicted), strict=True))
     is_numeric = [False] * len(columns)
     results = result_columns(predicted)
     if digits is None:
@@ -139,4 +138,4 @@ def _grid(predictor: Predictor, predicted: Predicted, digits: int | None) -> Gri
                 for value in values
             ]
         )
-    return Grid("", [*input_names(predictor), *results], columns, is_numeric)
+    return Grid("", [*input_names(job), *results], columns, is_numeric)

@@ -3,14 +3,24 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from regfit.errors import visible
-from regfit.report.document import Grid, Section, Sentence
-from regfit.report.text import width
+from regfit.report.formats import Style
+from regfit.results.document import Grid, Section, Sentence
+from regfit.results.styles import width
 
 Line = tuple[str, str]  # the text, and its rich style
 PROSE_WIDTH = 80
 
 
-def lay_out(sections: Iterable[Section], columns: int | None) -> Iterator[Line]:
+def draw(sections: Iterable[Section], style: Style) -> str:
+    lines = _lay_out(sections, style.width)
+    if not style.styled:
+        return "".join([text + "\n" for text, _ in lines])
+    from rich.style import Style as Look
+
+    return "".join([(Look.parse(look).render(text) if look else text) + "\n" for text, look in lines])
+
+
+def _lay_out(sections: Iterable[Section], columns: int | None) -> Iterator[Line]:
     """With no number of `columns`, as in a pipe, tables keep a row to a line."""
     for i, section in enumerate(sections):
         if i:
@@ -21,16 +31,8 @@ def lay_out(sections: Iterable[Section], columns: int | None) -> Iterator[Line]:
             )
 
 
-def as_text(lines: Iterable[Line], styled: bool) -> str:
-    if not styled:
-        return "".join([text + "\n" for text, _ in lines])
-    from rich.style import Style
-
-    return "".join([(Style.parse(style).render(text) if style else text) + "\n" for text, style in lines])
-
-
 def _sentence(sentence: Sentence, columns: int) -> Iterator[Line]:
-    line, indent = "", "  " * (sentence.style == "bold")
+    line, indent = "", "  " if sentence.style == "bold" else ""
     for phrase in map(visible, sentence.phrases):
         if line and width(line + sentence.gap + phrase) > columns:
             yield line, sentence.style
@@ -74,7 +76,8 @@ def _grid(grid: Grid, columns: int | None) -> Iterator[Line]:
         panels[-1].append(column)
     for i, panel in enumerate(panels):
         header, *rows = map(gutter.join, zip(*panel, strict=True))
-        yield from [("", "")] * bool(i)
+        if i:
+            yield "", ""
         yield header.rstrip(), "bold cyan"
         yield "─" * min(width(header), columns or 10**6), "dim"
         yield from [(row.rstrip(), "") for row in rows]

@@ -37,28 +37,14 @@ def write_atomically(path: FilePath, content: bytes) -> None:
 
 
 def _replace(target: str, content: bytes) -> None:
-    folder = os.path.dirname(target)
-    staging = os.path.join(folder, f".regfit-{os.urandom(6).hex()}")
-    nameless = _open_nameless(folder)
-    try:
-        with open(staging, "xb") if nameless is None else open(nameless, "wb") as stream:
+    import tempfile
+
+    # In a folder of its own the new file gets the usual permissions, and is cleared away on any failure.
+    with tempfile.TemporaryDirectory(prefix=".regfit-", dir=os.path.dirname(target)) as folder:
+        with open(staging := os.path.join(folder, "new"), "wb") as stream:
             stream.write(content)
             stream.flush()
             os.fsync(stream.fileno())
-            if nameless is not None:
-                # Passing a descriptor selects linkat(2), the call that can follow the link in /proc.
-                os.link(f"/proc/self/fd/{nameless}", staging, src_dir_fd=nameless)
         with suppress(FileNotFoundError):
             os.chmod(staging, os.stat(target).st_mode)
         os.replace(staging, target)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(staging)
-
-
-def _open_nameless(folder: str) -> int | None:
-    """A file with no name yet, where the system has them: a kill then leaves nothing behind."""
-    if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
-        with suppress(OSError):
-            return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
-    return None

@@ -1,0 +1,41 @@
+"""--by: one fit for each group."""
+
+from collections.abc import Callable
+
+from regfit import limits
+from regfit.analyses import asked_for
+from regfit.errors import DataError, Notice, TooLittleData, UsageError, counted, quoted
+from regfit.inference.fitted import Fitted
+from regfit.kinds.solver import Solver
+from regfit.results.fit import Fit
+from regfit.results.grouped import Entry, GroupedFit, Groups
+from regfit.runtime import progress
+from regfit.sample.grouping import waves
+from regfit.sample.intake import Intake
+from regfit.sample.moments import check_budget
+from regfit.sample.sample import Sample
+
+
+def fit_groups(sample: Sample, intake: Intake, solver: Solver, finish: Callable[[Fitted], Fit]) -> GroupedFit:
+    key = sample.formula.labels["by"]
+    if key in sample.formula.factors:
+        raise UsageError(f"{quoted(key)} cannot be both --by and a term: it is constant within each group.")
+    names = sample.rows.level_names(key)
+    check_budget(len(names) * solver.options.get("folds", 1), sample.design().width, "groups")
+    results: dict[int, Entry] = {}
+    for wave in waves(sample.rows, key):
+        if len(names) > limits.FEW_GROUPS and len(wave.groups) > 1 and not asked_for(solver.options):
+            for members, batch in solver.fit_together(sample, wave):
+                results.update({group: (batch, place) for place, group in enumerate(members)})
+        for group in (group for group in wave.groups if group not in results):
+            progress.report("Fitting groups", len(results) / len(names))
+            try:
+                results[group] = finish(solver.fit(Sample(sample.formula, wave.alone(group))))
+            except DataError as error:
+                results[group] = str(error)
+    groups = Groups({name: results[group] for group, name in enumerate(names)}, intake.dropped_by_group)
+    if len(failures := groups.failures()) == len(groups):
+        name, why = next(iter(failures.items()))
+        raise TooLittleData(f"no group could be fitted. In {quoted(name)}: {why}")
+    notice = Notice("groups_failed", f"{counted(len(failures), 'group')} could not be fitted.")
+    return GroupedFit(intake.table.columns.find(key).name, groups, [notice] if failures else [])

@@ -1,0 +1,97 @@
+"""--where: which rows to keep."""
+
+import operator
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regfit.errors import UsageError, quoted
+from regfit.formula.expressions import Expr
+from regfit.formula.parser import parse_value
+from regfit.formula.rows import Rows
+from regfit.numerics.double import Array
+from regfit.options import Options
+from regfit.read.base import number_field
+from regfit.read.cells import is_number, proven_point, to_level, to_number
+from regfit.read.columns import Column, Columns
+from regfit.read.fields import Ambiguous, Faults, Texts
+
+_COMPARISONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<=": operator.le,
+    ">=": operator.ge,
+    "<": operator.lt,
+    ">": operator.gt,
+    "=": operator.eq,
+}
+_FORM = rf"((?:`[^`]*`|[^`])+?)({'|'.join(_COMPARISONS)})(.+)"
+
+
+class Condition(NamedTuple):
+    text: str
+    subject: Expr
+    compare: Callable[[Any, Any], Any]
+    value: float | str  # text is a level of the subject, which is then a plain column
+    whole_days: bool = False  # a date without a time stands for all of its day
+
+    def fails(self, rows: Rows) -> Array:
+        """A row whose number is missing does not fail: it is counted as missing. Blank text is no level."""
+        if isinstance(self.value, str):
+            return np.asarray(~self.compare(rows.level_index(self.subject.args[0], [self.value]) == 0, True))
+        values = np.broadcast_to(self.subject.evaluate(rows.of), rows.size)
+        fails = ~self.compare(np.floor(values) if self.whole_days else values, self.value)
+        for leaf in self.subject.leaves():
+            fails &= ~np.isnan(rows.of(leaf))
+        return np.asarray(fails)
+
+
+def split_condition(text: str) -> tuple[str, str, str]:
+    if not (match := re.fullmatch(_FORM, text, re.DOTALL)) or match[3].strip() in ("", "="):
+        raise UsageError(
+            f"--where {quoted(text)} needs a column, one of == != < <= > >=, and a value: 'dose>0'."
+        )
+    return match[1].strip(), match[2], match[3].strip()
+
+
+def parse_condition(text: str, columns: Columns, options: Options) -> Condition:
+    left, sign, right = split_condition(text)
+    subject, compare = parse_value(left, columns).base, _COMPARISONS[sign]
+    is_quoted = len(right) > 1 and right[0] == right[-1] and right[0] in "'\"`"
+    if not is_quoted and re.search(r"(?:&|\||\s(?:and|or)\s).*[<>=]", right):
+        raise UsageError(f"--where {quoted(text)}: give one comparison, and repeat --where for 'and'.")
+    right = right[1:-1] if is_quoted else right
+    is_ordering = compare not in (operator.eq, operator.ne)
+    keys = [leaf.args[0] for leaf in subject.leaves()]
+    column = columns.find(keys[0]) if keys else None
+    if column and subject.op in ("column", "days") and column.kind == "date":
+        if (day := _as_cell(right, column, "clock", options)) is not None:
+            return Condition(text, Expr("clock", subject.args), compare, day, whole_days=":" not in right)
+    elif column and subject.op == "column" and column.kind == "duration":
+        seconds = _as_cell(right, column, "seconds", options)
+        if seconds is not None:
+            return Condition(text, Expr("seconds", subject.args), compare, seconds)
+    point = (column.point if column else None) or proven_point([right]) or "."
+    number = to_number(right, point)
+    if number is None and is_number(right):  # 4.5 means the same beside decimal commas
+        number = to_number(right, "," if point == "." else ".")
+    is_level = column is not None and subject.op == "column" and column.kind not in ("number", "empty")
+    if number is not None and (is_ordering or not is_level):
+        return Condition(text, subject, compare, number)
+    if is_ordering or subject.op != "column":
+        raise UsageError(
+            f"--where {quoted(text)}: {sign} needs a number, a date such as 2024-03-29 or a duration such as "
+            "1:30:00 on its right."
+        )
+    return Condition(text, subject, compare, to_level(right))
+
+
+def _as_cell(text: str, column: Column, measure: str, options: Options) -> float | None:
+    """The date or duration that this text would be in that column."""
+    try:
+        (value,) = number_field(column, measure, options).convert(Texts([text]), True, Faults())
+    except Ambiguous as doubt:
+        raise UsageError(f"--where: {quoted(text)} {doubt.why}") from None
+    return None if np.isnan(value) else float(value)

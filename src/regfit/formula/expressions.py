@@ -1,0 +1,90 @@
+"""Arithmetic on columns, as a tree that can be evaluated, inverted and saved."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regfit.numerics.double import Array
+
+TIME_FUNCTIONS = ("doy", "year", "month", "days", "hours", "minutes", "seconds")
+# Leaves that take their values from the table. "clock" is days by a date's own clock, for comparing.
+READERS = ("column", "clock", *TIME_FUNCTIONS)
+FUNCTIONS: dict[str, Any] = {
+    "log": np.log,
+    "log10": np.log10,
+    "log2": np.log2,
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+    "abs": np.abs,
+    "neg": np.negative,
+}
+OPERATORS: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+
+
+class Expr(NamedTuple):
+    op: str
+    args: tuple[Any, ...]  # a column's key for a reader, a value for "number", or else expressions
+
+    def leaves(self) -> Iterator["Expr"]:
+        if self.op in READERS:
+            yield self
+        elif self.op != "number":
+            for arg in self.args:
+                yield from arg.leaves()
+
+    def as_list(self) -> list[Any]:
+        return [self.op, *(arg.as_list() if isinstance(arg, Expr) else arg for arg in self.args)]
+
+    @property
+    def depth(self) -> int:
+        return max((1 + arg.depth for arg in self.args if isinstance(arg, Expr)), default=0)
+
+    def evaluate(self, read: Callable[["Expr"], Any]) -> Any:
+        """NaN wherever any step left its domain, even if a later step would hide it."""
+        if self.op in READERS:
+            return read(self)
+        if self.op == "number":
+            return np.float64(self.args[0])
+        values = [arg.evaluate(read) for arg in self.args]
+        result = (FUNCTIONS.get(self.op) or OPERATORS[self.op])(*values)
+        if self.op == "^":  # IEEE makes NaN^0 and 1^NaN equal 1
+            result = result + 0 * (values[0] + values[1])
+        return np.where(np.isfinite(result), result, np.nan)
+
+
+def column(key: str) -> Expr:
+    return Expr("column", (key,))
+
+
+def undo(expr: Expr) -> tuple[Expr, Callable[[Array], Array]]:
+    """Peel off what can be inverted: the expression that remains, and the way back to it."""
+    varying = [i for i, arg in enumerate(expr.args) if isinstance(arg, Expr) and any(arg.leaves())]
+    if len(varying) != 1 or expr.op == "abs":
+        return expr, lambda values: values
+    inner, rest = undo(expr.args[varying[0]])
+    constant = float(expr.args[1 - varying[0]].evaluate(float)) if expr.op in OPERATORS else 0.0
+    step = _INVERSES[expr.op][varying[0]]
+    return inner, lambda values: rest(step(values, constant))
+
+
+def _root(values: Array, power: float) -> Array:
+    if power % 2 == 1:
+        return np.asarray(np.sign(values) * np.abs(values) ** (1 / power))
+    return np.asarray(np.maximum(values, 0) ** np.divide(1, power))
+
+
+# By operation, then by which operand varies; c is the other operand.
+_INVERSES: dict[str, list[Callable[[Array, float], Any]]] = {
+    "log": [lambda v, c: np.exp(v)],
+    "log10": [lambda v, c: 10.0**v],
+    "log2": [lambda v, c: np.exp2(v)],
+    "sqrt": [lambda v, c: _root(v, 0.5)],
+    "exp": [lambda v, c: np.log(v)],
+    "neg": [lambda v, c: -v],
+    "+": [lambda v, c: v - c] * 2,
+    "-": [lambda v, c: v + c, lambda v, c: c - v],
+    "*": [lambda v, c: v / c] * 2,
+    "/": [lambda v, c: v * c, lambda v, c: c / v],
+    "^": [_root, lambda v, c: np.log(v) / np.log(c)],
+}

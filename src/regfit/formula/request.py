@@ -1,0 +1,182 @@
+"""What a call asks to be modelled."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from regfit import limits
+from regfit.errors import DataError, Notice, UsageError, listing, quoted
+from regfit.formula.conditions import split_condition
+from regfit.formula.expressions import Expr
+from regfit.formula.parser import as_part, likely_names, parse_terms, parse_value
+from regfit.formula.terms import Factor, Numeric, Part, Term, distinct
+from regfit.options import Options, as_list
+from regfit.read.columns import Columns
+
+ROLES = ("weights", "frequency", "trials", "offset")
+LABELS = ("by", "cluster", "fold_column")
+
+
+class Formula(NamedTuple):
+    response: Part  # a factor only for a yes-or-no outcome
+    terms: tuple[Term, ...]
+    intercept: bool
+    roles: dict[str, Numeric]  # by the names in ROLES
+    labels: dict[str, str]  # columns' keys, by the names in LABELS
+
+    @property
+    def factors(self) -> dict[str, Factor]:
+        """By column; a mention that sets the baseline wins."""
+        parts = [factor for term in self.terms for factor in term.factors]
+        return {factor.key: factor for factor in sorted(parts, key=lambda part: part.baseline is not None)}
+
+    @property
+    def predictors(self) -> list[Numeric]:
+        return [part for term in self.terms for part in term.numerics]
+
+    @property
+    def keys(self) -> set[str]:
+        """Every column that it reads."""
+        parts = (self.response, *self.roles.values(), *(part for term in self.terms for part in term.parts))
+        return Term(parts).keys | set(self.labels.values())
+
+    @property
+    def leaves(self) -> list[Expr]:
+        """The numeric columns that the terms read."""
+        return list(dict.fromkeys(leaf for part in self.predictors for leaf in part.base.leaves()))
+
+
+def names_asked_for(y: str, x: Sequence[str], options: Options) -> set[str]:
+    texts = [y, *x, *(str(options.get(name, "")) for name in (*ROLES, *LABELS))]
+    texts += as_list(options.get("fill")) + as_list(options.get("exclude")) + as_list(options.get("keep"))
+    texts += [split_condition(text)[0] for text in as_list(options.get("where"))]
+    return {name for text in texts for name in likely_names(text)}
+
+
+def read_formula(
+    y: str,
+    x: Sequence[str],
+    options: Options,
+    columns: Columns,
+    notices: list[Notice],
+    may_be_text: bool = False,
+) -> Formula:
+    """With `may_be_text`, the response may be a factor."""
+    response = _response(y, columns, may_be_text)
+    roles = {name: parse_value(str(options.get(name)), columns) for name in ROLES if name in options}
+    labels = {name: columns.find(str(options.get(name))).key for name in LABELS if name in options}
+    excluded = [term for text in as_list(options.get("exclude")) for term in parse_terms(text, columns)]
+    kept = [term for text in as_list(options.get("keep")) for term in parse_terms(text, columns)]
+    if x:
+        terms = [term for text in x for term in parse_terms(text, columns)]
+    else:
+        # Weights such as 1/conc are made from a predictor. Only a bare column is there just to weigh.
+        spent = [part for name, part in roles.items() if name != "weights" or part.base.op == "column"]
+        taken = Term((response, *spent)).keys | set(labels.values())
+        taken |= {factor.key for term in kept for factor in term.factors}
+        terms = _default_terms(columns, taken, response, excluded, notices)
+    for term in excluded if x else ():
+        if not any(_is_excluded(other, [term]) for other in terms):
+            raise UsageError(f"--exclude {quoted(term.label)} matches none of the terms in --x.")
+    terms = distinct([term for term in terms if not _is_excluded(term, excluded)] + kept)
+    terms.sort(key=lambda term: len(term.parts))  # main effects first, as in R
+    formula = Formula(response, _with_distinct_labels(terms), not options.get("no_intercept"), roles, labels)
+    _check(formula)
+    return formula
+
+
+def _response(text: str, columns: Columns, may_be_text: bool) -> Part:
+    if may_be_text:
+        if text in columns:
+            return as_part(columns.find(text))
+        if text.lstrip().startswith("factor(") and len(terms := parse_terms(text, columns)) == 1:
+            return terms[0].parts[0]
+    if text in columns and columns.find(text).kind == "text":
+        raise DataError(
+            f"the response {quoted(text)} holds text, not numbers. For a yes-or-no outcome, "
+            "add --family binomial."
+        )
+    return parse_value(text, columns)
+
+
+def _is_excluded(term: Term, excluded: list[Term]) -> bool:
+    """Excluding a plain column excludes every term that reads it."""
+    for other in excluded:
+        part = other.parts[0]
+        is_column = len(other.parts) == 1 and (
+            isinstance(part, Factor) or (part.base.op, part.power) == ("column", 1)
+        )
+        if term.identity == other.identity or (is_column and other.keys <= term.keys):
+            return True
+    return False
+
+
+def _default_terms(
+    columns: Columns, taken: set[str], response: Part, excluded: list[Term], notices: list[Notice]
+) -> list[Term]:
+    silent = Term((response,)).keys | {key for term in excluded for key in term.keys}
+    terms: list[Term] = []
+    left_out: dict[str, list[str]] = {}
+    for column in columns:
+        if column.key in taken:
+            reason = "used by another option"
+        elif column.is_auxiliary:
+            reason = "row names or flags"
+        elif column.kind == "number":
+            if column.key not in silent and column.key != column.name:
+                columns.find(column.name)  # a repeated name is an error here too
+            terms.append(Term((as_part(column),)))
+            continue
+        else:
+            reason = {
+                "mixed": "mostly text",
+                "date": "dates",
+                "duration": "durations",
+                "empty": "no values at the top",
+            }.get(column.kind, "text")
+        if column.key not in silent and not column.is_blank:
+            left_out.setdefault(reason, []).append(column.name)
+    reasons = "; ".join(f"{listing(names)} ({reason})" for reason, names in left_out.items())
+    if not terms and all(column.kind == "empty" for column in columns):
+        raise DataError(f"{columns.source} has no rows with values below its header.")
+    if not terms:
+        left = f" Left out: {reasons}." if reasons else ""
+        raise DataError(
+            f"{columns.source} has no other numeric column to use.{left} Name the predictors with --x."
+        )
+    if reasons:
+        notices.append(Notice("columns_left_out", f"Left out: {reasons}. Name them in --x to use them."))
+    return terms
+
+
+def _with_distinct_labels(terms: list[Term]) -> tuple[Term, ...]:
+    """Where two columns of one name are both used, each shows its position."""
+    counts = Counter(term.label for term in terms)
+
+    def relabelled(part: Part) -> Part:
+        places = "".join(key[key.rfind("@") :] for key in sorted(Term((part,)).keys) if "@" in key)
+        if isinstance(part, Factor):
+            return part._replace(label=part.label + places, name=part.name + places)
+        return part._replace(label=part.label + places)
+
+    return tuple(
+        Term(tuple(map(relabelled, term.parts))) if counts[term.label] > 1 else term for term in terms
+    )
+
+
+def _check(formula: Formula) -> None:
+    if len(formula.terms) + formula.intercept > limits.MAX_COLUMNS:
+        raise DataError(
+            f"{len(formula.terms):,} terms are more than the limit of {limits.MAX_COLUMNS:,} model columns. "
+            "Choose with --x."
+        )
+    if not formula.terms and not formula.intercept:
+        raise UsageError("--no-intercept with no terms leaves nothing to fit.")
+    if not Term((formula.response,)).keys:
+        raise UsageError("--y needs a column.")
+    for term in formula.terms:
+        if term.identity == {formula.response.identity}:
+            raise UsageError(f"{quoted(term.label)} is both the response and a term in --x.")
+        for factor in term.factors:
+            if factor.baseline not in (None, formula.factors[factor.key].baseline):
+                raise UsageError(f"{quoted(factor.name)} is given two baselines with ref=.")

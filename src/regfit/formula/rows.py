@@ -1,0 +1,113 @@
+"""Blocks of rows, holding just the values and levels that a model needs."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from regfit.errors import DataError, quoted
+from regfit.formula.expressions import Expr
+from regfit.formula.terms import Numeric
+from regfit.numerics.double import Array
+from regfit.read.base import Request, Table
+from regfit.read.cells import number_level, to_number
+from regfit.read.fields import Levels
+
+
+class Schema:
+    """Which row of `Rows.values` holds each expression, and which row of `Rows.codes` each label."""
+
+    def __init__(self, table: Table | None, parts: Iterable[Numeric], labels: Iterable[Levels] = ()) -> None:
+        self.table = table
+        names = {part.base: part.label for part in reversed(list(parts))}
+        self.leaves = list(dict.fromkeys(leaf for expr in reversed(names) for leaf in expr.leaves()))
+        self.slots = {leaf: i for i, leaf in enumerate(self.leaves)}
+        self.derived = {expr: label for expr, label in reversed(names.items()) if expr not in self.slots}
+        self.slots |= {expr: i for i, expr in enumerate(self.derived, len(self.leaves))}
+        self.labels = {levels.key: levels for levels in labels}
+        self.label_slots = {key: i for i, key in enumerate(self.labels)}
+
+    def request(self, keep_incomplete: bool = False) -> Request:
+        return Request(
+            [(leaf.args[0], leaf.op) for leaf in self.leaves], list(self.labels.values()), keep_incomplete
+        )
+
+    def place(self, line: int) -> str:
+        return self.table.place(int(line)) if self.table else f"row {line}"
+
+    def rows(self, numbers: Array, codes: Array, lines: Array) -> "Rows":
+        """From the leaves' values. Derived values are NaN where they are undefined."""
+        leaves = Rows(self, numbers, codes, lines)
+        if not self.derived:
+            return leaves
+        derived = [np.broadcast_to(expr.evaluate(leaves.of), lines.shape) for expr in self.derived]
+        return Rows(self, np.vstack([numbers, *derived]), codes, lines)
+
+
+class Rows(NamedTuple):
+    schema: Schema
+    values: Array
+    codes: Array
+    lines: Array
+
+    @property
+    def size(self) -> int:
+        return len(self.lines)
+
+    def of(self, expr: Expr) -> Array:
+        return np.asarray(self.values[self.schema.slots[expr]])
+
+    def codes_of(self, key: str) -> Array:
+        return np.asarray(self.codes[self.schema.label_slots[key]])
+
+    def level_index(self, key: str, levels: Sequence[str]) -> Array:
+        """Each row's position among `levels`; -1 if it is missing or none of them."""
+        codes, seen = self.codes_of(key), self.schema.labels[key]
+        lookup = np.full(int(codes.max(initial=0)) + 2, -1)
+        for position, name in enumerate(levels):
+            if (code := seen.code_if_seen(name)) is not None and code < len(lookup) - 1:
+                lookup[code] = position
+        return np.asarray(lookup.take(codes))
+
+    def take(self, which: Array | slice) -> "Rows":
+        if isinstance(which, slice):
+            return Rows(self.schema, self.values[:, which], self.codes[:, which], self.lines[which])
+        which = np.flatnonzero(which) if which.dtype == bool else which
+        return Rows(
+            self.schema, self.values.take(which, axis=1), self.codes.take(which, axis=1), self.lines[which]
+        )
+
+    def refuse(self, faulty: Array, what: str, values: Array | None = None) -> None:
+        """An error about the first faulty row, if there is one. `what` may quote its value as {}."""
+        if faulty.any():
+            row = int(faulty.argmax())
+            what = what if values is None else what.replace("{}", number_level(float(values[row])))
+            raise DataError(f"{self.schema.place(self.lines[row])}: {what}")
+
+    def refuse_undefined(self, advice: str) -> None:
+        """An error where every input is present and yet an expression has no value, as for log(0)."""
+        for expr, label in self.schema.derived.items():
+            undefined = np.isnan(self.of(expr))
+            for leaf in expr.leaves() if undefined.any() else ():
+                undefined &= ~np.isnan(self.of(leaf))
+            if undefined.any():
+                row = undefined.argmax()
+                inputs = {leaf.args[0]: number_level(float(self.of(leaf)[row])) for leaf in expr.leaves()}
+                given = ", ".join(f"{key} is {value}" for key, value in inputs.items())
+                self.refuse(undefined, f"{quoted(label)} has no value where {given}. {advice}".strip())
+
+
+def join(blocks: Sequence[Rows]) -> Rows:
+    if len(blocks) == 1:
+        return blocks[0]
+    values, codes, lines = (np.concatenate(arrays, axis=-1) for arrays in list(zip(*blocks, strict=True))[1:])
+    return Rows(blocks[0].schema, values, codes, lines)
+
+
+def sort_levels(names: Iterable[str]) -> list[str]:
+    """By value if all are numbers, or else by code point."""
+    names = sorted(names)
+    if names and to_number(names[-1], ".") is None:
+        return names
+    values = [float(name) if name.isascii() and name.isdigit() else to_number(name, ".") for name in names]
+    return names if None in values else [name for _, name in sorted(zip(values, names, strict=True))]

@@ -1,0 +1,43 @@
+"""How uncertain a fit is along any direction.
+
+Directions are in the coordinates that make the model's weighted columns orthonormal.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regfit.numerics.distributions import f_tail
+from regfit.numerics.double import Array
+
+
+class JointTest(NamedTuple):
+    statistic: float = np.nan
+    df_denominator: float = np.nan
+    p_value: float = np.nan
+
+
+class Covariance:
+    """The same σ in every direction, as the model itself says. For a batch, σ and the df are arrays."""
+
+    name: str | None = None  # of the standard errors, unless they are the model's own
+    clusters: int | None = None
+    has_own_df = False  # each direction has
+    blind: Array | None = None  # (k, p): directions whose variance has no estimate
+
+    def __init__(self, sigma: Any, residual_df: Any) -> None:
+        self.sigma, self.residual_df = sigma, residual_df
+
+    def spread(self, contrasts: Array) -> Array:
+        """Rows whose lengths are the standard errors of these (q, p) contrasts."""
+        return np.asarray(contrasts * np.asarray(self.sigma)[..., None, None])
+
+    def df(self, contrasts: Array) -> Array:
+        """For each contrast; NaN where it has no variance."""
+        return np.broadcast_to(np.asarray(self.residual_df, float)[..., None], contrasts.shape[:-1])
+
+    def test(self, directions: Array, effects: Array, given: int = 0) -> JointTest:
+        """Of the effects along orthonormal (p, q) directions, given that they vanish along the first few."""
+        own = directions[:, given:].T @ effects
+        statistic = float(np.divide(own @ own, len(own) * self.sigma**2))
+        return JointTest(statistic, self.residual_df, float(f_tail(statistic, len(own), self.residual_df)))

@@ -1,0 +1,129 @@
+"""Type II tests: each effect against the model of all terms that do not contain it."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regfit.formula.design import Design
+from regfit.formula.terms import Numeric, Term
+from regfit.inference.covariance import Covariance
+from regfit.numerics.cholesky import Cholesky
+from regfit.numerics.double import DD, Array
+from regfit.numerics.projection import new_directions
+from regfit.results.table import Column, ResultTable
+from regfit.sample.moments import Moments
+
+
+class Effect(NamedTuple):
+    """Terms that are tested together. Powers of a variable are, as apart they would depend on its origin."""
+
+    label: str
+    terms: list[int]
+    others: list[int]  # the terms that do not contain it
+
+
+def effects_of(design: Design) -> list[Effect]:
+    variables = [frozenset(term.powers) for term in design.terms]
+    members: dict[frozenset[Hashable], list[int]] = {}
+    for i, own in enumerate(variables):
+        members.setdefault(own, []).append(i)
+    return [
+        Effect(
+            _label([design.terms[i] for i in terms]),
+            terms,
+            [i for i, other in enumerate(variables) if not own <= other],
+        )
+        for own, terms in members.items()
+    ]
+
+
+def _label(terms: list[Term]) -> str:
+    degrees, count, labels = [term.powers for term in terms], 1, []
+    for part in terms[0].parts:
+        degree = max(each[part.base] for each in degrees) if isinstance(part, Numeric) else 1
+        labels.append(f"poly({part.label},{degree})" if degree > 1 else part.label)
+        count *= degree
+    is_whole = count == len(terms) and degrees[0].total() == len(terms[0].parts)
+    return ":".join(labels) if is_whole else " + ".join(term.label for term in terms)
+
+
+def raw_columns(design: Design, factor: Cholesky) -> Array:
+    """The columns as written, net of any intercept, in the factor's orthonormal coordinates."""
+    columns = factor.r[:-1, :-1]
+    if design.shifts:
+        back = design.moved(design.origin * 0, {base: -shift for base, shift in design.shifts.items()})
+        columns = columns @ back.to_raw(DD(np.eye(len(columns)))).hi
+    columns = columns.copy()
+    columns[: design.intercept] = 0.0
+    return np.asarray(columns)
+
+
+def tested_directions(design: Design, factor: Cholesky) -> list[tuple[str, Array, Array]]:
+    """Each effect's label, the directions of the terms that contain it, and its own: all orthonormal."""
+    # Shifts stay within an effect and those that it contains, so the working columns span the same.
+    columns = factor.r[:-1, :-1].copy()
+    columns[: design.intercept] = 0.0
+    spans = [[column - design.fitted.start for column in coded.span] for coded in design.coded]
+    found = []
+    for label, terms, other_terms in effects_of(design):
+        tested, others = ([column for i in some for column in spans[i]] for some in (terms, other_terms))
+        containing = sorted(set(range(design.intercept, len(columns))).difference(others, tested))
+        if factor.aliased.any():
+            given = new_directions(columns, others + tested, containing)
+            own = new_directions(columns, others, tested)
+        else:  # a column's dual is orthogonal to every other column, so the rest need no visit
+            axes = np.linalg.qr(factor.root.hi[containing + tested].T)[0]
+            given, own = np.split(axes, [len(containing)], axis=1)
+        found.append((label, given, own))
+    return found
+
+
+class TestRow(NamedTuple):
+    term: str
+    df: int
+    sum_of_squares: Any = np.nan
+    f_statistic: Any = np.nan
+    p_value: Any = np.nan
+    chi_squared: Any = np.nan
+    df_denominator: Any = np.nan
+
+
+def table_of_tests(rows: Sequence[TestRow], title: str, shows_denominator: bool = False) -> ResultTable:
+    data: dict[str, Any] = {key: [row[i] for row in rows] for i, key in enumerate(TestRow._fields)}
+    data |= {key: np.array(data[key], float) for key in TestRow._fields[2:]}
+    optional = [
+        Column("sum_of_squares", "sum of squares"),
+        Column("f_statistic", "F"),
+        Column("chi_squared", "χ²"),
+    ]
+    columns = [
+        Column("term", "term", "text"),
+        Column("df", "df", "count"),
+        *([Column("df_denominator", "denominator df", "df")] if shows_denominator else []),
+        *(column for column in optional if np.isfinite(data[column.key]).any()),
+        Column("p_value", "p", "p"),
+    ]
+    return ResultTable(data, columns, title)
+
+
+def wald_tests(design: Design, factor: Cholesky, effects: Array, covariance: Covariance) -> ResultTable:
+    """`effects` are the fitted values in the factor's orthonormal coordinates."""
+    rows = []
+    for label, given, own in tested_directions(design, factor):
+        statistic, df, p_value = covariance.test(np.hstack([given, own]), effects, given.shape[1])
+        squares = np.nan if covariance.name else ((own.T @ effects) ** 2).sum()
+        rows.append(TestRow(label, own.shape[1], squares, statistic, p_value, df_denominator=df))
+    return table_of_tests(
+        rows, f"Type II {'robust Wald' if covariance.name else 'F'} tests", bool(covariance.name)
+    )
+
+
+def variance_inflation(moments: Moments, factor: Cholesky) -> Array:
+    """For each coefficient, 1 / (1 - R²) of its column on the others; NaN for the intercept."""
+    design = moments.design
+    lengths = (raw_columns(design, factor) ** 2).sum(axis=0)
+    inflation = lengths * (design.to_raw(factor.root).hi ** 2).sum(axis=1)
+    return np.asarray(
+        np.where(factor.aliased | (np.arange(len(inflation)) < design.intercept), np.nan, inflation)
+    )

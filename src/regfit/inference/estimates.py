@@ -1,0 +1,154 @@
+"""Coefficients in the user's units, with their tests and intervals: shared by every unpenalised fit."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regfit.errors import DataError, Notice, TooLittleData, counted, listing, quoted
+from regfit.formula.design import Design
+from regfit.inference.covariance import Covariance
+from regfit.model.linear import LinearPredictor
+from regfit.numerics.cholesky import Cholesky
+from regfit.numerics.distributions import critical_values, two_sided_p
+from regfit.numerics.double import DD, Array
+from regfit.results.table import Column, ResultTable
+from regfit.sample.moments import Moments
+
+KEYS = ("estimate", "std_error", "statistic", "p_value", "lower", "upper")
+TERM = Column("term", "term", "text")
+
+
+class Estimates(NamedTuple):
+    """For a batch of groups, every array has a leading axis with an entry a group."""
+
+    names: list[str]
+    values: Array  # (p,) as reported; NaN for a collinear column
+    contrasts: Array  # (p, k): each value in the covariance's coordinates
+    parameters: Array  # (p,) as the predictor holds them
+    parameter_contrasts: Array  # (p, k)
+    covariance: Covariance
+
+    def table(self, level: float) -> ResultTable:
+        names = self.names * (self.values.size // max(len(self.names), 1))
+        return wald_table(names, self.values, self.contrasts, self.covariance, level)
+
+    def predictor_fields(self, table: ResultTable) -> dict[str, Any]:
+        """Of one fit. Predictions use the least of the coefficients' df."""
+        covariance, contrasts = self.covariance, self.parameter_contrasts
+        df = float(np.fmin.reduce(table.data.get("df", []), initial=covariance.residual_df))
+        blind = (
+            None if covariance.blind is None else contrasts @ covariance.blind.T * (covariance.sigma or 1.0)
+        )
+        return {
+            "estimates": table.lists["estimate"],
+            "parameters": self.parameters,
+            "root": covariance.spread(contrasts),
+            "df": df if np.isfinite(df) else None,
+            "blind": blind,
+        }
+
+
+def interval_columns(level: float, prefix: str = "", style: str = "resolved") -> list[Column]:
+    return [Column(prefix + end, f"{100 * level:g}% {end}", style) for end in ("lower", "upper")]
+
+
+def coefficient_table(names: Sequence[str], columns: Sequence[Column], **values: Array) -> ResultTable:
+    """With all the usual keys, whether they apply or not."""
+    usual = dict.fromkeys(KEYS, np.full(len(names), np.nan))
+    return ResultTable(
+        {"term": names, **usual, **{key: own.ravel() for key, own in values.items()}}, [TERM, *columns]
+    )
+
+
+def wald_table(
+    names: Sequence[str], values: Array, contrasts: Array, covariance: Covariance, level: float
+) -> ResultTable:
+    df = covariance.df(contrasts)
+    errors = np.where(
+        np.isnan(values + df), np.nan, np.sqrt((covariance.spread(contrasts) ** 2).sum(axis=-1))
+    )
+    statistics, margins = values / np.where(errors > 0, errors, np.nan), errors * critical_values(level, df)
+    columns = [
+        Column("estimate", "estimate", "resolved"),
+        Column("std_error", "SE"),
+        *([Column("df", "df", "df")] if covariance.has_own_df else []),
+        Column("statistic", test_name(covariance), "fixed"),
+        Column("p_value", "p", "p"),
+        *interval_columns(level),
+    ]
+    found = (values, errors, statistics, two_sided_p(statistics, df), values - margins, values + margins)
+    own_df = {"df": df} if covariance.has_own_df else {}
+    return coefficient_table(names, columns, **dict(zip(KEYS, found, strict=True)), **own_df)
+
+
+def test_name(covariance: Covariance) -> str:
+    return "z" if np.isinf(covariance.residual_df).all() else "t"
+
+
+def estimate(moments: Moments, factor: Cholesky, slopes: DD, covariance: Covariance) -> Estimates:
+    """`slopes` are in the working basis."""
+    design, slopes = moments.design, slopes.map(np.copy)
+    slopes[..., :1] += moments.origin[..., -1:]  # zero without an intercept
+    hi = np.concatenate([slopes.hi[..., None], factor.root.hi], axis=-1)
+    lo = np.concatenate([slopes.lo[..., None], factor.root.lo], axis=-1)
+    raw = design.to_raw(DD(hi, lo), moments.origin).hi
+    if design.shifts and factor.aliased.ndim == 1 and factor.aliased.any():
+        # Undoing a shift can give a collinear column a share; hand it on to those that it repeats.
+        relations = design.to_raw(DD(factor.relations[:, factor.aliased])).hi
+        raw -= relations @ np.linalg.solve(relations[factor.aliased], raw[factor.aliased])
+    values = np.where(factor.aliased, np.nan, raw[..., 0])
+    return Estimates(design.names, values, raw[..., 1:], slopes.hi, factor.root.hi, covariance)
+
+
+def linear_predictor(moments: Moments, factor: Cholesky, fields: dict[str, Any]) -> LinearPredictor:
+    relations = factor.relations[:, factor.aliased] if factor.aliased.any() else None
+    return LinearPredictor.of(moments.design, ranges=moments.ranges, relations=relations, **fields)
+
+
+def errors_of(covariance: Covariance) -> dict[str, Any]:
+    """For a fit's `method`."""
+    return {"standard_errors": covariance.name, "clusters": covariance.clusters}
+
+
+def baselines(moments: Moments) -> dict[str, Any]:
+    """For a fit's `method`."""
+    design, factors = moments.design, moments.formula.factors
+    keys = dict.fromkeys(key for coded in design.coded for key, skip in coded.skips.items() if skip)
+    return {"baselines": {factors[key].name: design.levels[key][0] for key in keys} or None}
+
+
+def too_few_rows(n: int, design: Design) -> DataError:
+    return TooLittleData(
+        f"too few rows: {counted(n, 'row')} cannot give {counted(len(design.names), 'coefficient')} and "
+        "their errors. Use more rows or fewer terms, or --ridge, --lasso or --bayes."
+    )
+
+
+def unseen_notices(covariance: Covariance, cluster: str | None, table: ResultTable) -> list[Notice]:
+    if covariance.blind is None:
+        return []
+    unseen = [row.term for row in table if row.estimate is not None and row.std_error is None]
+    unit = f"a single cluster of {quoted(cluster)}" if cluster else "a single row"
+    message = (
+        f"No standard error or test for {listing(unseen, 6)}: each rests on {unit}, "
+        f"so nothing shows how much it would vary from one {'cluster' if cluster else 'row'} to another."
+    )
+    return [Notice("no_variance", message)] if unseen else []
+
+
+def collinearity_notices(moments: Moments, factor: Cholesky) -> list[Notice]:
+    if not factor.aliased.any():
+        return []
+    names, sizes = moments.design.names, np.sqrt(np.diag(moments.problem()[0].hi)[:-1])
+    findings = []
+    for j in np.flatnonzero(factor.aliased):
+        shares = np.abs(factor.relations[:j, j]) * sizes[:j]
+        involved = [
+            names[i] for i in np.flatnonzero(shares > 1e-6 * sizes[j]) if i >= moments.design.intercept
+        ]
+        nature = f"a combination of {listing(involved, 6)}" if involved else "constant"
+        findings.append(f"{quoted(names[j])} is {nature}")
+    message = f"Collinear, so without an estimate: {'; '.join(findings[:8])}"
+    message += f"; and {len(findings) - 8:,} more" if len(findings) > 8 else ""
+    return [Notice("collinear", f"{message}. Drop one of them, or use --ridge to keep all.")]

@@ -1,0 +1,74 @@
+"""A fit's view of a block of rows, shared by robust errors, diagnostics and plots."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from regfit.formula.roles import response, role_or
+from regfit.formula.rows import Rows
+from regfit.inference.covariance import Covariance
+from regfit.numerics.cholesky import FULL_LEVERAGE, Cholesky
+from regfit.numerics.double import Array
+from regfit.numerics.matrix import Matrix
+from regfit.options import Options
+from regfit.sample.moments import Moments
+from regfit.sample.sample import Sample
+
+
+class Residuals(NamedTuple):
+    """For a GLM, the working weights and residuals."""
+
+    matrix: Matrix
+    weights: Array
+    values: Array
+    fitted: Array  # on the model's scale
+
+
+class Solved(NamedTuple):
+    moments: Moments
+    factor: Cholesky
+    residuals: Callable[[Rows], Residuals]
+    is_normal: bool = True  # the errors are, by the model
+    known_sigma: float | None = None
+
+    @property
+    def sigma(self) -> float:
+        return self.known_sigma or float(np.sqrt(self.factor.rss / (self.moments.n - self.factor.rank)))
+
+    def coordinates(self, residuals: Residuals) -> tuple[Array, Array]:
+        """The rows in the basis that makes the weighted columns orthonormal, and their leverages."""
+        coordinates = residuals.matrix.times(self.moments.design.padded(self.factor.root.hi))
+        return coordinates, residuals.weights * np.einsum("ij,ij->j", coordinates, coordinates)
+
+    def standardised(self, residuals: Residuals, leverage: Array) -> Array:
+        """NaN where a row fixes its own fitted value."""
+        scaled = residuals.values * np.sqrt(residuals.weights / (1 - leverage)) / self.sigma
+        return np.asarray(np.where(leverage < FULL_LEVERAGE, scaled, np.nan))
+
+    def cooks_distance(self, standardised: Array, leverage: Array) -> Array:
+        return np.asarray(standardised**2 * leverage / (1 - leverage) / self.factor.rank)
+
+
+def solved_least_squares(moments: Moments, factor: Cholesky) -> Solved:
+    design, formula = moments.design, moments.formula
+    contrast = design.padded(-factor.slopes.hi, 1.0) if factor.rss else np.zeros(design.width)
+
+    def residuals(rows: Rows) -> Residuals:
+        matrix = design.matrix(rows, y := response(rows, formula))
+        values = matrix.times(contrast)
+        return Residuals(matrix, role_or(rows, formula, "weights", 1.0), values, y - values)
+
+    return Solved(moments, factor, residuals)
+
+
+def wants_robust_errors(options: Options) -> bool:
+    return "robust" in options or "cluster" in options
+
+
+def robust_covariance(sample: Sample, solved: Solved, options: Options) -> Covariance | None:
+    if not wants_robust_errors(options):
+        return None
+    from regfit.inference.sandwich import sandwich
+
+    return sandwich(sample.rows, solved, options.get("robust"))

@@ -1,0 +1,35 @@
+"""Generalised linear models. A new family is an entry in LINKS and a class in `families`."""
+
+from regfit.kinds.kind import Kind
+from regfit.options import Option
+
+LINKS = {  # a family's default comes first
+    "binomial": ("logit", "probit", "cloglog"),
+    "poisson": ("log", "identity", "sqrt"),
+    "gamma": ("log", "inverse", "identity"),
+}
+KIND = Kind(
+    "glm",
+    title="Counts and proportions",
+    options=(
+        Option(
+            "--family NAME",
+            f"One of {', '.join(LINKS)}.",
+            choices=tuple(LINKS),
+            conflicts=("method=all-subsets", "criterion=cp"),
+        ),
+        Option(
+            "--link NAME",
+            "logit, probit, cloglog; log, identity, sqrt, inverse. Default: logit for binomial, or else log.",
+            choices=tuple(dict.fromkeys(link for links in LINKS.values() for link in links)),
+            needs=("family",),
+        ),
+        Option("--trials TERM", "The total that a binomial count is out of.", needs=("family=binomial",)),
+        Option(
+            "--offset TERM", "A term with its coefficient fixed at 1, such as log(area).", needs=("family",)
+        ),
+    ),
+    chosen_by=("family",),
+    offers=("terms", "weights", "intervals", "robust errors", "tests", "residuals", "select"),
+    keys="link modelled_level ratio ratio_lower ratio_upper deviance null_deviance dispersion",
+)

@@ -1,0 +1,141 @@
+"""Solve many small least-squares groups at once, as stacks of arrays."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from regfit.formula.design import Design
+from regfit.formula.request import Formula
+from regfit.formula.roles import response, role_or, total_weights
+from regfit.formula.rows import Rows
+from regfit.inference.estimates import estimate
+from regfit.inference.fitted import Fitted
+from regfit.kinds.linear import KIND
+from regfit.kinds.linear.solver import method_of, own_covariance, statistics_of, story_of
+from regfit.model.linear import LinearPredictor
+from regfit.model.predictor import Model
+from regfit.model.scale import Scale
+from regfit.numerics.cholesky import Cholesky, diagonal, exact_factor, plain_factor
+from regfit.numerics.double import DD, Array, exact_products, rounded
+from regfit.results.fit import Fit
+from regfit.results.grouped import Batch
+from regfit.runtime.threads import ordered_map
+from regfit.sample.grouping import Wave
+from regfit.sample.moments import LARGEST, SMALLEST, Moments
+from regfit.sample.sample import Sample
+from regfit.sample.summarise import leaf_slots
+
+MAX_WIDTH = 60
+
+
+class _Fits:
+    def __init__(self, sample: Sample, moments: Moments, factor: Cholesky, level: float) -> None:
+        covariance = own_covariance(moments, factor)
+        estimates = estimate(moments, factor, factor.slopes, covariance)
+        self.size, self._sample, self._design = len(moments.n), sample, moments.design
+        self.tables = {
+            "coefficients": estimates.table(level),
+            "statistics": statistics_of(moments, factor, estimates.values),
+        }
+        self._model = Model(KIND.name, moments.formula, Scale(moments.formula), level, {})
+        self._method, self._story = method_of(moments, covariance, level), story_of(moments)
+        root = covariance.spread(estimates.parameter_contrasts)
+        self._arrays = (
+            moments.n,
+            moments.mean_weight,
+            moments.origin,
+            moments.ranges,
+            estimates.parameters,
+            root,
+        )
+
+    def fit(self, place: int) -> Fit:
+        n, weight, origin, ranges, parameters, root = (array[place] for array in self._arrays)
+        size = len(parameters)
+        table = self.tables["coefficients"][place * size : (place + 1) * size]
+        statistics = self.tables["statistics"][place]
+        predictor = LinearPredictor.of(
+            self._design.moved(origin),
+            estimates=table.data["estimate"],
+            parameters=parameters,
+            ranges=ranges,
+            root=root,
+            sigma=statistics.sigma,
+            df=statistics.df_residual,
+            mean_weight=float(weight),
+        )
+        model = self._model._replace(predictors={"": predictor})
+        return Fitted(
+            self._sample, model, int(n), self._method, table, statistics._asdict(), self._story
+        ).result()
+
+
+def solve_together(sample: Sample, wave: Wave, level: float) -> Iterator[tuple[list[int], Batch]]:
+    """The fits that need no notice and no error."""
+    formula, design = sample.formula, sample.design()
+    if design.width > MAX_WIDTH:
+        return
+    design = design.centred_on(wave.rows.take(slice(10_000)), None).moved(np.zeros(design.width))
+
+    def solve(groups: Array) -> list[tuple[list[int], Batch]]:
+        solved: list[tuple[list[int], Batch]] = []
+        for exact in (True,) if design.shifts else (False, True):  # more digits for those that need them
+            if not len(groups):
+                break
+            _, rows, is_real = wave.stack(groups)
+            moments = _summarise(rows, is_real, formula, design, exact)
+            factor, is_good = _factorise(moments, exact)
+            if is_good.any():
+                solved.append(
+                    (groups[is_good].tolist(), _Fits(sample, *_only(moments, factor, is_good), level))
+                )
+            groups = groups[~is_good]
+        return solved
+
+    for solved in ordered_map(solve, wave.like_sized(design.width, len(design.names))):
+        yield from solved
+
+
+def _summarise(rows: Rows, is_real: Array, formula: Formula, design: Design, exact: bool) -> Moments:
+    def by_group(values: Array) -> Array:
+        return values.reshape(-1, *is_real.shape).swapaxes(0, 1)
+
+    def per_row(name: str) -> Array:
+        return role_or(rows, formula, name, 1.0).reshape(is_real.shape)
+
+    columns = design.matrix(rows, response(rows, formula), exact).expanded()
+    columns = columns.map(by_group) if exact else by_group(columns)
+    origin = rounded(columns).mean(axis=-1) * design.intercept
+    origin[:, 0] = 0.0
+    weights = total_weights(rows, formula)
+    weights = (is_real * (1.0 if weights is None else weights.reshape(is_real.shape)))[:, None, :]
+    if exact:
+        columns = (columns - origin[..., None]) * DD(weights).sqrt()
+        gram = exact_products(columns, columns)
+    else:
+        columns -= origin[..., None]
+        columns *= np.sqrt(weights)
+        gram = DD(columns @ columns.mT)
+    counts = per_row("frequency") * is_real
+    logs = (counts * np.log(per_row("weights"))).sum(axis=1)
+    leaves = rows.values[leaf_slots(rows, formula)].reshape(len(formula.leaves), *is_real.shape)
+    ranges = np.stack([leaves.min(axis=-1).T, leaves.max(axis=-1).T], axis=1)
+    return Moments(formula, design, origin, gram, counts.sum(axis=1), logs, ranges)
+
+
+def _factorise(moments: Moments, exact: bool) -> tuple[Cholesky, Array]:
+    """The factors, and which groups need no notice, no error and no more digits."""
+    gram, magnitudes = moments.problem()
+    in_range = ((diagonal(gram.hi) > SMALLEST) & (magnitudes < LARGEST)).all(axis=-1)
+    if exact:
+        factor = exact_factor(gram, magnitudes, moments.design.intercept)
+        return factor, in_range & ~factor.aliased.any(axis=-1) & (factor.rss > 0)
+    factor, is_safe = plain_factor(gram.hi, magnitudes)
+    return factor, in_range & is_safe
+
+
+def _only(moments: Moments, factor: Cholesky, which: Array) -> tuple[Moments, Cholesky]:
+    arrays = {
+        name: getattr(moments, name)[which] for name in ("origin", "gram", "n", "log_weights", "ranges")
+    }
+    return moments._replace(**arrays), Cholesky._make(field[which] for field in factor)

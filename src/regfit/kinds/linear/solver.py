@@ -1,0 +1,200 @@
+"""Least squares from the rows' moments."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from regfit.errors import Notice
+from regfit.formula.terms import Term
+from regfit.inference.covariance import Covariance
+from regfit.inference.estimates import (
+    baselines,
+    collinearity_notices,
+    errors_of,
+    estimate,
+    linear_predictor,
+    too_few_rows,
+    unseen_notices,
+)
+from regfit.inference.fitted import Fitted
+from regfit.inference.residuals import robust_covariance, solved_least_squares, wants_robust_errors
+from regfit.kinds.linear import KIND
+from regfit.kinds.solver import Solver
+from regfit.model.predictor import Model
+from regfit.model.scale import Scale
+from regfit.numerics.cholesky import Cholesky
+from regfit.numerics.criteria import complexity, log_likelihood
+from regfit.numerics.distributions import f_tail
+from regfit.numerics.double import Array
+from regfit.options import Options
+from regfit.results.fit import Story
+from regfit.results.grouped import Batch
+from regfit.results.narrative import r_squared_name, sum_of_terms
+from regfit.results.table import Column, ResultTable, plain
+from regfit.sample.grouping import Wave
+from regfit.sample.moments import Moments
+from regfit.sample.sample import Sample, asks_for_folds
+
+PERFECT_FIT = Notice(
+    "perfect_fit",
+    "The fit is perfect: no residual is left, so there are no tests. "
+    "Is the response computed from the predictors?",
+)
+
+
+class LeastSquares(Solver):
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self.needs_rows = wants_robust_errors(options) or asks_for_folds(options)
+
+    def fit(self, sample: Sample) -> Fitted:
+        return self._fit(sample, sample.moments())
+
+    def select(self, sample: Sample, kept: Sequence[Term]) -> Fitted:
+        from regfit.selection.least_squares import select_least_squares
+
+        moments, folds = (
+            sample.folds(self.options) if asks_for_folds(self.options) else (sample.moments(), [])
+        )
+        choice = select_least_squares(moments, folds, kept, self.options)
+        chosen = moments.subset(choice.terms)
+        return choice.told_with(self._fit(sample.under(chosen.formula), chosen))
+
+    def fit_together(self, sample: Sample, wave: Wave) -> Iterator[tuple[list[int], Batch]]:
+        from regfit.kinds.linear.batches import solve_together
+
+        return iter(()) if self.needs_rows else solve_together(sample, wave, self.level)
+
+    def _fit(self, sample: Sample, moments: Moments) -> Fitted:
+        factor = solve(moments)
+        solved = solved_least_squares(moments, factor)
+        covariance = robust_covariance(sample, solved, self.options) or own_covariance(moments, factor)
+        estimates = estimate(moments, factor, factor.slopes, covariance)
+        table, statistics = (
+            estimates.table(self.level),
+            statistics_of(moments, factor, estimates.values)[0]._asdict(),
+        )
+        if covariance.name:
+            tested = np.flatnonzero(~factor.aliased)[moments.design.intercept :]
+            f, df, p_value = plain(covariance.test(np.eye(len(factor.aliased))[:, tested], factor.r[:-1, -1]))
+            statistics |= {"f_statistic": f, "f_p_value": p_value, "f_df": (len(tested), df) if df else None}
+        fields = estimates.predictor_fields(table) | {
+            "sigma": statistics["sigma"],
+            "mean_weight": float(moments.mean_weight),
+        }
+        model = Model(
+            KIND.name,
+            moments.formula,
+            Scale(moments.formula),
+            self.level,
+            {"": linear_predictor(moments, factor, fields)},
+        )
+        notices = unseen_notices(covariance, moments.formula.labels.get("cluster"), table)
+        notices += collinearity_notices(moments, factor) + ([] if factor.rss else [PERFECT_FIT])
+        return Fitted(
+            sample,
+            model,
+            int(moments.n),
+            method_of(moments, covariance, self.level),
+            table,
+            statistics,
+            story_of(moments),
+            notices,
+            estimates,
+            solved,
+            partial(_tests, moments, factor, covariance),
+        )
+
+
+def solve(moments: Moments) -> Cholesky:
+    """The factor, or an error if the rows cannot support the model."""
+    design, n = moments.design, int(moments.n)
+    if n <= design.numeric_coefficients:
+        raise too_few_rows(n, design)
+    moments.check_response_varies()
+    factor = moments.factorise()
+    if factor.aliased.any() or not factor.rss:
+        moments.check_weights()
+    if n <= factor.rank:
+        raise too_few_rows(n, design)
+    return factor
+
+
+def own_covariance(moments: Moments, factor: Cholesky) -> Covariance:
+    df = moments.n - factor.rank
+    return Covariance(np.sqrt(factor.rss / df), df)
+
+
+def method_of(moments: Moments, covariance: Covariance, level: float) -> dict[str, Any]:
+    return {"name": "least squares", "level": level, "test": "t"} | errors_of(covariance) | baselines(moments)
+
+
+def story_of(moments: Moments) -> Story:
+    name = r_squared_name(moments.formula)
+    statistics = (
+        name + " = {r_squared:near_one}",
+        f"adjusted {name}" + " = {adj_r_squared:near_one}",
+        "r = {r:near_one}",
+        "σ = {sigma:number} on {df_residual:thousands} df",
+        "F({f_df.0:df}, {f_df.1:df}) = {f_statistic:number}, p = {f_p_value:p}",
+        "AIC = {aic:fixed}",
+        "BIC = {bic:fixed}",
+    )
+    brief = (Column("statistics.r_squared", name), Column("statistics.sigma", "σ"))
+    return Story("Least squares", sum_of_terms, statistics, brief)
+
+
+def statistics_of(moments: Moments, factor: Cholesky, estimates: Array) -> ResultTable:
+    """A row for the fit, or for each fit of a batch."""
+    n, rss, rank, first = moments.n, factor.rss, factor.rank, int(moments.design.intercept)
+    df, model_df = n - rank, np.asarray(rank - first)
+    explained = (factor.r[..., first:-1, -1] ** 2).sum(axis=-1)
+    r_squared = explained / (explained + rss)
+    sign = np.where((model_df == 1) & (np.nansum(estimates[..., first:], axis=-1) < 0), -1.0, 1.0)
+    f_statistic = explained / model_df / (rss / df)
+    likelihood = log_likelihood(rss, n, moments.log_weights)
+    columns = {
+        "r": np.where(model_df > 0, sign * np.sqrt(r_squared), np.nan),
+        "r_squared": r_squared,
+        "adj_r_squared": 1 - rss / (explained + rss) * (n - first) / df,
+        "sigma": np.sqrt(rss / df),
+        "f_statistic": f_statistic,
+        "f_p_value": f_tail(f_statistic, model_df, df),
+        "df_residual": df.astype(int),
+        "log_likelihood": likelihood,
+        "aic": complexity("aic", rank + 1, n) - 2 * likelihood,
+        "bic": complexity("bic", rank + 1, n) - 2 * likelihood,
+    }
+    table = ResultTable({key: np.atleast_1d(values) for key, values in columns.items()})
+    return table.plus(
+        f_df=list(zip(np.atleast_1d(model_df).tolist(), table.data["df_residual"].tolist(), strict=True))
+    )
+
+
+def _tests(moments: Moments, factor: Cholesky, covariance: Covariance) -> dict[str, ResultTable]:
+    from regfit.inference.effects import wald_tests
+
+    n, first, rank = int(moments.n), int(moments.design.intercept), factor.rank
+    explained, rss = float((factor.r[first:-1, -1] ** 2).sum()), float(factor.rss)
+    variation = ResultTable.of_rows(
+        "source df sum_of_squares",
+        [
+            ("model", rank - first, explained),
+            ("residual", n - rank, rss),
+            ("total", n - first, explained + rss),
+        ],
+        [
+            Column("source", "variation", "text"),
+            Column("df", "df", "count"),
+            Column("sum_of_squares", "sum of squares"),
+        ],
+    )
+    return {
+        "anova": wald_tests(moments.design, factor, factor.r[:-1, -1], covariance),
+        "variation": variation,
+    }
+
+
+SOLVER = LeastSquares

@@ -1,0 +1,25 @@
+"""Every size and budget. Read them at use, as `limits.NAME`:
+tests shrink them to reach the paths of large data."""
+
+# Limits that docs/input.md states
+MAX_COLUMNS = 5000
+MAX_LEVELS = 2000
+MAX_POWER = 30
+MAX_DEPTH = 50  # of a term's nesting
+MAX_LINE_BYTES = 16_000_000
+MAX_CELLS = 260_000_000  # groups x folds x columns²: 2 GB, or twice that where digits are at risk
+MAX_GRID_ROWS = 1_000_000  # of --at
+MAX_SETTINGS = 200_000  # distinct rows of predictors that the lack-of-fit test keeps track of
+FEW_ROWS = 10_000  # so few are kept in any case, for checks that nobody asked for
+
+# Sizes that change the time and the memory, but no answer
+HEAD_BYTES = 1 << 18  # a file within this size is read sooner than pyarrow is imported
+CHUNK_BYTES = 1 << 21
+BLOCK_CELLS = 1 << 18  # a block's matrix stays in the processor's cache
+SLICE_CELLS = 1 << 21  # values that prediction works on at a time
+MEMORY_BUDGET = 112 << 20  # bytes of parsed rows; the rest go to a temporary file
+WAVE_CELLS = 6 << 20  # values that are in memory and sorted by group at one time
+BATCH_CELLS = 400_000  # of the subset search's nodes
+CHEAP_WORK = 1_000_000  # rows x columns² below which exact sums cost too little to think about
+FEW_GROUPS = 20  # these are fitted singly, which always keeps every digit
+MAX_STREAMED_TERMS = 600  # wider than this, a chunk of text has too few rows to be summed alone

@@ -1,0 +1,1 @@
+"""What prediction needs from a fit: no rows, and nothing executable."""

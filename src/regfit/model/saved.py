@@ -1,0 +1,110 @@
+"""The parts of a model file that all kinds share, checked on the way in. A fault is a ValueError."""
+
+from functools import lru_cache
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from regfit import limits
+from regfit.formula.design import Design
+from regfit.formula.expressions import FUNCTIONS, OPERATORS, READERS, Expr
+from regfit.formula.request import Formula
+from regfit.formula.terms import Term
+from regfit.model.linear import LinearPredictor
+from regfit.numerics.double import Array
+
+Matrix = list[list[float]]
+
+
+class _Equation(Struct):
+    coefficients: list[tuple[str, float | None]]
+    levels: dict[str, Annotated[list[str], Meta(min_length=2)]]
+    slopes: list[float]
+    ranges: Matrix
+    root: Matrix | None
+    sigma: Annotated[float, Meta(ge=0, lt=1e150)] | None
+    df: Annotated[float, Meta(gt=0, lt=1e15)] | None
+    mean_weight: Annotated[float, Meta(gt=0)] | None = None
+    blind: Matrix | None = None
+
+
+class _Linear(Struct):
+    shifts: list[tuple[list[Any], float]]
+    origin: list[float]
+    relations: Matrix | None
+
+
+def require(holds: object, why: str) -> None:
+    if not holds:
+        raise ValueError(why)
+
+
+def array(values: Any, name: str, *shape: int | None) -> Array:
+    """None in the shape allows any length."""
+    found = np.array(
+        msgspec.convert(values, Matrix if len(shape) == 2 else list[float]), float, ndmin=len(shape)
+    )
+    found = found if len(values) else found.reshape([0] * len(shape))
+    require(
+        all(want in (None, got) for want, got in zip(shape, found.shape, strict=True)),
+        f"'{name}' does not match the terms",
+    )
+    return found
+
+
+def expression(node: Any, depth: int = 0) -> Expr:
+    op, *args = msgspec.convert(node, Annotated[list[Any], Meta(min_length=2)])
+    require(
+        len(args) == (2 if op in OPERATORS else 1) and depth <= 2 * limits.MAX_DEPTH, "a term is malformed"
+    )
+    if op in READERS or op == "number":
+        return Expr(op, (msgspec.convert(args[0], float if op == "number" else str),))
+    require(op in OPERATORS or op in FUNCTIONS, "a term has an unknown function")
+    return Expr(op, tuple(expression(arg, depth + 1) for arg in args))
+
+
+def predictor_fields(formula: Formula, saved: dict[str, Any]) -> dict[str, Any]:
+    """Those of `Predictor`."""
+    own = msgspec.convert(saved, _Equation)
+    size, ranges = len(own.coefficients), array(own.ranges, "ranges", 2, len(formula.leaves))
+    require((ranges[0] <= ranges[1]).all(), "a range is reversed")
+    require(own.levels.keys() == formula.factors.keys(), "its levels do not match its terms")
+    require(all(len(set(names)) == len(names) for names in own.levels.values()), "a level is repeated")
+    return {
+        "names": [name for name, _ in own.coefficients],
+        "estimates": [value for _, value in own.coefficients],
+        "levels": own.levels,
+        "parameters": array(own.slopes, "slopes", size),
+        "ranges": ranges,
+        "root": None if own.root is None else array(own.root, "root", size, None),
+        "blind": None if own.blind is None else array(own.blind, "blind", size, None),
+        "sigma": own.sigma,
+        "df": own.df,
+        "mean_weight": own.mean_weight,
+    }
+
+
+@lru_cache(maxsize=16)  # groups mostly share their levels
+def _design(
+    terms: tuple[Term, ...], intercept: bool, levels: tuple[tuple[str, tuple[str, ...]], ...]
+) -> Design:
+    return Design(terms, intercept, dict(levels))
+
+
+def linear_fields(formula: Formula, saved: dict[str, Any]) -> dict[str, Any]:
+    fields, own = predictor_fields(formula, saved), msgspec.convert(saved, _Linear)
+    levels = tuple((key, tuple(names)) for key, names in fields["levels"].items())
+    design = _design(formula.terms, formula.intercept, levels)
+    require(fields["names"] == design.names, "its coefficients do not match its terms")
+    shifts = {expression(base): shift for base, shift in own.shifts}
+    relations = None if own.relations is None else array(own.relations, "relations", len(design.names), None)
+    return fields | {
+        "design": design.moved(array(own.origin, "origin", design.width), shifts),
+        "relations": relations,
+    }
+
+
+def linear_predictor(formula: Formula, saved: dict[str, Any]) -> LinearPredictor:
+    return LinearPredictor(**linear_fields(formula, saved))

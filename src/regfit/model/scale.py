@@ -1,0 +1,70 @@
+"""How the scale on which a model is fitted relates to the response as it was measured."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regfit.formula.expressions import undo
+from regfit.formula.request import Formula
+from regfit.formula.rows import Rows
+from regfit.formula.terms import Numeric
+from regfit.numerics.double import Array
+
+
+class Band(NamedTuple):
+    centre: Array
+    lower: Array
+    upper: Array
+
+
+class Scale:
+    """For a response with normal errors, perhaps after a transform such as log(y)."""
+
+    has_normal_errors = True
+    outcomes: list[str] | None = None  # a text response's levels
+
+    def __init__(self, formula: Formula) -> None:
+        self.formula = formula
+
+    @property
+    def label(self) -> str:
+        """Of what `to_mean` gives."""
+        return self.formula.response.label
+
+    @property
+    def left_side(self) -> str:
+        return self.label
+
+    @property
+    def _response(self) -> Numeric:
+        assert isinstance(self.formula.response, Numeric)
+        return self.formula.response
+
+    def to_mean(self, values: Array) -> Array:
+        """From the model's scale to that of `observed`."""
+        return values
+
+    def from_readings(self, rows: Rows, readings: Array) -> Array:
+        return readings
+
+    def observed(self, rows: Rows, in_own_units: bool = False) -> Array:
+        """NaN where it is missing."""
+        expr = undo(self._response.base)[0] if in_own_units else self._response.base
+        return np.asarray(expr.evaluate(rows.of))
+
+    def to_own_units(self, values: Array) -> Array:
+        return undo(self._response.base)[1](values)
+
+    def band_in_own_units(self, band: Band) -> Band:
+        centre, first, second = map(self.to_own_units, band)
+        if centre is band.centre:
+            return band
+        # A falling transform swaps the ends. An end beyond a pole, as 1/y has at zero, is unbounded.
+        is_rising = self.to_own_units(band.centre + 1e-6 * (band.upper - band.centre)) >= centre
+        lower, upper = np.where(is_rising, first, second), np.where(is_rising, second, first)
+        return Band(
+            centre, np.where(lower <= centre, lower, np.nan), np.where(upper >= centre, upper, np.nan)
+        )
+
+    def saved(self) -> dict[str, Any]:
+        return {"family": None, "link": None, "outcomes": None}

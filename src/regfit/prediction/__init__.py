@@ -1,0 +1,1 @@
+"""A saved or fresh model applied to new rows, forward and in reverse."""

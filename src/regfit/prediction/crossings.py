@@ -1,0 +1,168 @@
+"""Where curves, and their bands, cross given readings.
+
+The estimate is where the curve meets the reading, and the interval is the stretch around it over
+which the band still holds the reading. Both are bracketed on a grid and then refined, so any
+curve that the terms can express will do.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from regfit.formula.request import Formula
+from regfit.formula.rows import Rows
+from regfit.model.predictor import Predictor
+from regfit.numerics.double import Array
+from regfit.numerics.roots import find_roots
+from regfit.prediction.stacks import Stack
+
+NOTES = (
+    "",
+    "no answer: the curve never reaches this reading",
+    "no unique answer: the curve reaches this reading more than once",
+    "the interval is unbounded",
+    "no interval: the weight is undefined here",
+)
+FINE, UNREACHED, AMBIGUOUS, UNBOUNDED, UNWEIGHTED = range(5)
+MAX_STRIDES = 200
+ZOOMS = 7  # each narrows a turning point eightfold
+
+
+def grid_around(low: float, high: float) -> Array:
+    """Dense over the fitted range, ever sparser beyond it, and closing in on zero for logarithms."""
+    span = (high - low) or abs(high) or 1.0
+    reach = span * np.append(np.geomspace(1e-9, 1e-2, 3), np.geomspace(0.02, 1e9, 60))
+    near_zero = np.geomspace(1e-30, 1, 40) * (min(abs(low), abs(high)) or span)
+    inside = np.geomspace(low, high, 40)[1:-1] if low > 0 else np.zeros(0)
+    outside = np.concatenate([low - reach, high + reach, near_zero, -near_zero, [0.0]])
+    return np.unique(
+        np.concatenate([np.linspace(low, high, 81), inside, outside[(outside < low) | (outside > high)]])
+    )
+
+
+class Unknown(Protocol):
+    """How a trial value of the predictor enters the rows with the given numbers."""
+
+    formula: Formula
+    interval: str
+    level: float
+
+    def at(self, rows: Rows, numbers: Array, x: Array) -> Rows: ...
+
+    def noise_at(self, predictor: Predictor, rows: Rows, numbers: Array, x: Array) -> Array | float: ...
+
+
+class Crossings:
+    """Readings on one stack of predictors. Methods take the numbers of the rows that they work on."""
+
+    def __init__(
+        self, unknown: Unknown, stack: Stack, rows: Rows, which: Array, targets: Array, copies: Array
+    ) -> None:
+        self._unknown, self._stack, self._rows = unknown, stack, rows
+        self._which, self._targets, self._copies = which, targets, copies
+
+    def _centre(self, x: Array, numbers: Array) -> Array:
+        return self._stack.at(self._which[numbers]).mean(self._unknown.at(self._rows, numbers, x))
+
+    def _slack(self, x: Array, numbers: Array) -> Array:
+        """How far inside the band the reading is; negative outside it."""
+        predictor, targets = self._stack.at(self._which[numbers]), self._targets[numbers]
+        noise = self._unknown.noise_at(predictor, self._rows, numbers, x) / self._copies[numbers]
+        band = predictor.band(self._unknown.at(self._rows, numbers, x), self._unknown.level, noise)
+        return np.asarray(np.minimum(band.upper - targets, targets - band.lower))
+
+    def solve(self) -> tuple[Array, Array]:
+        results = np.full((4, self._rows.size), np.nan)
+        left, right, slopes, notes = self._brackets()
+        found = np.flatnonzero(notes == FINE)
+        roots = find_roots(
+            lambda x, i: self._centre(x, found[i]) - self._targets[found[i]], left[found], right[found]
+        )
+        misses = np.abs(self._centre(roots, found) - self._targets[found])
+        is_pole = ~(
+            misses <= 1e-6 * np.abs(slopes * (right - left))[found] + 1e-12 * np.abs(self._targets[found])
+        )
+        notes[found[is_pole]] = UNREACHED
+        found, roots = found[~is_pole], roots[~is_pole]
+        results[0, found] = roots
+        results[3] = np.where(notes == UNREACHED, 1.0, np.nan)
+        results[3, found] = self._stack.at(self._which[found]).is_outside(
+            self._unknown.at(self._rows, found, roots), self._unknown.formula.leaves
+        )
+        if self._unknown.interval != "none":
+            slack = self._slack(roots, found)
+            reach = np.abs(slack / slopes[found])
+            results[1:3, found] = [self._edge(roots, found, side * reach, slack) for side in (-1, 1)]
+            notes[found[np.isnan(results[1:3, found]).any(axis=0)]] = UNBOUNDED
+            notes[found[np.isnan(slack)]] = UNWEIGHTED
+        return results, notes
+
+    def _brackets(self) -> tuple[Array, Array, Array, Array]:
+        """For each reading: the ends of the grid cell that holds its answer, the slope there, and a note."""
+        size, levels = self._rows.size, self._stack.first.levels
+        left, right, slopes, notes = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size, int)
+        curve = self._which
+        for key, names in levels.items():
+            curve = np.unique(curve * len(names) + self._rows.level_index(key, names), return_inverse=True)[1]
+        order = curve.argsort(kind="stable")
+        for numbers in np.split(order, np.flatnonzero(np.diff(curve[order])) + 1):
+            low, high = self._stack.at(self._which[numbers[0]]).ranges[:, 0]
+            grid = self._with_turning_points(grid_around(low, high), numbers[0])
+            heights = self._centre(grid, np.full(len(grid), numbers[0]))
+            inside, beyond = _usable_cells(grid, heights, low, high)
+            is_above = heights > self._targets[numbers, None]
+            crosses = is_above[:, 1:] != is_above[:, :-1]
+            # An answer within the fitted range wins over any outside it.
+            crosses &= np.where((crosses & inside).any(axis=1, keepdims=True), inside, beyond)
+            cells, count = crosses.argmax(axis=1), np.count_nonzero(crosses, axis=1)
+            left[numbers], right[numbers] = grid[cells], grid[cells + 1]
+            slopes[numbers] = (np.diff(heights) / np.diff(grid))[cells]
+            notes[numbers] = np.select([count == 0, count > 1], [UNREACHED, AMBIGUOUS], FINE)
+        return left, right, slopes, notes
+
+    def _with_turning_points(self, grid: Array, row: int) -> Array:
+        """A curve that turns within a cell crosses some readings twice there, which its ends would hide."""
+        heights = self._centre(grid, np.full(len(grid), row))
+        rises = np.diff(heights) * (np.abs(np.diff(heights)) > 1e-13 * np.abs(heights[1:]))
+        turns = np.flatnonzero(rises[:-1] * rises[1:] < 0)
+        left, right, each = grid[turns], grid[turns + 2], np.arange(len(turns))
+        for _ in range(ZOOMS if len(turns) else 0):
+            trials = np.linspace(left, right, 17, axis=1)
+            heights = self._centre(trials.ravel(), np.full(trials.size, row)).reshape(trials.shape)
+            best = (
+                np.nan_to_num(heights * np.sign(rises[turns, None]), nan=-np.inf).argmax(axis=1).clip(1, 15)
+            )
+            left, right = trials[each, best - 1], trials[each, best + 1]
+        return np.union1d(grid, (left + right) / 2)
+
+    def _edge(self, roots: Array, numbers: Array, reach: Array, slack: Array) -> Array:
+        """Walk from each root in growing strides until the band lets go of the reading; NaN if it never
+        does."""
+        edges = np.where(slack <= 0, roots, np.nan)
+        inner, outer, strides = roots.copy(), np.full(len(roots), np.nan), 0.6 * reach
+        walking = np.flatnonzero(slack > 0)
+        for _ in range(MAX_STRIDES):
+            if not len(walking):
+                break
+            trial = inner[walking] + strides[walking]
+            there = self._slack(trial, numbers[walking])
+            outer[walking[there < 0]] = trial[there < 0]
+            inner[walking[there >= 0]] = trial[there >= 0]
+            strides[walking] *= np.where(np.isnan(there), 0.3, 1.3)  # NaN: past the edge of the domain
+            walking = walking[~(there < 0)]
+        ended = np.flatnonzero(~np.isnan(outer))
+        edges[ended] = find_roots(lambda x, i: self._slack(x, numbers[ended[i]]), inner[ended], outer[ended])
+        return edges
+
+
+def _usable_cells(grid: Array, heights: Array, low: float, high: float) -> tuple[Array, Array]:
+    """The cells within the fitted range, and those outside it up to where the curve first turns."""
+    rises = np.diff(heights)
+    first, stop = np.searchsorted(grid, [low, high])
+    inside, beyond = np.zeros((2, len(rises)), bool)
+    inside[first:stop] = np.isfinite(rises[first:stop])
+    if first < stop:
+        noise = 1e-13 * np.abs(heights[1:])
+        for cells, edge in ((slice(first - 1, None, -1), first), (slice(stop, None), stop - 1)):
+            beyond[cells] = np.logical_and.accumulate(rises[cells] * np.sign(rises[edge]) >= -noise[cells])
+    return inside, beyond

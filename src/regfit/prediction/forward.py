@@ -1,0 +1,64 @@
+"""Predictions for each row of a table, block by block."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from regfit.formula.terms import Factor, Numeric, Term
+from regfit.model.predictor import Model
+from regfit.model.scale import Band
+from regfit.options import Options
+from regfit.prediction.job import Job, Predicted
+from regfit.read.base import Block, Table
+
+T = TypeVar("T")
+
+
+class Forward(Job):
+    def __init__(self, model: Model, table: Table, options: Options) -> None:
+        super().__init__(model, table, options)
+        formula = self.formula
+        self._in_own_units = options.get("scale") != "model"
+        self._weights, self._leaves = self.weights(set()), formula.leaves
+        outcome = [formula.response, *(part for role, part in formula.roles.items() if role == "trials")]
+        is_comparable = self._in_own_units or model.scale.has_normal_errors
+        self._has_response = is_comparable and all(map(self.provides, Term(tuple(outcome)).keys))
+        optional = [*(outcome if self._has_response else ()), *filter(None, [self._weights])]
+        # Only their columns are read: log(y) of a zero must not stop a prediction.
+        leaves = [
+            Numeric("", leaf) for part in optional if isinstance(part, Numeric) for leaf in part.base.leaves()
+        ]
+        self._schema = self.schema(
+            formula.predictors, [*leaves, *(part for part in optional if isinstance(part, Factor))]
+        )
+        self._inputs = [self._schema.slots[part.base] for part in formula.predictors]
+        self.names = ["predicted", *self.ends, "extrapolated", *(["residual"] if self._has_response else [])]
+
+    def scan(self, finish: Callable[[Predicted], T]) -> Iterator[T]:
+        return self.table.scan(
+            self._schema.request(keep_incomplete=True), lambda block: finish(self._predict(block))
+        )
+
+    def _predict(self, block: Block) -> Predicted:
+        rows, scale = self._schema.rows(block.numbers, block.codes, block.lines), self.model.scale
+        rows.refuse_undefined("")
+        results = np.full((4, rows.size), np.nan)
+        complete = np.asarray(~np.isnan(rows.values)[self._inputs].any(axis=0))
+        for stack, numbers, places in self.stacks.batches(rows, complete):
+            some, predictor = rows if len(numbers) == rows.size else rows.take(numbers), stack.at(places)
+            weights = self._weights.base.evaluate(some.of) if self._weights else None
+            results[:3, numbers] = predictor.band(some, self.level, self.noise(predictor, weights))
+            results[3, numbers] = predictor.is_outside(some, self._leaves)
+        if offset := self.formula.roles.get("offset"):
+            results[:3] += rows.of(offset.base)
+        band = scale.band_in_own_units(Band(*results[:3])) if self._in_own_units else Band(*results[:3])
+        found = {
+            "predicted": band.centre,
+            "lower": band.lower,
+            "upper": band.upper,
+            "extrapolated": results[3],
+        }
+        if self._has_response:
+            found["residual"] = scale.observed(rows, self._in_own_units) - band.centre
+        return Predicted(block, {name: found[name] for name in self.names})

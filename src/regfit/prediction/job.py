@@ -1,0 +1,107 @@
+"""What forward and inverse prediction share: a model's needs, met from a table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from regfit.errors import DataError, Notice, UsageError, listing, quoted
+from regfit.formula.rows import Schema
+from regfit.formula.terms import Factor, Numeric, Part, Term
+from regfit.model.predictor import Model, Predictor
+from regfit.numerics.double import Array
+from regfit.options import Options
+from regfit.prediction.stacks import Stacks
+from regfit.read.base import Block, Table
+from regfit.read.cells import to_number
+from regfit.read.fields import Levels
+
+T = TypeVar("T")
+
+
+class Predicted(NamedTuple):
+    """A block's results. NaN is an empty cell; `extrapolated` is 0 or 1."""
+
+    block: Block
+    numbers: dict[str, Array]
+    notes: list[str] | None = None
+
+
+class Job(ABC):
+    def __init__(self, model: Model, table: Table, options: Options) -> None:
+        self.model, self.formula, self.table, self.options = model, model.formula, table, options
+        self.notices: list[Notice] = []
+        self.header = table.header  # of the cells that go before the results
+        self.names: list[str] = []  # of the results
+        self.level = options.get("level", model.level)
+        self.stacks, self._keys = Stacks(model), self.formula.keys
+        usual = "prediction" if model.scale.has_normal_errors else "confidence"
+        has_intervals = model.predictor.root is not None
+        self.interval = options.get("interval", usual if has_intervals else "none")
+        if not has_intervals and (self.interval != "none" or "level" in options):
+            raise UsageError(
+                "--interval and --level cannot be used with this model: its fit has no intervals."
+            )
+        if self.interval == "prediction" and usual != "prediction":
+            raise UsageError("--interval prediction cannot be used with a --family model. Use confidence.")
+        self.ends = [] if self.interval == "none" else ["lower", "upper"]
+
+    @abstractmethod
+    def scan(self, finish: Callable[[Predicted], T]) -> Iterator[T]:
+        """`finish` runs on any thread; its results come in the order of the rows."""
+
+    def provides(self, key: str) -> bool:
+        """A loose match does not count if it is exactly another of the model's columns, as t is for T."""
+        columns = self.table.columns
+        return key in columns and ((found := columns.find(key).key) == key or found not in self._keys)
+
+    def _levels(self, key: str) -> Levels:
+        is_group = key == self.formula.labels.get("by")
+        known = (
+            list(self.model.predictors)
+            if is_group
+            else self.model.predictor.levels.get(key, self.model.scale.outcomes)
+        )
+        return Levels(key, all(to_number(name, ".") is not None for name in known or [""]))
+
+    def schema(self, needed: list[Numeric], optional: list[Part]) -> Schema:
+        """Refuses a table that lacks a needed column."""
+        needed = needed + [part for role, part in self.formula.roles.items() if role == "offset"]
+        keys = [*self.formula.factors, *(key for role, key in self.formula.labels.items() if role == "by")]
+        wanted = dict.fromkeys([*(leaf.args[0] for part in needed for leaf in part.base.leaves()), *keys])
+        if lacking := [key for key in wanted if not self.provides(key)]:
+            raise DataError(
+                f"the model needs {listing(map(quoted, lacking))}, "
+                f"but {self.table.columns.not_found(lacking[0])}"
+            )
+        keys += [part.key for part in optional if isinstance(part, Factor)]
+        numerics = needed + [part for part in optional if isinstance(part, Numeric)]
+        return Schema(self.table, numerics, map(self._levels, keys))
+
+    def weights(self, also_known: set[str]) -> Numeric | None:
+        """The weights that a prediction interval needs, if the new rows can give them."""
+        part = self.formula.roles.get("weights")
+        if part is None or self.interval != "prediction":
+            return None
+        if all(key in also_known or self.provides(key) for key in Term((part,)).keys):
+            return part
+        lack = f"was weighted by {quoted(part.label)}, which these rows lack"
+        if any(each.mean_weight is None for each in self.model.predictors.values()):
+            raise DataError(
+                f"the fit {lack}, and this model file does not hold its mean weight. "
+                "Give the weight's columns, save the model again, or use --interval confidence."
+            )
+        self.notices.append(
+            Notice("mean_weight", f"The fit {lack}: intervals are for a reading of its mean weight.")
+        )
+        return None
+
+    def noise(self, predictor: Predictor, weights: Array | None) -> Array | float | None:
+        """As `Predictor.band` takes it."""
+        if self.interval != "prediction":
+            return None if self.interval == "none" else 0.0
+        if "weights" not in self.formula.roles:
+            return 1.0
+        weights = np.asarray(predictor.mean_weight) if weights is None else weights
+        return np.where(weights > 0, 1 / weights, np.nan)

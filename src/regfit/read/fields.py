@@ -1,0 +1,213 @@
+"""A column's cells as numbers or levels. A column has one type and one style."""
+
+import math
+import re
+import threading
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from regfit.read import cells
+from regfit.read.cells import MissingMarks
+from regfit.read.columns import Column
+from regfit.read.syntax import Array
+
+_ANY_MARK = re.compile("[.,．，]")
+
+
+class Texts(NamedTuple):
+    """A column as text. With `codes`, each row points at one of the distinct `values`."""
+
+    values: Sequence[str]
+    codes: Array | None = None
+
+    def spread(self, converted: Array) -> Array:
+        return converted if self.codes is None else converted.take(self.codes)
+
+    def at(self, row: int) -> str:
+        return self.values[row if self.codes is None else self.codes[row]]
+
+    def rows_with(self, texts: Collection[str]) -> Array:
+        return self.spread(np.array([text in texts for text in self.values], bool))
+
+    def filled_down(self, above: str) -> tuple["Texts", str]:
+        """With each empty cell given the value above it, and the last value."""
+        values = [*self.values, above]
+        codes = np.append(len(self.values), self.spread(np.arange(len(self.values))))
+        is_filled = np.array([bool(text.strip(cells.PADDING)) for text in values])[codes]
+        codes = codes[np.maximum.accumulate(np.where(is_filled, np.arange(len(codes)), 0))]
+        return Texts(values, codes[1:]), values[codes[-1]]
+
+
+Cells = Texts | Array  # an array holds numbers that were read already, NaN where missing
+
+
+class Fault(NamedTuple):
+    """Why a cell cannot be read, in words that follow its text."""
+
+    why: str
+    is_stray: bool = False  # an odd one in a good column, which may well mean "missing"
+
+
+class Faults(dict[str, Fault]):
+    """By the cell's text. Such cells are read as missing, until it is known whether their rows matter."""
+
+
+class Ambiguous(Exception):
+    """A cell that could be read in two ways, in a column that offers no proof of either."""
+
+    def __init__(self, text: str, why: str) -> None:
+        self.text, self.why = text, why
+
+
+class Unsettled(Exception):
+    """These cells would decide the column's style. Only the earliest block may do that."""
+
+
+class _NumericStyle:
+    """A column's decimal mark, decided once, whether its numbers are amounts or levels."""
+
+    def __init__(self, column: Column, marks: MissingMarks, commas_nearby: bool) -> None:
+        """`commas_nearby`: other columns have decimal commas, so 1.234 may well be a thousand."""
+        self.column, self.point = column, column.point
+        self._marks, self._doubtful = marks, ",." if commas_nearby else ","
+
+    def _settle(self, texts: Sequence[str], may_settle: bool) -> None:
+        if self.point or not _ANY_MARK.search("".join(texts)):
+            return
+        marked = [text for text in texts if _ANY_MARK.search(text) and cells.is_number(text)]
+        if not marked:
+            return
+        if not may_settle:
+            raise Unsettled
+        point = cells.proven_point(marked)
+        for text in marked if point is None else ():
+            if any(mark in cells.narrow(text) for mark in self._doubtful):
+                raise Ambiguous(
+                    text, "could have a decimal mark or a thousands separator. Add --decimal , or --decimal ."
+                )
+        self.point = point or "."
+
+
+class NumberField(_NumericStyle):
+    def convert(self, column: Cells, may_settle: bool, faults: Faults) -> Array:
+        if isinstance(column, Texts):
+            self._settle(column.values, may_settle)
+            values = column.spread(self._numbers(column.values, self.point or ".", faults))
+        else:
+            values = column
+            if self.point is None and (values > np.floor(values)).any():
+                raise Unsettled
+        if self._marks.values:
+            values = np.where(np.isin(values, self._marks.values), np.nan, values)
+        return values
+
+    def _numbers(self, texts: Sequence[str], point: str, faults: Faults) -> Array:
+        joined = "\n".join(texts)
+        if re.fullmatch(rf"[-+\deE{point}\n]*", joined, re.ASCII) and joined.count("\n") < len(texts):
+            try:  # on these characters, float() and the cell rules agree
+                values = np.array(joined.replace(point, ".").split("\n"), float)
+                if np.isfinite(values).all():
+                    return values
+            except ValueError:
+                pass
+        return np.array([self._number(text, point, faults) for text in texts], float)
+
+    def _number(self, text: str, point: str, faults: Faults) -> float:
+        if (value := cells.to_number(text, point)) is not None:
+            return value
+        if text not in faults and not self._marks.in_numbers(text):
+            faults[text] = self._fault(text, point)
+        return math.nan
+
+    def _fault(self, text: str, point: str) -> Fault:
+        name, kind = self.column.name, self.column.kind
+        if cells.to_number(text, "," if point == "." else ".") is not None:
+            return Fault(
+                f"does not fit this column's decimal mark, '{point}'. Mend the cell, or use --decimal."
+            )
+        if kind == "date":
+            return Fault(
+                f"is a date. Use doy({name}), days({name}), year({name}), month({name}) or factor({name})."
+            )
+        if kind == "duration":
+            return Fault(f"is a duration. Use {duration_terms(name)}, or factor({name}).")
+        if (
+            re.fullmatch(r"[-+$€£¥]?[\d.,]*\d ?[^\d\s]{1,8}|[$€£¥][\d.,]+", cells.narrow(text))
+            and kind == "number"
+        ):
+            return Fault("has a unit or a mark beside its number. Mend the cell, or leave its row out.")
+        if kind in ("text", "mixed"):
+            is_mark = sum(cell == text for cell in self.column.sample) > 1 and kind == "mixed"
+            return Fault(f"is not a number. If the column holds categories, write factor({name}).", is_mark)
+        return Fault("is not a number.", is_stray=True)
+
+
+def duration_terms(name: str) -> str:
+    return f"hours({name}), minutes({name}), seconds({name}) or days({name})"
+
+
+class Levels:
+    """The levels met so far in a column, across blocks and files. A row's code points into `names`."""
+
+    def __init__(self, key: str, is_numeric: bool, refuses_numbers: bool = False) -> None:
+        """In a numeric column, 0.5 and 0.50 are one level. A factor made unasked refuses numbers."""
+        self.key, self.is_numeric, self.refuses_numbers = key, is_numeric, refuses_numbers
+        self.declared: list[str] = []  # the order of a categorical's levels
+        self.names: list[str] = []
+        self._codes: dict[str, int] = {}
+        self._lock = threading.Lock()
+
+    def code(self, name: str) -> int:
+        with self._lock:
+            if name not in self._codes:
+                self._codes[name] = len(self.names)
+                self.names.append(name)
+            return self._codes[name]
+
+    def code_if_seen(self, name: str) -> int | None:
+        return self._codes.get(name)
+
+
+class LevelField(_NumericStyle):
+    MISSING = -1
+
+    def __init__(self, column: Column, marks: MissingMarks, levels: Levels, commas_nearby: bool) -> None:
+        super().__init__(column, marks, commas_nearby)
+        self._levels = levels
+        self._codes: dict[str, int] = {}
+        levels.declared = levels.declared or column.levels or []
+
+    def convert(self, column: Cells, may_settle: bool, faults: Faults) -> Array:
+        assert isinstance(column, Texts)
+        if self._levels.is_numeric:
+            self._settle(column.values, may_settle)
+        known = self._codes
+        codes = [known[text] if text in known else self._code(text, faults) for text in column.values]
+        return column.spread(np.array(codes, np.int32))
+
+    def _code(self, text: str, faults: Faults) -> int:
+        name, column = cells.to_level(text), self.column
+        if self._marks.in_levels(name) or (self._levels.is_numeric and self._marks.in_numbers(name)):
+            self._codes[text] = self.MISSING
+        elif "\ufffd" in name:
+            faults[text] = Fault(
+                "has bytes that the file's encoding lacks. Name the right one with --encoding."
+            )
+        elif self._levels.refuses_numbers and column.levels is None and cells.is_number(name):
+            faults[text] = Fault(
+                f"is a number in a column of text. Write factor({column.name}) if it holds categories."
+            )
+        else:
+            if self._levels.is_numeric and not name.isdigit():  # identifiers such as 007 stay as they are
+                value = cells.to_number(name, self.point or ".")
+                name = name if value is None else cells.number_level(value)
+            self._codes[text] = self._levels.code(name)
+        return self._codes.get(text, self.MISSING)
+
+
+class Field(Protocol):
+    column: Column
+
+    def convert(self, column: Cells, may_settle: bool, faults: Faults) -> Array: ...

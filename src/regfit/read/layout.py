@@ -1,0 +1,224 @@
+"""What the first rows say about a whole file: its columns, their types and where the data starts."""
+
+import re
+from collections.abc import Collection
+from itertools import takewhile
+from typing import NamedTuple
+
+from regfit.errors import DataError, Notice, counted, quoted
+from regfit.options import Options, as_list
+from regfit.read.cells import MissingMarks, is_number, proven_point
+from regfit.read.columns import Columns, Traits
+from regfit.read.header import Reading, find_header, first_block, usual_width
+from regfit.read.names import column_names
+from regfit.read.shape import Row, Shape, shape_of_table
+from regfit.read.source import Source
+
+_SPOKEN = {"\t": "tab", " ": "spaces"}
+COMMENT = r"#(?!N/A|[A-Z/0]+[!?])"  # #N/A and #DIV/0! are cells
+_ROWS_ABOVE = 2  # of the names, that may be part of the header
+
+
+class Layout(NamedTuple):
+    delimiter: str
+    columns: Columns
+    header: list[str]  # as written
+    header_rows: list[Row]  # the names, with their sub-labels and units
+    header_line: int  # of the names, or of the first row if there are none
+    width: int  # cells in a usual row: more than the columns if rows end in separators
+    first_line: int
+    has_comments: bool  # false where # starts the rows' labels, as in #1 and #2
+    shape: Shape
+
+
+def read_layout(
+    head: bytes,
+    first_line: int,
+    source: Source,
+    names: Collection[str],
+    options: Options,
+    notices: list[Notice],
+) -> Layout:
+    """`head` is whole lines, the first of which has that number in the file."""
+    with_delimiter: Options = {"delimiter": ",", **options} if source.sheet else options
+    reading = find_header(head, source.piece_encoding, first_line, names, with_delimiter)
+    _require_rows(reading, source, options)
+    marks = MissingMarks(as_list(options.get("na")))
+    has_comments = _has_comments(reading.below)
+    rows = [row for row in reading.below if not (has_comments and re.match(COMMENT, row.text))]
+    cells, width = _fit_header(reading, first_block(rows))
+    shape = shape_of_table(rows, len(cells), marks)
+    _check_header(reading, rows, shape, names, source.name)
+
+    upper, lower = _rows_above(reading, shape), _rows_below(rows, shape)
+    header_rows = [*upper, reading.header, *lower] if reading.header else []
+    grid = [*(_padded(row, cells) for row in upper), cells, *(_padded(row, cells) for row in lower)]
+    is_fixed = options.keys() & {"header_line", "lines", "no_header"}
+    found = column_names(grid, 0 if is_fixed else None)
+    main = header_rows[found.main] if header_rows else None
+    notices += _set_aside(source.name, [*reading.above, *header_rows[len(upper) :]], main)
+    traits = [
+        Traits(kind, own, aliases, i in found.flags)
+        for i, (kind, own, aliases) in enumerate(
+            zip(shape.kinds, shape.by_column, found.aliases, strict=True)
+        )
+    ]
+    points = _points(shape, found.names, source, options, notices)
+    columns = Columns(found.names, traits, points, source.name, _how(source, reading.delimiter, main))
+    last = [*header_rows, *lower][-1:]
+    start = last[0].last_line + 1 if last else rows[0].line if rows else first_line
+    header = grid[found.main]
+    return Layout(
+        reading.delimiter,
+        columns,
+        header,
+        header_rows,
+        main.line if main else start,
+        width,
+        start,
+        has_comments,
+        shape,
+    )
+
+
+def _require_rows(reading: Reading, source: Source, options: Options) -> None:
+    if "header_line" in options and (not reading.header or reading.header.line != options["header_line"]):
+        raise DataError(f"--header-line {options['header_line']}: no row of names starts on that line.")
+    if reading.header is None and not reading.below:
+        where = f" on --lines {options['lines']}" if "lines" in options else ""
+        raise DataError(f"{source.name} is empty{where}.")
+
+
+def _has_comments(rows: list[Row]) -> bool:
+    labelled = [
+        row for row in rows if re.match(COMMENT, row.text) and row.text[1:2] != " " and row.has_number
+    ]
+    return 2 * len(labelled) <= len(rows)
+
+
+def _fit_header(reading: Reading, rows: list[Row]) -> tuple[list[str], int]:
+    """A cell for each column, and the number of cells in a usual row."""
+    header = reading.header.cells if reading.header else []
+    width = usual_width(rows, len(header))
+    if reading.header is None:
+        return [""] * width, width
+    if width <= len(header):
+        named = max((i + 1 for i, name in enumerate(header) if name), default=1)
+        return header[: max(named, width)], max(named, width)
+    usual = [row for row in rows if len(row.cells) == width]
+    if not any(any(row.cells[len(header) :]) for row in usual):
+        return header, width
+    # R leaves the row names without a heading. Unquoted decimal commas look the same, so ask for proof.
+    firsts = [row.cells[0] for row in usual]
+    are_names = len(set(firsts)) == len(firsts) and all(
+        cell.isdigit() or not is_number(cell) for cell in firsts
+    )
+    if width == len(header) + 1 and are_names and (reading.delimiter != "," or reading.header.text[0] == '"'):
+        return ["", *header], width
+    return header, len(header)
+
+
+def _check_header(
+    reading: Reading, rows: list[Row], shape: Shape, names: Collection[str], source: str
+) -> None:
+    if reading.header is None:
+        return
+    numeric = [row for row in first_block(rows) if row.has_number]
+    if reading.is_named and numeric and all(len(row.cells) < shape.count for row in numeric):
+        raise DataError(
+            f"{source}, line {numeric[0].line}: {wrong_width(numeric[0], shape.count)} "
+            "Mend the header, or check --delimiter and --header-line."
+        )
+    asked = {int(name[1:]) - 1 for name in names if re.fullmatch(r"@\d{1,9}", name)}
+    measured = {i for i, kind in enumerate(shape.kinds) if kind == "number"}
+    cells = [cell for i, cell in enumerate(reading.header.cells) if i in (asked & measured or measured)]
+    if not reading.is_named and cells and all(map(is_number, cells)):
+        line = reading.header.line
+        flags = "--no-header" if not reading.above else f"--no-header --lines {line}-"
+        raise DataError(
+            f"{source}, line {line}: the first row looks like data, not names. "
+            f"Add {flags} and use @1, @2…, or --header-line {line} if it is the header."
+        )
+
+
+def wrong_width(row: Row, width: int) -> str:
+    return f"{counted(len(row.cells), 'cell')} where the table has {width}: {quoted(row.text)}."
+
+
+def _rows_above(reading: Reading, shape: Shape) -> list[Row]:
+    """Those that adjoin the header and are as wide as it, such as a row of stations above their measures."""
+    rows: list[Row] = []
+    below = reading.header
+    for row in reversed(reading.above[-_ROWS_ABOVE:]):
+        is_part = len(row.cells) >= shape.count and not row.text.startswith("#") and not row.has_number
+        if below is None or below.after_gap or not is_part or any(row.cells[shape.count :]):
+            break
+        rows.insert(0, below := row)
+    return rows
+
+
+def _rows_below(rows: list[Row], shape: Shape) -> list[Row]:
+    """Sub-labels and units: those before the first observation that have words where readings belong."""
+
+    def is_unitless(row: Row) -> bool:
+        return set(row.cells) == {"-", ""} and not row.cells[0]
+
+    opening = list(takewhile(lambda row: is_unitless(row) or shape.is_remark(row), rows))
+    worded = [
+        i for i, row in enumerate(opening) if is_unitless(row) or any(row.cells[1:]) or not row.cells[1:]
+    ]
+    return opening[: worded[-1] + 1] if worded and len(opening) < len(rows) else []
+
+
+def _padded(row: Row, header: list[str]) -> list[str]:
+    return (row.cells + [""] * len(header))[: len(header)]
+
+
+def _set_aside(source: str, rows: list[Row], main: Row | None) -> list[Notice]:
+    notices = []
+    if titles := [row for row in rows if main and row.line < main.line]:
+        span = f"line {titles[0].line}" if len(titles) == 1 else f"lines {titles[0].line}-{titles[-1].line}"
+        message = f"{source}, {span}: set aside, above the header: {quoted(titles[0].text)}."
+        notices.append(Notice("title_rows", message))
+    for row in rows:
+        if main and row.line > main.line:
+            message = f"{source}, line {row.line}: set aside as units or a sub-header: {quoted(row.text)}."
+            notices.append(Notice("sub_header", message))
+    return notices
+
+
+def _points(
+    shape: Shape, names: list[str], source: Source, options: Options, notices: list[Notice]
+) -> list[str | None]:
+    """Each column's own decimal mark, or else the one on which the other columns agree."""
+    if given := options.get("decimal") or ("." if source.sheet else None):
+        return [given] * shape.count
+    points = [
+        proven_point(cells) if kind == "number" else None
+        for cells, kind in zip(shape.by_column, shape.kinds, strict=True)
+    ]
+    if len(agreed := set(points) - {None}) != 1:
+        return points
+    (common,) = agreed
+    for i in (i for i, point in enumerate(points) if point is None):
+        separator = "." if common == "," else ","
+        grouped = next((text for text in shape.by_column[i] if separator in text and is_number(text)), None)
+        if grouped and common == ".":
+            message = (
+                f"In column {quoted(names[i])}, the comma of {quoted(grouped)} was read as a thousands "
+                "separator, because other columns have decimal points. --decimal decides otherwise."
+            )
+            notices.append(Notice("thousands", message))
+        points[i] = None if grouped and common == "," else common
+    return points
+
+
+def _how(source: Source, delimiter: str, header: Row | None) -> str:
+    """How the file was read, and the flags that change it."""
+    place = f" and the header on line {header.line}" if header else ""
+    if source.sheet:
+        return f"\nRead {source.sheet}{place}. If that is wrong, use --sheet or --header-line."
+    separator = _SPOKEN.get(delimiter, quoted(delimiter))
+    guess, flag = (f"as {source.encoding} ", "--encoding, ") if source.is_guess else ("", "")
+    advice = f"If that is wrong, use {flag}--delimiter or --header-line."
+    return f"\nRead {guess}with separator {separator}{place}. {advice}"

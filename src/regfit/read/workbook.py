@@ -1,0 +1,98 @@
+"""One sheet of a workbook as CSV, a line for each row, so that every rule for text applies."""
+
+import csv
+import io
+from datetime import date, datetime, time, timedelta
+from typing import IO, Any
+
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from regfit.errors import DataError, Notice, UsageError, listing, quoted
+from regfit.options import Options, flag
+from regfit.read.cells import fold, number_level
+from regfit.read.dates import duration_text
+from regfit.read.far_cells import without_far_cells
+
+_EXCEL_DIGITS = 15
+_DAY_ZERO = datetime(1899, 12, 31)
+
+
+def sheet_as_csv(content: bytes, name: str, options: Options, notices: list[Notice]) -> tuple[IO[bytes], str]:
+    """The text, and which sheet it is."""
+    for option in ("encoding", "delimiter"):
+        if option in options:
+            raise UsageError(f"{flag(option)} applies to text files, and {name} is a workbook.")
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(without_far_cells(content, name, notices)))
+        shown = [
+            sheet.name
+            for sheet in book.sheets_metadata
+            if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+        ]
+        for title in [_chosen(book, shown, str(options["sheet"]), name)] if "sheet" in options else shown:
+            if rows := _rows(book, title):
+                break
+        else:
+            return io.BytesIO(), "an empty sheet"
+    except OverflowError as error:
+        raise DataError(f"{name} has a date or duration too large to be one: {error}.") from error
+    except (CalamineError, ValueError) as error:
+        raise DataError(f"{name} is not a readable workbook: {error}") from error
+    which = f"sheet {quoted(title)} (of {listing(shown)})"
+    if "sheet" not in options and len(shown) > 1:
+        notices.append(Notice("sheet", f"Read {which}. --sheet picks another."))
+    text = io.StringIO()
+    point = options.get("decimal", ".")
+    csv.writer(text, lineterminator="\n").writerows([_text(cell, point) for cell in row] for row in rows)
+    return io.BytesIO(text.getvalue().encode()), which
+
+
+def _chosen(book: CalamineWorkbook, shown: list[str], wanted: str, name: str) -> str:
+    """A name may be a hidden sheet's. A number counts the tabs that can be seen."""
+    named = [title for title in book.sheet_names if fold(title) == fold(wanted)]
+    numbered = [title for number, title in enumerate(shown, 1) if str(number) == wanted]
+    if not named + numbered:
+        raise DataError(f"{name} has no sheet {quoted(wanted)}. --sheet takes one of: {listing(shown)}.")
+    return (named + numbered)[0]
+
+
+def _rows(book: CalamineWorkbook, title: str) -> list[list[Any]]:
+    """With each merged cell's value in all the cells that it covers."""
+    from python_calamine import MergedCellsNotSupported
+
+    sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    try:
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        merged = []
+    for (top, left), (bottom, right) in merged:
+        if top >= len(rows) or left >= len(rows[top]):
+            continue
+        # A title or a note merged across the sheet is still one remark, not a value for each column.
+        is_remark = isinstance(rows[top][left], str) and sum(cell != "" for cell in rows[top]) == 1
+        stop = left + 1 if is_remark and left == 0 else min(right + 1, len(rows[top]))
+        for row in rows[top : bottom + 1]:
+            row[left:stop] = [rows[top][left]] * (stop - left)
+    return rows
+
+
+def _text(cell: Any, point: str) -> str:
+    if isinstance(cell, float):
+        return number_level(float(f"{cell:.{_EXCEL_DIGITS}g}")).replace(".", point)
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, time):
+        cell = datetime.combine(_DAY_ZERO, cell)
+    elif type(cell) is date:
+        cell = datetime.combine(cell, time()) if _is_elapsed(cell) else cell
+    if isinstance(cell, datetime) and _is_elapsed(cell):
+        cell = cell - _DAY_ZERO
+    if isinstance(cell, timedelta):
+        return duration_text(cell.total_seconds())
+    return " ".join((cell.value if isinstance(cell, CellError) else str(cell)).splitlines())
+
+
+def _is_elapsed(moment: date) -> bool:
+    """Excel stores 36:30 as a moment on the second day of its calendar."""
+    return date(1899, 12, 31) <= date(moment.year, moment.month, moment.day) < date(1900, 3, 1)

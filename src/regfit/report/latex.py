@@ -1,0 +1,73 @@
+"""A document as LaTeX, for pasting into a paper."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from regfit.errors import visible
+from regfit.report.formats import Style
+from regfit.results.document import Grid, Section, as_blocks
+from regfit.results.styles import NOTHING
+
+
+def _text(text: str) -> str:
+    # Brackets and stars would be read as arguments of a preceding \\.
+    return re.sub(r"[\[\]*]|[^\[\]*]+", _run, visible(text))
+
+
+def _run(run: re.Match[str]) -> str:
+    return f"{{{run[0]}}}" if run[0] in "[]*" else str(_encoder().unicode_to_latex(run[0]))
+
+
+@cache
+def _encoder() -> Any:
+    """Its macros need no package. Characters that have none, such as kanji, stay as they are."""
+    from pylatexenc import latexencode
+
+    lowered = {
+        ord(char): rf"\textsubscript{{{plain}}}"
+        for char, plain in zip("₀₁₂₃₄₅₆₇₈₉₊₋", "0123456789+-", strict=True)
+    }
+    raised = {
+        ord(char): rf"\textsuperscript{{{plain}}}"
+        for char, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-", strict=True)
+    }
+    others = {ord("|"): r"\textbar{}", ord("`"): r"\textasciigrave{}", ord(NOTHING): "--"}
+    rule = latexencode.UnicodeToLatexConversionRule(latexencode.RULE_DICT, lowered | raised | others)
+    return latexencode.UnicodeToLatexEncoder(conversion_rules=[rule, "defaults"], unknown_char_warning=False)
+
+
+def _number(text: str) -> str:
+    if not text or text == NOTHING:
+        return _text(text)
+    mantissa, _, exponent = text.replace("%", r"\%").partition("e")
+    return f"${mantissa} \\times 10^{{{int(exponent)}}}$" if exponent else f"${mantissa}$"
+
+
+def draw(sections: Iterable[Section], style: Style) -> str:
+    def paragraph(text: str, bold: bool) -> str:
+        return r"\noindent " + (rf"\textbf{{{_text(text)}}}" if bold else _text(text))
+
+    return as_blocks(sections, paragraph, _table)
+
+
+def _table(grid: Grid) -> list[str]:
+    """Plain `tabular`, so that no package is needed."""
+    columns = [
+        map(_number if is_numeric else _text, cells)
+        for cells, is_numeric in zip(grid.columns, grid.is_numeric, strict=True)
+    ]
+    header, *rows = (
+        " & ".join(row) + r" \\" for row in (map(_text, grid.headers), *zip(*columns, strict=True))
+    )
+    alignment = "".join("r" if is_numeric else "l" for is_numeric in grid.is_numeric)
+    return [
+        rf"\begin{{tabular}}{{{alignment}}}",
+        r"\hline",
+        header,
+        r"\hline",
+        *rows,
+        r"\hline",
+        r"\end{tabular}",
+    ]

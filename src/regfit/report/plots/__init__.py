@@ -1,0 +1,1 @@
+"""Plots: `scatter` makes the panel of any fit, and `picture` and `braille` draw panels."""

@@ -1,0 +1,110 @@
+"""The result of one fit for each group."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from regfit.errors import Notice
+from regfit.model.predictor import Model
+from regfit.results.fit import Fit
+from regfit.results.table import Column, ResultTable, joined
+
+
+class Batch(Protocol):
+    """Fits that were solved together. They cost little until one is asked for, and have no notices."""
+
+    size: int
+    tables: dict[str, ResultTable]  # each with as many rows for one fit as for the next
+
+    def fit(self, place: int) -> Fit: ...
+
+
+Entry = Fit | str | tuple[Batch, int]  # the last is a batch and the group's place in it
+
+
+class Groups(Mapping[str, Fit | str]):
+    """Each group's fit, or the reason that it has none."""
+
+    def __init__(self, entries: dict[str, Entry], dropped: Mapping[str, int]) -> None:
+        self.entries = entries | {
+            name: "every row has a missing value." for name in sorted(dropped) if name not in entries
+        }
+        self._dropped = dropped
+
+    def __getitem__(self, name: str) -> Fit | str:
+        entry = self.entries[name]
+        if isinstance(entry, str):
+            return entry
+        fit = entry if isinstance(entry, Fit) else entry[0].fit(entry[1])
+        return fit._replace(rows_dropped=self._dropped[name]) if name in self._dropped else fit
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def fits(self) -> dict[str, Fit]:
+        return {name: fit for name, fit in self.items() if isinstance(fit, Fit)}
+
+    def failures(self) -> dict[str, str]:
+        return {name: entry for name, entry in self.entries.items() if isinstance(entry, str)}
+
+    def notices(self) -> list[tuple[str, Notice]]:
+        fits = ((name, entry) for name, entry in self.entries.items() if isinstance(entry, Fit))
+        return [(name, each) for name, fit in fits for each in fit.notices]
+
+
+class GroupedFit(NamedTuple):
+    by: str
+    groups: Groups
+    notices: list[Notice]
+    drawing: str | None = None
+
+    @property
+    def model(self) -> Model:
+        fits = self.groups.fits()
+        predictors = {name: fit.model.predictor for name, fit in fits.items()}
+        return next(iter(fits.values())).model._replace(predictors=predictors)
+
+    @property
+    def parts(self) -> dict[str, Any]:
+        groups = (
+            {"group": name, **({"error": fit} if isinstance(fit, str) else fit.parts)}
+            for name, fit in self.groups.items()
+        )
+        return {"by": self.by, "groups": groups, "notices": self.notices}
+
+    def table(self, key: str) -> ResultTable:
+        """The groups' tables as one, between a column for the group and one for its error."""
+        sources: list[ResultTable] = []
+        placed: dict[int, tuple[int, int]] = {}  # by batch: where its rows start, and how many a fit has
+        spans, total = [], 0
+        for name, entry in self.groups.entries.items():
+            if not isinstance(entry, Fit | str) and key in entry[0].tables:
+                batch, place = entry
+                if id(batch) not in placed:
+                    sources.append(batch.tables[key])
+                    placed[id(batch)], total = (
+                        (total, len(sources[-1]) // batch.size),
+                        total + len(sources[-1]),
+                    )
+                start, size = placed[id(batch)]
+                spans.append((start + place * size, size))
+            else:
+                fit = self.groups[name]
+                sources.append(ResultTable({"error": [fit]}) if isinstance(fit, str) else fit.table(key))
+                spans.append((total, len(sources[-1])))
+                total += len(sources[-1])
+        starts, sizes = np.array(spans).T
+        rows = np.arange(sizes.sum()) + np.repeat(starts - (sizes.cumsum() - sizes), sizes)
+        data = dict(joined(sources).take(rows.tolist()).data)
+        errors = data.pop("error", [None] * len(rows))
+        names = np.repeat(np.array(list(self.groups), object), sizes).tolist()
+        shown = next(source for source in sources if "error" not in source.data)
+        columns = [Column("group", self.by, "text"), *shown.columns] if shown.columns else []
+        return ResultTable({"group": names, **data, "error": errors}, columns, shown.title)
+
+    def __repr__(self) -> str:
+        return f"<GroupedFit by {self.by}: {len(self.groups)} groups>"

@@ -1,0 +1,112 @@
+"""A result as a document: the equation, how it was fitted, the coefficients, the statistics and the rest."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+
+from regfit.errors import counted, listing
+from regfit.formula.request import Formula
+from regfit.results.document import Section, Sentence, prose
+from regfit.results.fit import Fit
+from regfit.results.grouped import GroupedFit
+from regfit.results.styles import DEFAULT_DIGITS, digits_to_resolve, number, phrases
+from regfit.results.table import Column, ResultTable
+
+EQUATION_TERMS = 12  # a longer equation would only repeat the table
+_ERRORS = {"cluster": "cluster-robust CR2", "cluster hc1": "cluster-robust CR1"}
+
+
+def narrate(result: Fit | GroupedFit, digits: int | None) -> Iterator[Section]:
+    if isinstance(result, GroupedFit):
+        yield from _groups(result, digits)
+        return
+    story = result.story
+    for tell in story.preface:
+        yield from tell(result, digits)
+    yield [story.equation(result, digits), _description(result, counted(result.n, "row"))]
+    yield [result.coefficients.grid(digits)]
+    yield [Sentence(phrases(result.statistics, story.statistics, digits), gap="   ")]
+    for tell in (*story.details, *story.analyses):
+        yield from tell(result, digits)
+
+
+def sum_of_terms(fit: Fit, digits: int | None) -> Sentence:
+    """The equation of a model that is linear in its coefficients."""
+    formula, rows = fit.model.formula, fit.coefficients
+    least = DEFAULT_DIGITS
+    # Terms that cancel, as powers of a year do, need more digits for the sum to come out right.
+    if formula.intercept and (needed := digits_to_resolve(rows[0].estimate, fit.statistics.sigma)) > least:
+        least = needed + 1
+    parts: list[str] = []
+    for i, row in enumerate(rows):
+        is_constant = i == 0 and formula.intercept
+        if row.estimate or is_constant:
+            value = row.estimate or 0.0
+            signs = ("+ ", "− ") if parts else ("", "−")
+            size = number(abs(value), digits or max(least, digits_to_resolve(value, row.std_error)))
+            parts.append(signs[value < 0] + size + ("" if is_constant else f" × {row.term}"))
+    if len(parts) > EQUATION_TERMS:
+        parts = [*parts[:4], f"+ {len(parts) - 4:,} more terms"]
+    if offset := formula.roles.get("offset"):
+        parts.append(f"+ {offset.label}")
+    return Sentence([f"{fit.model.scale.left_side} =", *(parts or ["0"])], "bold")
+
+
+def r_squared_name(formula: Formula) -> str:
+    return "R²" if formula.intercept else "uncentred R²"
+
+
+def _description(
+    fit: Fit, size: str, baselines: dict[str, str] | None = None, is_group: bool = False
+) -> Sentence:
+    method, roles = fit.method, fit.model.formula.roles
+    parts = [fit.story.name, size]
+    parts += [f"{role} {roles[role].label}" for role in ("weights", "frequency") if role in roles]
+    if kind := method.standard_errors:
+        count = f" ({method.clusters:,} clusters)" if method.clusters and not is_group else ""
+        parts.append(f"{_ERRORS.get(kind, kind.upper())} standard errors{count}")
+    text = ", ".join(parts) + "."
+    if baselines := baselines or method.baselines:
+        text += f" Baseline: {listing(f'{factor} = {level}' for factor, level in baselines.items())}."
+    return prose(text, "dim")
+
+
+def _groups(result: GroupedFit, digits: int | None) -> Iterator[Section]:
+    fits = result.groups.fits()
+    first = next(iter(fits.values()))
+    terms = " + ".join(term.label for term in first.model.formula.terms) or "1"
+    baselines = None
+    if any(fit.method.baselines != first.method.baselines for fit in fits.values()):
+        baselines = dict.fromkeys(first.method.baselines or (), "the first level in each group")
+    yield [
+        prose(f"{first.model.scale.left_side} against {terms}, by {result.by}", "bold"),
+        _description(first, counted(len(result.groups), "group"), baselines, is_group=True),
+    ]
+    yield [_side_by_side(result.by, fits).grid(digits)]
+    if failures := result.groups.failures():
+        yield [
+            prose("Not fitted", "bold"),
+            *(prose(f"{result.by} = {name}: {why}") for name, why in failures.items()),
+        ]
+    for name, fit in fits.items():
+        if fit.story.analyses:
+            yield [prose(f"{result.by} = {name}", "bold")]
+            for tell in (*fit.story.details, *fit.story.analyses):
+                yield from tell(fit, digits)
+
+
+def _side_by_side(by: str, fits: dict[str, Fit]) -> ResultTable:
+    """A row for each group, with each coefficient and its error across."""
+    first = next(iter(fits.values()))
+    data: dict[str, list[object]] = {"group": list(fits), "n": [fit.n for fit in fits.values()]}
+    columns = [Column("group", by, "text"), Column("n", "n", "count")]
+    errors = [column.heading for column in first.coefficients.columns if column.key == "std_error"]
+    for i, fit in enumerate(fits.values()):
+        own = fit.coefficients.lists
+        for term, *values in zip(own["term"], own["estimate"], own["std_error"], strict=True):
+            for key, heading, value in zip(("b", "se"), (term, *errors), values, strict=False):
+                if (key := f"{key} {term}") not in data:
+                    data[key] = [None] * len(fits)
+                    columns.append(Column(key, heading))
+                data[key][i] = value
+    data |= {column.key: list(map(attrgetter(column.key), fits.values())) for column in first.story.brief}
+    return ResultTable(data, [*columns, *first.story.brief])

@@ -1,0 +1,80 @@
+"""The moments of each cross-validation fold."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from regfit.errors import TooLittleData, counted
+from regfit.formula.design import Design
+from regfit.formula.request import Formula
+from regfit.formula.roles import response
+from regfit.formula.rows import Rows
+from regfit.numerics.accumulate import Precision
+from regfit.numerics.double import DD, Array
+from regfit.options import DEFAULT_FOLDS, Options
+from regfit.runtime.threads import ordered_map
+from regfit.sample.moments import Moments, check_budget
+from regfit.sample.replay import Replay
+from regfit.sample.summarise import RunningSum, block_rows, is_wide
+
+
+def fold_numbers(start: int, size: int, folds: int, seed: int) -> Array:
+    """Each run of `folds` rows is dealt out in a shuffled order: folds are balanced, and depend
+    only on the seed and the row number."""
+    first, last = start // folds, (start + size - 1) // folds
+    keys = np.arange(first * folds, (last + 1) * folds, dtype=np.uint64) + np.uint64(
+        (seed + 1) * 0x9E3779B97F4A7C15 % 2**64
+    )
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 0xBF58476D1CE4E5B9):
+        keys = (keys ^ (keys >> np.uint64(31))) * np.uint64(multiplier)
+    return np.asarray(keys.reshape(-1, folds).argsort(axis=1).ravel()[start - first * folds :][:size])
+
+
+def summarise_folds(
+    replay: Replay, formula: Formula, design: Design, raw_powers: bool, options: Options
+) -> tuple[Moments, list[Moments]]:
+    """The whole, and its folds in the same basis."""
+    key = formula.labels.get("fold_column")
+    names = replay.level_names(key) if key else []
+    count = len(names) if key else options.get("folds", min(DEFAULT_FOLDS, replay.size))
+    if not 2 <= count <= replay.size:
+        raise TooLittleData(
+            f"{counted(replay.size, 'row')} cannot make {counted(count, 'fold')}. "
+            "Check --folds or --fold-column."
+        )
+    check_budget(count, design.width, "folds")
+    first = next(replay.blocks(block_rows(design)))
+    design = design.centred_on(first, response(first, formula), not raw_powers)
+    # A penalty swamps the rounding of float64; a search without one may need more.
+    precision: Precision = (
+        "plain" if (raw_powers and design.width > 30) or is_wide(replay, formula, design) else "auto"
+    )
+    sums = [RunningSum(formula, design, first, precision) for _ in range(count)]
+
+    def parts() -> Iterator[tuple[RunningSum, Rows]]:
+        start = 0
+        for rows in replay.blocks(min(block_rows(design, count), 8 * block_rows(design))):
+            folds = (
+                rows.level_index(key, names)
+                if key
+                else fold_numbers(start, rows.size, count, options.get("seed", 0))
+            )
+            order, ends = folds.argsort(kind="stable"), np.bincount(folds, minlength=count).cumsum()
+            yield from (
+                (total, rows.take(which))
+                for total, which in zip(sums, np.split(order, ends[:-1]), strict=True)
+                if len(which)
+            )
+            start += rows.size
+
+    for total, part in ordered_map(lambda pair: (pair[0], pair[0].prepare(pair[1])), parts()):
+        total.add(*part)
+    extent, gram = None, DD(np.zeros((design.width, design.width)))
+    for total in sums:
+        assert total.extent is not None
+        extent, own = total.extent.merged(extent), total.accumulator.total
+        gram = DD(gram.hi + own.hi) if precision == "plain" else gram + own
+    assert extent is not None
+    whole = extent.moments(formula, design, gram)
+    whole.check_scale()
+    return whole, [total.moments() for total in sums]

@@ -1,0 +1,83 @@
+"""Rows by group, with only some groups' rows in memory at a time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from regfit import limits
+from regfit.formula.rows import Rows, join
+from regfit.numerics.double import Array
+from regfit.sample.replay import Replay
+
+OPEN_WAVES = 100  # each has a temporary file
+
+
+class Stack(NamedTuple):
+    """Groups of like size, padded to one length by repeating each one's first row."""
+
+    groups: Array
+    rows: Rows
+    is_real: Array  # (groups, length)
+
+
+class Wave:
+    """A run of groups. They fit in memory together, unless there is just one."""
+
+    def __init__(self, first: int, sizes: Array, replay: Replay, key: str, position: Array) -> None:
+        self.groups, self._sizes, self._replay = range(first, first + len(sizes)), sizes, replay
+        if len(sizes) > 1:
+            self.rows = join(list(replay.stored()))
+            own = (position - first).astype(np.min_scalar_type(len(sizes)))[self.rows.codes_of(key)]
+            self._order, self._starts = own.argsort(kind="stable"), np.append(0, sizes.cumsum())
+
+    def alone(self, group: int) -> Replay:
+        if len(self.groups) == 1:
+            return self._replay
+        i = group - self.groups.start
+        return Replay(self.rows.schema, [self.rows.take(self._order[self._starts[i] : self._starts[i + 1]])])
+
+    def like_sized(self, width: int, more_than: int = 0) -> Iterator[Array]:
+        """The groups that are small enough to be stacked, in runs. A row will spread into `width` values."""
+        sizes, room = self._sizes, limits.BLOCK_CELLS
+        waiting = np.flatnonzero((sizes > more_than) & (sizes * width <= room) & (len(sizes) > 1))
+        waiting = waiting[sizes[waiting].argsort(kind="stable")]
+        while len(waiting):
+            limit = 1.5 * sizes[waiting[0]]
+            count = min(np.searchsorted(sizes[waiting], limit, "right"), 2 * room // int(limit * width))
+            yield waiting[:count] + self.groups.start
+            waiting = waiting[count:]
+
+    def stack(self, groups: Array) -> Stack:
+        own = groups - self.groups.start
+        steps = np.arange(self._sizes[own].max())
+        is_real = steps < self._sizes[own, None]
+        return Stack(
+            groups, self.rows.take(self._order[self._starts[own, None] + steps * is_real].ravel()), is_real
+        )
+
+
+def waves(replay: Replay, key: str) -> Iterator[Wave]:
+    """Groups are numbered as in `replay.level_names(key)`."""
+    position = replay.positions(key)[1]
+    sizes = np.bincount(position, replay.counts(key)).astype(int)
+    room = limits.WAVE_CELLS // (len(replay.schema.slots) + 2)
+    if replay.size <= room:
+        yield Wave(0, sizes, replay, key, position)
+        return
+    room //= 3  # the replay itself now holds its full budget
+    ends, cuts = sizes.cumsum(), [0]
+    while (first := cuts[-1]) < len(sizes):
+        cuts.append(max(int(np.searchsorted(ends, ends[first] - sizes[first] + room, "right")), first + 1))
+    wave_of = np.searchsorted(cuts, position, "right") - 1
+    for start in range(0, len(cuts) - 1, OPEN_WAVES):
+        parts = {
+            i: Replay(replay.schema, in_memory=False)
+            for i in range(len(cuts) - 1)[start : start + OPEN_WAVES]
+        }
+        for rows in replay.stored():
+            own = wave_of[rows.codes_of(key)]
+            for i in parts.keys() & np.bincount(own).nonzero()[0].tolist():
+                parts[i].append(rows.take(own == i))
+        for i in list(parts):
+            yield Wave(cuts[i], sizes[cuts[i] : cuts[i + 1]], parts.pop(i), key, position)

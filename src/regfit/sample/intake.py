@@ -1,0 +1,168 @@
+"""One scan of a table, keeping the rows that a formula can use and counting the others."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from regfit import limits
+from regfit.errors import DataError, Notice, counted, listing, quoted
+from regfit.formula.conditions import Condition
+from regfit.formula.request import Formula
+from regfit.formula.rows import Rows, Schema
+from regfit.formula.terms import Factor, Numeric
+from regfit.numerics.double import Array
+from regfit.read.base import Block, Table
+from regfit.read.fields import Levels
+
+T = TypeVar("T")
+
+
+class _Tally(NamedTuple):
+    read: int
+    filtered: int
+    weightless: int
+    missing: Rows | None
+    few: Rows | None  # the rows used, unless they are many
+
+
+class Intake:
+    def __init__(self, table: Table, formula: Formula, conditions: Sequence[Condition]) -> None:
+        self.table, self.formula, self._conditions = table, formula, conditions
+        parts = [*formula.predictors, *formula.roles.values()]
+        factors = list(formula.factors.values())
+        if isinstance(formula.response, Factor):
+            factors.append(formula.response)
+        else:
+            parts.append(formula.response)
+        keys = list(formula.labels.values())
+        for condition in conditions:
+            if isinstance(condition.value, str):
+                keys.append(condition.subject.args[0])
+            else:
+                parts += [Numeric(leaf.args[0], leaf) for leaf in condition.subject.leaves()]
+        unasked = {factor.key for factor in factors if factor.label == factor.name}
+        keys += [factor.key for factor in factors]
+        labels = [Levels(key, table.columns.find(key).kind == "number", key in unasked) for key in keys]
+        self.schema = Schema(table, parts, labels)
+        needed = {*formula.labels.values(), *(factor.key for factor in factors)}
+        self._needed = [slot for key, slot in self.schema.label_slots.items() if key in needed]
+        self._used = self.read = self.filtered = self.weightless = self.dropped = 0
+        self.few_rows: list[Rows] = []  # all that were used, if they are few
+        self.dropped_by_group: Counter[str] = Counter()
+        self._missing_in: Counter[str] = Counter()
+
+    def scan(self, work: Callable[[Rows], T]) -> Iterator[T]:
+        def take(block: Block) -> tuple[_Tally, list[T]]:
+            tally, rows = self._usable(block)
+            return tally, [work(rows)] if rows.size else []
+
+        request = self.schema.request()._replace(keeps=self._passes if self._conditions else None)
+        for tally, results in self.table.scan(request, take):
+            self._count(tally)
+            yield from results
+        if self.read == self.filtered + self.dropped + self.weightless:
+            reasons = self.losses() or "There are none below the header."
+            raise DataError(f"{self.table.columns.source} has no rows to fit. {reasons}")
+
+    def _usable(self, block: Block) -> tuple[_Tally, Rows]:
+        rows = Rows(self.schema, block.numbers, block.codes, block.lines)
+        read = rows.size
+        if self._conditions:
+            rows = rows.take(self._passes(block.numbers, block.codes))
+        filtered, missing = read - rows.size, None
+        incomplete = np.asarray(
+            np.isnan(rows.values).any(axis=0) | (rows.codes[self._needed] < 0).any(axis=0)
+        )
+        if incomplete.any():
+            missing, rows = rows.take(incomplete), rows.take(~incomplete)
+        rows = self.schema.rows(*rows[1:])
+        complete = rows.size
+        for role in ("weights", "frequency", "trials"):
+            if part := self.formula.roles.get(role):
+                values = rows.of(part.base)
+                rows.refuse(values < 0, f"--{role} must not be negative, but is {{}}.", values)
+                if role != "weights":
+                    is_count = ~(values > np.minimum(np.floor(values), 1e12))
+                    rows.refuse(
+                        ~is_count, f"--{role} must be a whole number up to 1e12, but is {{}}.", values
+                    )
+                if not values.all():
+                    rows = rows.take(values != 0)
+        rows.refuse_undefined("Leave such rows out with --where.")
+        return _Tally(
+            read, filtered, complete - rows.size, missing, rows if rows.size <= limits.FEW_ROWS else None
+        ), rows
+
+    def _passes(self, numbers: Array, codes: Array) -> Array:
+        rows = Rows(self.schema, numbers, codes, np.zeros(numbers.shape[1], int))
+        return np.asarray(~np.logical_or.reduce([each.fails(rows) for each in self._conditions]))
+
+    def _count(self, tally: _Tally) -> None:
+        self.read += tally.read
+        self.filtered += tally.filtered
+        self.weightless += tally.weightless
+        self._used += limits.FEW_ROWS + 1 if tally.few is None else tally.few.size
+        self.few_rows = [*self.few_rows, tally.few] if tally.few and self._used <= limits.FEW_ROWS else []
+        if (missing := tally.missing) is None:
+            return
+        self.dropped += missing.size
+        keys = [leaf.args[0] for leaf in self.schema.leaves] + [
+            list(self.schema.labels)[i] for i in self._needed
+        ]
+        counts = np.append(
+            np.isnan(missing.values).sum(axis=1), (missing.codes[self._needed] < 0).sum(axis=1)
+        )
+        self._missing_in += Counter(dict(zip(keys, counts.tolist(), strict=True)))
+        if by := self.formula.labels.get("by"):
+            names = self.schema.labels[by].names
+            self.dropped_by_group.update(names[code] for code in missing.codes_of(by).tolist() if code >= 0)
+
+    def losses(self) -> str:
+        """How many rows were left out, and why."""
+        set_aside = [notice for notice in self.table.notices if notice.code in ("closing_row", "after_table")]
+        return " ".join(notice.message for notice in [*set_aside, *self.notices()])
+
+    def notices(self) -> list[Notice]:
+        notices = []
+        if self.filtered:
+            notices.append(Notice("rows_filtered", f"--where left out {counted(self.filtered, 'row')}."))
+        if self.dropped:
+            where = listing(f"{key}: {count:,}" for key, count in sorted(self._missing_in.items()))
+            message = f"{counted(self.dropped, 'row')} with missing values left out ({where})."
+            for column in map(self.table.columns.find, sorted(self._missing_in)):
+                if column.is_typed_once_a_group:
+                    message += (
+                        f" If {quoted(column.name)} is typed only on each group's first row, "
+                        f"add --fill {quoted(column.name)}."
+                    )
+            notices.append(Notice("rows_dropped", message))
+        if self.weightless:
+            notices.append(
+                Notice("zero_weights", f"{counted(self.weightless, 'row')} of zero weight left out.")
+            )
+        for condition in self._conditions:
+            if isinstance(condition.value, str):
+                names = self.schema.labels[condition.subject.args[0]].names
+                if names and condition.value not in names:
+                    message = (
+                        f"--where {quoted(condition.text)}: no row has that level. The levels: "
+                        f"{listing(sorted(names))}."
+                    )
+                    notices.append(Notice("unknown_level", message))
+        for key, levels in self.schema.labels.items():
+            if not levels.is_numeric and (alike := _alike(levels.names)):
+                message = (
+                    f"Column {quoted(key)} has levels that differ only in case or punctuation, "
+                    f"and were kept apart: {listing(alike)}."
+                )
+                notices.append(Notice("similar_levels", message))
+        return notices
+
+
+def _alike(names: list[str]) -> list[str]:
+    spellings = defaultdict(list)
+    for name in names:
+        spellings[name.casefold().rstrip(".").replace(" ", "")].append(name)
+    return sorted(" and ".join(map(quoted, sorted(same))) for same in spellings.values() if len(same) > 1)

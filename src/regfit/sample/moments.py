@@ -1,0 +1,150 @@
+"""All that linear regression needs to know of the rows. Moments in one basis add and subtract."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from regfit import limits
+from regfit.errors import DataError, TooLittleData, quoted
+from regfit.formula.design import Design
+from regfit.formula.request import Formula
+from regfit.numerics.cholesky import Cholesky, diagonal, factorise, low_rank_root
+from regfit.numerics.double import DD, Array
+
+LARGEST, SMALLEST = 1e280, 1e-280  # sums of squares that double-double can hold
+
+
+class Moments(NamedTuple):
+    """For a batch of groups, every array has a leading axis with an entry a group."""
+
+    formula: Formula
+    design: Design
+    origin: Array
+    gram: DD  # the weighted cross-product of the design's columns
+    n: Array
+    log_weights: Array  # their sum, for the likelihood
+    ranges: Array
+
+    @property
+    def weight(self) -> Array:
+        return self.gram.hi[..., 0, 0]
+
+    @property
+    def mean_weight(self) -> Array:
+        return np.asarray(self.weight / self.n)
+
+    @property
+    def magnitudes(self) -> Array:
+        """Each column's sum of squares before it was centred."""
+        return np.asarray(
+            diagonal(self.gram.hi) + (self.origin + self.design.column_shifts()) ** 2 * self.weight[..., None]
+        )
+
+    @property
+    def is_lopsided(self) -> bool:
+        """Whether a few rows have nearly all of the weight."""
+        return bool(np.log(self.mean_weight) - self.log_weights / self.n > np.log(1e6))
+
+    def problem(self) -> tuple[DD, Array]:
+        """The cross-product and magnitudes of the fitted columns and the response."""
+        first = self.design.fitted.start
+        return self.gram[..., first:, first:], self.magnitudes[..., first:]
+
+    def factorise(self, exact_if_cheap: bool = True) -> Cholesky:
+        return factorise(*self.problem(), self.design.intercept, exact_if_cheap)
+
+    def centred(self) -> Array:
+        """The cross-product about the means, without the column of ones."""
+        sums = self.gram[0, 1:] * self.gram[:1, 0].inverse_sqrt()
+        if self.n <= self.design.width:  # summed in float64, so there are no more digits to keep
+            return np.asarray(self.gram.hi[1:, 1:] - np.outer(sums.hi, sums.hi))
+        return (self.gram[1:, 1:] - sums[:, None] * sums[None, :]).hi
+
+    def net(self) -> Array:
+        """The cross-product of the slopes' columns and the response, net of any intercept."""
+        return self.centred() if self.design.intercept else self.gram.hi[1:, 1:]
+
+    def spreads(self) -> Array:
+        """The diagonal of `centred`; exactly zero for a constant column."""
+        squares = diagonal(self.gram.hi)[1:]
+        sums = self.gram[0, 1:] * self.gram[:1, 0].inverse_sqrt()
+        spreads = (self.gram.map(diagonal)[1:] - sums * sums).hi
+        # Much cancels where columns were not centred, or one weight outweighs the rest. Such sums are exact.
+        has_all_digits = not self.design.intercept or self.is_lopsided
+        return np.asarray(np.where(spreads > (1e-26 if has_all_digits else 1e-13) * squares, spreads, 0.0))
+
+    @property
+    def total_squares(self) -> float:
+        """Of the response: about its mean, or about zero without an intercept."""
+        return float(self.spreads()[-1] if self.design.intercept else self.magnitudes[-1])
+
+    def root(self) -> Array:
+        """A few rows whose cross-product is `net`."""
+        if self.n <= self.design.width:
+            return low_rank_root(self.net(), int(self.n))
+        skip = int(self.design.intercept)
+        return self.factorise(exact_if_cheap=False).r[skip:, skip:]
+
+    def with_intercept(self, slopes: Array) -> Array:
+        """Prepend the intercept that makes the residuals of these slopes sum to zero."""
+        if not self.design.intercept:
+            return slopes
+        means = self.gram.hi[0] / self.weight
+        return np.concatenate([(means[-1] - means[1:-1] @ slopes)[None], slopes])
+
+    def squared_error(self, coefficients: Array) -> Array:
+        """The residual sum of squares of working-basis coefficients, or of each column of them."""
+        full = self.design.padded(-coefficients, 1.0)
+        return np.asarray(np.maximum((full * (self.gram.hi @ full)).sum(axis=0), 0.0))
+
+    def subset(self, chosen: Iterable[int]) -> "Moments":
+        design, columns = self.design.subset(chosen)
+        formula = self.formula._replace(terms=design.terms)
+        positions = {leaf: i for i, leaf in enumerate(self.formula.leaves)}
+        kept = [positions[leaf] for leaf in formula.leaves]
+        gram = self.gram[np.ix_(columns, columns)]
+        return Moments(formula, design, design.origin, gram, self.n, self.log_weights, self.ranges[:, kept])
+
+    def without(self, fold: "Moments") -> "Moments":
+        is_wide = self.n <= self.design.width  # as in `centred`
+        gram = DD(self.gram.hi - fold.gram.hi) if is_wide else self.gram - fold.gram
+        return self._replace(gram=gram, n=self.n - fold.n, log_weights=self.log_weights - fold.log_weights)
+
+    def check_scale(self) -> None:
+        """Refuse columns whose squares float64 cannot hold."""
+        names = ["--weights", *self.design.names[self.design.intercept :], self.formula.response.label]
+        squares = diagonal(self.gram.hi)
+        unsafe = ~(self.magnitudes < LARGEST) | (
+            (squares < SMALLEST) & ((squares > 0) | ((self.origin != 0) & (self.magnitudes < SMALLEST)))
+        )
+        if unsafe.any():
+            name = quoted(names[int(unsafe.argmax())])
+            raise DataError(
+                f"the values of {name} are beyond the limit of about 1e-130 to 1e130. Rescale them."
+            )
+
+    def check_weights(self) -> None:
+        """For where digits were lost: refuses weights that explain the loss."""
+        if self.is_lopsided:
+            raise DataError(
+                "a few rows have nearly all of the weight, so the others no longer count. "
+                "Check --weights for a huge value, as 1/x gives where x is near zero."
+            )
+
+    def check_response_varies(self) -> None:
+        if self.n > 1 and not self.total_squares:
+            self.check_weights()
+            name = quoted(self.formula.response.label)
+            raise TooLittleData(
+                f"the response {name} is constant: it has the same value in every row, "
+                "so there is nothing to explain."
+            )
+
+
+def check_budget(copies: int, width: int, what: str) -> None:
+    if copies * width**2 > limits.MAX_CELLS and copies > 1:
+        raise DataError(
+            f"{copies:,} {what} of {width - 1:,} columns are past the memory budget "
+            f"(groups × folds × columns² at most {limits.MAX_CELLS:,}). Use fewer of either."
+        )

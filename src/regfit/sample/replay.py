@@ -1,0 +1,140 @@
+"""Parsed rows kept for further passes: in memory up to a budget, and in a temporary file beyond it."""
+
+import math
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import IO, TypeVar
+
+import numpy as np
+
+from regfit import limits
+from regfit.errors import DataError, quoted
+from regfit.formula.design import with_baseline_first
+from regfit.formula.expressions import Expr
+from regfit.formula.rows import Rows, Schema, join, sort_levels
+from regfit.formula.terms import Factor
+from regfit.numerics.double import Array
+from regfit.runtime.threads import ordered_map
+
+T = TypeVar("T")
+
+
+class Replay:
+    def __init__(
+        self,
+        schema: Schema,
+        blocks: Iterable[Rows] = (),
+        factors: Iterable[Factor] = (),
+        in_memory: bool = True,
+    ) -> None:
+        """The levels of `factors` are held to their limit as the rows arrive."""
+        self.schema, self.size = schema, 0
+        self._held: list[Rows] = []
+        self._room = limits.MEMORY_BUDGET if in_memory else 0
+        self._spill: IO[bytes] | None = None
+        self._spilled: list[int] = []
+        self._counts = {key: np.zeros(0, np.int64) for key in schema.labels}
+        for rows in blocks:
+            self.append(rows)
+            for factor in factors:
+                if np.count_nonzero(self._counts[factor.key]) > limits.MAX_LEVELS:
+                    raise DataError(
+                        f"{quoted(factor.name)} has more than the limit of {limits.MAX_LEVELS:,} levels "
+                        f"for a "
+                        "factor. If it identifies rows, leave it out; for one fit a level, use --by."
+                    )
+
+    def append(self, rows: Rows) -> None:
+        self.size += rows.size
+        for key, counts in self._counts.items():
+            codes = rows.codes_of(key)
+            codes = codes[codes >= 0] if codes.min() < 0 else codes  # blank text that passed --where
+            if (needed := int(codes.max(initial=-1)) + 1) > len(counts):
+                counts = self._counts[key] = np.concatenate([counts, np.zeros(needed, np.int64)])
+            np.add.at(counts, codes, 1)
+        self._room -= rows.values.nbytes + rows.codes.nbytes + rows.lines.nbytes
+        if self._room >= 0:
+            self._held.append(rows)
+            return
+        import tempfile
+
+        try:
+            if self._spill is None:  # it has no name, so nothing is left behind however the run ends
+                self._spill = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+                weakref.finalize(self, self._spill.close)
+            for array in rows[1:]:
+                pending = np.ascontiguousarray(array).ravel().view(np.uint8).data
+                while pending:
+                    pending = pending[self._spill.write(pending) :]
+        except OSError as error:
+            raise DataError(
+                f"cannot keep the rows for a second pass in the temporary folder: {error.strerror}. "
+                "Free some space, or point TMPDIR elsewhere."
+            ) from error
+        self._spilled.append(rows.size)
+
+    def stored(self) -> Iterator[Rows]:
+        yield from self._held
+        position, schema = 0, self.schema
+        for size in self._spilled:
+            assert self._spill is not None
+            self._spill.seek(position)
+            arrays = []
+            for shape, kind in (
+                ((len(schema.slots), size), np.float64),
+                ((len(schema.labels), size), np.int32),
+                ((size,), np.int64),
+            ):
+                arrays.append(np.fromfile(self._spill, kind, math.prod(shape)).reshape(shape))
+                position += arrays[-1].nbytes
+            yield Rows(schema, *arrays)
+
+    def blocks(self, size: int) -> Iterator[Rows]:
+        """All rows in order, in blocks within a factor of two of `size`."""
+        pending: list[Rows] = []
+        for rows in self.stored():
+            pending.append(rows)
+            if 2 * sum(each.size for each in pending) >= size:
+                whole, pending = join(pending), []
+                step = -(-whole.size // max(round(whole.size / size), 1))
+                yield from (whole.take(slice(start, start + step)) for start in range(0, whole.size, step))
+        if pending:
+            yield join(pending)
+
+    def map(self, work: Callable[[Rows], T], width: int) -> Iterator[T]:
+        """`work` on each block, on all cores. `width` is how many values it spreads a row into."""
+        return ordered_map(work, self.blocks(max(limits.BLOCK_CELLS // width, 512)))
+
+    def some(self, size: int, also: Sequence[int] = ()) -> Rows:
+        """About that many rows, the same on every run, and those on the lines in `also`."""
+        share, random = size / self.size, np.random.default_rng(0)
+        blocks = self.blocks(1 << 16)
+        return join(
+            [rows.take((random.random(rows.size) < share) | np.isin(rows.lines, also)) for rows in blocks]
+        )
+
+    def is_constant(self) -> dict[Expr, bool]:
+        lows, highs = zip(
+            *((rows.values.min(axis=1), rows.values.max(axis=1)) for rows in self.stored()), strict=True
+        )
+        return dict(zip(self.schema.slots, np.min(lows, axis=0) == np.max(highs, axis=0), strict=True))
+
+    def counts(self, key: str) -> Array:
+        """The number of rows with each code of a label."""
+        return self._counts[key]
+
+    def level_names(self, key: str) -> list[str]:
+        names = self.schema.labels[key].names
+        present = sort_levels(names[code] for code in np.flatnonzero(self._counts[key]).tolist())
+        declared = {name: i for i, name in enumerate(self.schema.labels[key].declared)}
+        return sorted(present, key=lambda name: declared.get(name, len(declared))) if declared else present
+
+    def positions(self, key: str) -> tuple[list[str], Array]:
+        """A label's levels in order, and each code's position among them."""
+        names, seen = self.level_names(key), self.schema.labels[key]
+        positions = np.zeros(len(self._counts[key]), np.intp)
+        positions[[seen.code(name) for name in names]] = np.arange(len(names))
+        return names, positions
+
+    def levels(self, factors: dict[str, Factor]) -> dict[str, list[str]]:
+        return {key: with_baseline_first(factor, self.level_names(key)) for key, factor in factors.items()}

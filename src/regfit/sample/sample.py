@@ -1,0 +1,57 @@
+"""The rows of one fit, as a kind of model sees them."""
+
+from regfit import limits
+from regfit.formula.design import Design
+from regfit.formula.request import Formula
+from regfit.options import Options
+from regfit.sample.folds import summarise_folds
+from regfit.sample.intake import Intake
+from regfit.sample.moments import Moments
+from regfit.sample.replay import Replay
+from regfit.sample.summarise import summarise, summarise_replay
+
+
+class Sample:
+    """The rows are kept only if someone declared the need. Otherwise they are summed as they are parsed."""
+
+    def __init__(self, formula: Formula, source: Replay | Intake) -> None:
+        self.formula, self._source = formula, source
+
+    @staticmethod
+    def read(intake: Intake, needs_rows: bool) -> "Sample":
+        formula = intake.formula
+        # A factor's levels must be known before any sum.
+        if needs_rows or formula.factors or len(formula.terms) > limits.MAX_STREAMED_TERMS:
+            return Sample(
+                formula, Replay(intake.schema, intake.scan(lambda rows: rows), formula.factors.values())
+            )
+        return Sample(formula, intake)
+
+    @property
+    def rows(self) -> Replay:
+        assert isinstance(self._source, Replay), "nobody declared a need for the rows"
+        return self._source
+
+    def under(self, formula: Formula) -> "Sample":
+        """The same rows, for a formula that needs no more of them."""
+        return Sample(formula, self._source)
+
+    def design(self) -> Design:
+        formula = self.formula
+        return Design(
+            formula.terms, formula.intercept, self.rows.levels(formula.factors) if formula.factors else {}
+        )
+
+    def moments(self, raw_powers: bool = False) -> Moments:
+        """`raw_powers` is for penalties and priors, which act on the coefficients as they are written."""
+        if isinstance(self._source, Intake):
+            return summarise(self._source.scan, self.formula, self.design(), raw_powers)
+        return summarise_replay(self._source, self.formula, self.design(), raw_powers)
+
+    def folds(self, options: Options, raw_powers: bool = False) -> tuple[Moments, list[Moments]]:
+        """The moments of the whole, and of each fold in the same basis."""
+        return summarise_folds(self.rows, self.formula, self.design(), raw_powers, options)
+
+
+def asks_for_folds(options: Options) -> bool:
+    return "folds" in options or "fold_column" in options

@@ -1,0 +1,130 @@
+"""Rows into their moments."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regfit import limits
+from regfit.formula.design import Design
+from regfit.formula.request import Formula
+from regfit.formula.roles import response, role, total_weights
+from regfit.formula.rows import Rows
+from regfit.numerics.accumulate import Accumulator, Addend, Precision
+from regfit.numerics.double import DD, Array
+from regfit.numerics.matrix import Matrix
+from regfit.runtime.threads import ordered_map
+from regfit.sample.moments import Moments
+from regfit.sample.replay import Replay
+
+Scan = Callable[[Callable[[Rows], Any]], Iterator[Any]]
+
+
+class Extent(NamedTuple):
+    """What moments hold besides their cross-product."""
+
+    n: float
+    log_weights: float
+    ranges: Array
+
+    @staticmethod
+    def of(rows: Rows, formula: Formula, leaves: list[int]) -> "Extent":
+        weights, frequency = role(rows, formula, "weights"), role(rows, formula, "frequency")
+        ranges = np.array([rows.values.min(axis=1), rows.values.max(axis=1)])[:, leaves]
+        logs = (
+            0.0
+            if weights is None
+            else float((np.log(weights) * (1.0 if frequency is None else frequency)).sum())
+        )
+        return Extent(rows.size if frequency is None else float(frequency.sum()), logs, ranges)
+
+    def merged(self, other: "Extent | None") -> "Extent":
+        if other is None:
+            return self
+        ranges = np.array(
+            [np.minimum(self.ranges[0], other.ranges[0]), np.maximum(self.ranges[1], other.ranges[1])]
+        )
+        return Extent(self.n + other.n, self.log_weights + other.log_weights, ranges)
+
+    def moments(self, formula: Formula, design: Design, gram: DD) -> Moments:
+        return Moments(
+            formula, design, design.origin, gram, np.array(self.n), np.array(self.log_weights), self.ranges
+        )
+
+
+def leaf_slots(rows: Rows, formula: Formula) -> list[int]:
+    return [rows.schema.slots[leaf] for leaf in formula.leaves]
+
+
+class RunningSum:
+    def __init__(self, formula: Formula, design: Design, first: Rows, precision: Precision) -> None:
+        self.formula, self.design = formula, design
+        # Raw powers amplify any error in the working basis, however well conditioned that is.
+        has_powers = design.shifts and any(part.power > 1 for part in formula.predictors)
+        self.accumulator = Accumulator(
+            design.width, "exact" if has_powers and precision == "auto" else precision
+        )
+        self.extent: Extent | None = None
+        self._leaves = leaf_slots(first, formula)
+
+    def prepare(self, rows: Rows) -> tuple[Addend, Extent]:
+        def build(exact: bool) -> Matrix:
+            return self.design.matrix(rows, response(rows, self.formula), exact).weighted(
+                total_weights(rows, self.formula)
+            )
+
+        return self.accumulator.prepare(build, rows.size), Extent.of(rows, self.formula, self._leaves)
+
+    def add(self, addend: Addend, extent: Extent) -> None:
+        self.accumulator.add(addend)
+        self.extent = extent.merged(self.extent)
+
+    def moments(self) -> Moments:
+        assert self.extent is not None
+        return self.extent.moments(self.formula, self.design, self.accumulator.total)
+
+
+def summarise(
+    scan: Scan, formula: Formula, design: Design, raw_powers: bool, precision: Precision = "auto"
+) -> Moments:
+    """One pass. The first block fixes the working basis, so blocks that overtake it wait their turn."""
+    total: RunningSum | None = None
+
+    def prepare(rows: Rows) -> tuple[Addend, Extent] | Rows:
+        return total.prepare(rows) if total else rows
+
+    for part in scan(prepare):
+        if isinstance(part, Rows):
+            total = total or RunningSum(
+                formula, design.centred_on(part, response(part, formula), not raw_powers), part, precision
+            )
+            part = total.prepare(part)
+        assert total is not None
+        total.add(*part)
+    assert total is not None
+    moments = total.moments()
+    moments.check_scale()
+    return moments
+
+
+def block_rows(design: Design, copies: int = 1) -> int:
+    """Enough rows that a block can be well conditioned, and outweighs the matrix it is added to."""
+    stored = len(design.terms) + 2
+    return max(
+        limits.BLOCK_CELLS // stored, copies * 3 * design.width, min(design.width**2 // stored, 1 << 17)
+    )
+
+
+def is_wide(replay: Replay, formula: Formula, design: Design) -> bool:
+    """With more columns than rows, only penalties, priors and searches can fit: none needs extra digits."""
+    return 200 < design.width >= replay.size and "frequency" not in formula.roles
+
+
+def summarise_replay(replay: Replay, formula: Formula, design: Design, raw_powers: bool) -> Moments:
+    return summarise(
+        lambda work: ordered_map(work, replay.blocks(block_rows(design))),
+        formula,
+        design,
+        raw_powers,
+        "plain" if is_wide(replay, formula, design) else "auto",
+    )

@@ -1,0 +1,82 @@
+"""Stepwise selection for any model with a likelihood, by fitting each neighbour."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from regfit.errors import DataError, Notice
+from regfit.formula.design import Design
+from regfit.formula.terms import Term
+from regfit.inference.fitted import Fitted
+from regfit.numerics.criteria import complexity, search_cost
+from regfit.options import Options
+from regfit.sample.sample import Sample
+from regfit.selection.choice import criterion_for, search_space, step_by_step
+
+_FAILURES_TOLD = 3
+
+
+class Likelihood(NamedTuple):
+    log: float
+    rank: int
+    other_parameters: int
+
+
+class _Scorer:
+    """A neighbour that cannot be fitted is passed over, and said to have been."""
+
+    def __init__(
+        self, design: Design, n: float, criterion: str, likelihood: Callable[[Design], Likelihood]
+    ) -> None:
+        self._design, self._n, self._criterion, self._likelihood = design, n, criterion, likelihood
+        self._terms: frozenset[int] = frozenset()
+        self._scores: dict[frozenset[int], float] = {}
+        self.failures: dict[str, None] = {}
+
+    def _score(self, terms: frozenset[int]) -> float:
+        if terms not in self._scores:
+            log, rank, others = self._likelihood(self._design.subset(terms)[0])
+            score = complexity(self._criterion, rank + others, self._n) - 2 * log
+            if self._criterion == "ebic":
+                score += search_cost(rank - self._design.intercept, self._design.width - 2, self._n)
+            self._scores[terms] = float(score)
+        return self._scores[terms]
+
+    def _try(self, terms: frozenset[int]) -> float:
+        try:
+            return self._score(terms)
+        except DataError as error:
+            self.failures[str(error)] = None
+            return np.inf
+
+    def move_to(self, terms: list[int]) -> float:
+        self._terms = frozenset(terms)
+        return self._score(self._terms)
+
+    def after_adding(self, terms: list[int]) -> list[float]:
+        return [self._try(self._terms | {term}) for term in terms]
+
+    def after_dropping(self, terms: list[int]) -> list[float]:
+        return [self._try(self._terms - {term}) for term in terms]
+
+
+def select_by_refitting(
+    sample: Sample,
+    n: float,
+    kept: Sequence[Term],
+    options: Options,
+    likelihood: Callable[[Design], Likelihood],
+    fit: Callable[[Sample], Fitted],
+) -> Fitted:
+    design = sample.design()
+    criterion = criterion_for(options, n, design)
+    scorer = _Scorer(design, n, criterion, likelihood)
+    choice = step_by_step(
+        scorer, design, search_space(design, kept, options), options.get("method", "stepwise"), criterion
+    )
+    skipped = [
+        Notice("model_skipped", f"A candidate model was passed over: {why}") for why in scorer.failures
+    ]
+    formula = sample.formula._replace(terms=tuple(design.terms[i] for i in sorted(choice.terms)))
+    return choice._replace(notices=skipped[:_FAILURES_TOLD]).told_with(fit(sample.under(formula)))
