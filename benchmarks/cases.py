@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,8 +32,8 @@ class Case(NamedTuple):
     setup: str = ""
 
 
-def slope(output, key="estimate"):
-    return float(next(row[key] for row in csv.DictReader(output) if row["term"] == "x1"))
+def slope(output, key="estimate", term="x1"):
+    return float(next(row[key] for row in csv.DictReader(output) if row["term"] == term))
 
 
 def slope_in_table(output):
@@ -132,6 +133,22 @@ CASES = [
         f"{FIT} --family binomial",
         slope,
         [],
+    ),
+    *(
+        Case(
+            name,
+            shape(rows, 1, kind="doses"),
+            f"{FIT} --x x1 --curve 4pl {rest}",
+            partial(slope, term="ec50"),
+            peers,
+            1e-4,
+        )
+        for name, rows, rest, peers in (
+            ("one 4PL curve, 24 rows", 24, "", [Peer("Rscript nls", f"{R} nls {{}}")]),
+            ("10,000 4PL curves", 240_000, "--by g", [Peer("curve_fit loop", f"{PYTHON} scipy_curves {{}}")]),
+            ("4PL curve, 1,000,000 rows", 1_000_000, "", []),
+            ("4PL curve, 10,000,000 rows", 10_000_000, "", []),
+        )
     ),
     *over_searches(
         "all-subsets 1,000 x 40", shape(1000, 40), SUBSETS, proven_value, [Peer("leaps", f"{R} subsets {{}}")]

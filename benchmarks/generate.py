@@ -12,6 +12,8 @@ PIECE_ROWS = 1_000_000
 
 def simulate(random, slopes, rows, correlation, kind):
     """Standard normal columns with correlated neighbours, and noise of SD 1."""
+    if kind == "doses":
+        return dose_responses(random, rows)
     x = random.standard_normal((len(slopes), rows))
     for j in range(1, len(slopes)):
         x[j] = correlation * x[j - 1] + np.sqrt(1 - correlation**2) * x[j]
@@ -31,6 +33,17 @@ def simulate(random, slopes, rows, correlation, kind):
             name: np.where(random.random(rows) < 0.01, np.nan, column) for name, column in columns.items()
         }
     return pl.DataFrame(columns).fill_nan(None)
+
+
+def dose_responses(random, rows):
+    """Curves of 8 doses in triplicate, each with its own plateaus, EC50 and slope."""
+    count = -(-rows // 24)
+    dose = np.repeat([0, 0.1, 0.3, 1, 3, 10, 30, 100], 3)
+    bottom, top, log_ec50, hill = random.uniform((0, 80, -0.2, 0.8), (20, 120, 1, 2), (count, 4)).T[..., None]
+    y = bottom + (top - bottom) / (1 + (dose / 10**log_ec50) ** hill) + random.normal(0, 4, (count, 24))
+    return pl.DataFrame({"g": np.repeat(np.arange(count), 24), "x1": np.tile(dose, count), "y": y.ravel()})[
+        :rows
+    ]
 
 
 def write(path, rows, columns, kind="clean", correlation=0.5, seed=0):

@@ -54,6 +54,24 @@ def rooting(random):
     write("rooting.csv", "dose,cuttings,rooted", rows)
 
 
+def root_growth(random):
+    rows = []
+    for genotype, ec50 in (("WT", 30), ("tir1", 150)):
+        for dose in (0, 1, 3, 10, 30, 100, 300, 1000, 3000):
+            mean = 4 + 36 / (1 + (dose / ec50) ** 1.2)
+            rows += [f"{genotype},{dose},{random.normal(mean, 1.8):.1f}" for _ in range(4)]
+    write("root_growth.csv", "genotype,auxin_nM,root_mm", rows)
+
+
+def seedlings(random):
+    rows = []
+    for i, (treatment, mean) in enumerate((("control", 20), ("GA3", 27), ("NPA", 19), ("PAC", 12))):
+        for plate in range(3 * i + 1, 3 * i + 4):
+            own = random.normal(mean, 1.5)
+            rows += [f"{treatment},p{plate},{random.normal(own, 2):.1f}" for _ in range(10)]
+    write("seedlings.csv", "treatment,plate,height_mm", rows)
+
+
 if __name__ == "__main__":
-    for seed, simulate in enumerate((auxin, cherry_blossom, standard_curve, rooting)):
+    for seed, simulate in enumerate((auxin, cherry_blossom, standard_curve, rooting, root_growth, seedlings)):
         simulate(np.random.default_rng(seed))

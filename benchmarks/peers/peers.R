@@ -27,6 +27,11 @@ answer <- switch(arguments[1],
   absorbed = with_fixest(fixest::feols, "| g"),
   hc3 = with_fixest(fixest::feols, column = 2, vcov = "hc3"),
   logistic = with_fixest(fixest::feglm, family = binomial()),
+  nls = {
+    data <- read.csv(path)
+    start <- list(bottom = min(data$y), top = max(data$y), ec50 = 3, hill = 1)
+    coef(summary(nls(y ~ bottom + (top - bottom) / (1 + (x1 / ec50)^hill), data, start, algorithm = "port", lower = c(-Inf, -Inf, 1e-3, 0.01))))["ec50", 1]
+  },
   subsets = with_leaps("exhaustive"),
   backward = with_leaps("backward"),
   groups = {

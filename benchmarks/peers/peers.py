@@ -29,5 +29,20 @@ def sklearn_lasso(path):
     return LassoCV(cv=10).fit((x - x.mean()) / x.std(ddof=0), data["y"]).mse_path_.mean(axis=1).min()
 
 
+def scipy_curves(path):
+    import numpy as np
+    import pandas as pd
+    from scipy.optimize import curve_fit
+
+    def curve(x, bottom, top, ec50, hill):
+        return bottom + (top - bottom) / (1 + (x / ec50) ** hill)
+
+    data = pd.read_csv(path)
+    groups = zip(*(data[name].to_numpy().reshape(data.g.nunique(), -1) for name in ("x1", "y")), strict=True)
+    with np.errstate(all="ignore"):
+        fits = [curve_fit(curve, x, y, (y.min(), y.max(), 3, 1), maxfev=10_000)[0] for x, y in groups]
+    return fits[0][2]
+
+
 if __name__ == "__main__":
     print(globals()[sys.argv[1]](sys.argv[2]))

@@ -20,6 +20,9 @@ TABLES = {
     "Order of entry": ("penalty.entry_order", {"enters by λ": "lambda"}),
     "The best of each size": ("selection.each_size", {"AIC": "value"}),
     "All-subsets": ("selection.best", {"AIC": "value"}),
+    "Curve selection": ("selection.best", {"AIC": "value"}),
+    "F tests of": ("anova", ANOVA | {"F": "f_statistic"}),
+    "derived": ("derived", TESTED),
     "chosen in": ("selection.cross_validation.chosen", {"chosen in": "share"}),
     "step": ("selection.trace", {"AIC": "value"}),
     "variation": ("variation", ANOVA),
@@ -38,7 +41,7 @@ TABLES = {
 WORKED_OUT = {"change", "behind", "size"}  # from other cells; the golden outputs hold them
 NUMBER = r"(-?\d[\d,]*\.?\d*(?:e[-+]?\d+)?)"
 PHRASES = {
-    "R² = # adjusted": "statistics.r_squared",
+    "^R² = #": "statistics.r_squared",
     "adjusted R² = #": "statistics.adj_r_squared",
     " r = #": "statistics.r",
     "σ = #": "statistics.sigma",

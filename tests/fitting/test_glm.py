@@ -154,6 +154,11 @@ def test_selection(method):
     close(fit.selection.value, regfit.fit(DATA, "of_ten", "a,b,g", **options).statistics.bic)
 
 
+def test_selection_counts_a_dispersion():
+    fit = regfit.select(DATA, "mass", "a,b,c", family="gamma")
+    close(fit.selection.value, fit.statistics.aic)
+
+
 def test_groups():
     grouped = regfit.fit(
         DATA.assign(hit=np.where(DATA.g == "low", DATA.a > 5, DATA.hit)),

@@ -12,11 +12,18 @@ from regfit.analyses import ANALYSES
 from regfit.kinds import KINDS
 from regfit.report.formats import FORMATS
 
-DATA = lab_data(6, 300)
+
+def bent(n):
+    data = lab_data(6, n)
+    return data.assign(y=data.y + 30 * np.exp(-data.b))
+
+
+DATA = bent(300)
 EXAMPLES = {
     "linear": {"x": "b,h"},
     "glm": {"x": "b,h", "family": "gamma"},
     "penalised": {"x": "b,h", "elastic_net": 0.05, "l1_ratio": 0.5},
+    "curve": {"x": "h", "curve": "top+gap*exp(b*rate)", "share": "rate"},
     "bayes": {"x": "b,h", "bayes": True},
 }
 SWITCHES = [analysis.options[0] for analysis in ANALYSES if analysis.options[0].is_switch]
@@ -72,7 +79,7 @@ def test_it_saves_loads_predicts_and_inverts(kind):
 @every_kind
 @pytest.mark.parametrize("count", [3, 25])
 def test_each_group_is_its_own_fit(kind, count):
-    data = lab_data(6, 60 * count).assign(plate=np.arange(60 * count) % count)
+    data = bent(60 * count).assign(plate=np.arange(60 * count) % count)
     grouped, own = fit(kind, data, by="plate", save="m.json"), data[data.plate == 1]
     alone = fit(kind, own)
     same_fit(grouped.groups["1"], alone, 1e-6)

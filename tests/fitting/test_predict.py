@@ -185,6 +185,7 @@ RELEASED = Path(__file__).parent / "models"
 def test_files_of_format_one_still_open(name, options):
     """The files in models/ were saved by the first release and must never be written again."""
     fresh = regfit.fit(RELEASED / "rows.csv", "log(y)", "poly(a,2),g", **options)
+    assert regfit.load(RELEASED / f"v1-{name}.json").kind == fresh.model.kind
     close(band(regfit.predict(RELEASED / f"v1-{name}.json", NEW)), band(regfit.predict(fresh, NEW)), 1e-7)
 
 

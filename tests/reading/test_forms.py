@@ -63,6 +63,7 @@ SAME = {
     "a summary for each group": CLEAN.replace("p3", "Mean,0.625,-0.375\nSD,0.53,1.59\np3") + "Mean,5.2,6.6\n",
     "results below": CLEAN + "\nslope,1.5,0.1\nintercept,-1.2,0.4\n",
     "another table below": CLEAN + "\nWells\nwell,OD\nA1,0.3\nA2,0.4\n",
+    "numbers of another shape below": CLEAN + "\n1,2\n3,4\n",
     "another table above": "well,OD\nA1,0.3\nA2,0.4\n\n" + CLEAN,
     "joined by cat": CLEAN.replace("p3", f"\ufeff{HEADER}\np3"),
     "xz": lzma.compress(CLEAN.encode()),

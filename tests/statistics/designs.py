@@ -137,6 +137,26 @@ def bayes(random):
     }
 
 
+def dose_response(random, doses, copies, noise):
+    x, ec50, hill = np.repeat(doses, copies), 10 ** random.uniform(0, 1), random.uniform(0.8, 2)
+    y = 10 + 90 / (1 + (x / ec50) ** hill) + random.normal(0, noise, len(x))
+    rows = {row.term: row for row in regfit.fit({"x": x, "y": y}, "y", curve="4pl").coefficients}
+    return {
+        name: misses(rows[name].lower, rows[name].upper, truth)
+        for name, truth in (("ec50", ec50), ("hill", -hill))
+    }
+
+
+@design("4PL, 8 doses × 3, noise 5% of the range")
+def precise_curve(random):
+    return dose_response(random, [0, 0.1, 0.3, 1, 3, 10, 30, 100], 3, 4.5)
+
+
+@design("4PL, 6 doses × 2, noise 10%")
+def noisy_curve(random):
+    return dose_response(random, [0, 0.3, 1, 3, 10, 100], 2, 9)
+
+
 def error_rates(name, repeats):
     random = np.random.default_rng(0)
     runs = [DESIGNS[name](random) for _ in range(repeats)]

@@ -36,6 +36,18 @@ ANALYSES = (
         "diagnostics vif",
         needs_rows=True,
     ),
+    Analysis(
+        "estimate",
+        (
+            Option(
+                "--estimate NAME=EXPR",
+                "A function of the coefficients, with its interval, such as 'ratio=@2/@3'.",
+                repeats=True,
+                asks_for="intervals",
+            ),
+        ),
+        "derived",
+    ),
 )
 
 

@@ -89,7 +89,7 @@ def with_notices(result: Result, formula: Formula, blocks: list[Rows]) -> Result
             message = (
                 f"Replicates agree with each other better than with the model (lack of fit, "
                 f"p = {test.p_value:.2g}), "
-                "so its shape is wrong. Look at --plot, and try poly(), log() or factor()."
+                "so its shape is wrong. Look at --plot, and try --curve, poly() or log()."
             )
             if isinstance(result, Fit):
                 return result.noting(Notice("lack_of_fit", message))

@@ -1,6 +1,6 @@
 """Arithmetic on columns, as a tree that can be evaluated, inverted and saved."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,21 +17,42 @@ FUNCTIONS: dict[str, Any] = {
     "sqrt": np.sqrt,
     "exp": np.exp,
     "abs": np.abs,
+    "sin": np.sin,
+    "cos": np.cos,
+    "atan": np.arctan,
     "neg": np.negative,
 }
 OPERATORS: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+OPERATORS |= {"min": np.minimum, "max": np.maximum}
 
 
 class Expr(NamedTuple):
     op: str
-    args: tuple[Any, ...]  # a column's key for a reader, a value for "number", or else expressions
+    args: tuple[
+        Any, ...
+    ]  # a column's key for a reader, a value for "number", a name for "parameter", or else expressions
 
     def leaves(self) -> Iterator["Expr"]:
         if self.op in READERS:
             yield self
-        elif self.op != "number":
+        elif self.op not in ("number", "parameter"):
             for arg in self.args:
                 yield from arg.leaves()
+
+    def parameters(self) -> Iterator[str]:
+        """Their names, in a curve's formula."""
+        if self.op == "parameter":
+            yield self.args[0]
+        for arg in self.args:
+            if isinstance(arg, Expr):
+                yield from arg.parameters()
+
+    def with_parameters(self, known: Mapping[str, "Expr"]) -> "Expr":
+        if self.op == "parameter":
+            return known.get(self.args[0], self)
+        return Expr(
+            self.op, tuple(arg.with_parameters(known) if isinstance(arg, Expr) else arg for arg in self.args)
+        )
 
     def as_list(self) -> list[Any]:
         return [self.op, *(arg.as_list() if isinstance(arg, Expr) else arg for arg in self.args)]
@@ -57,10 +78,18 @@ def column(key: str) -> Expr:
     return Expr("column", (key,))
 
 
+def number(value: float) -> Expr:
+    return Expr("number", (float(value),))
+
+
+def parameter(name: str) -> Expr:
+    return Expr("parameter", (name,))
+
+
 def undo(expr: Expr) -> tuple[Expr, Callable[[Array], Array]]:
     """Peel off what can be inverted: the expression that remains, and the way back to it."""
     varying = [i for i, arg in enumerate(expr.args) if isinstance(arg, Expr) and any(arg.leaves())]
-    if len(varying) != 1 or expr.op == "abs":
+    if len(varying) != 1 or expr.op not in _INVERSES:
         return expr, lambda values: values
     inner, rest = undo(expr.args[varying[0]])
     constant = float(expr.args[1 - varying[0]].evaluate(float)) if expr.op in OPERATORS else 0.0

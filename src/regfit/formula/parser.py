@@ -7,6 +7,7 @@ part       "(" terms ")" | poly(sum, N) | factor(column[, ref=LEVEL]) | quotient
 sum        ordinary arithmetic, used inside functions and for --y, --weights and the like
 """
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,14 +15,22 @@ from typing import NamedTuple, TypeVar
 
 from regfit import limits
 from regfit.errors import RegfitError, UsageError, listing, quoted
-from regfit.formula.expressions import FUNCTIONS, TIME_FUNCTIONS, Expr, column
+from regfit.formula.expressions import FUNCTIONS, TIME_FUNCTIONS, Expr, column, parameter
 from regfit.formula.terms import Factor, Numeric, Part, Term, distinct
 from regfit.read.cells import to_level
 from regfit.read.columns import Column, Columns
 
 T = TypeVar("T")
 
-_CALLS = (*(name for name in FUNCTIONS if name != "neg"), "I", *TIME_FUNCTIONS, "poly", "factor")
+_CALLS = (
+    *(name for name in FUNCTIONS if name != "neg"),
+    "min",
+    "max",
+    "I",
+    *TIME_FUNCTIONS,
+    "poly",
+    "factor",
+)
 _SIGNS = "-+*/^:,()=`"
 _NUMBER = re.compile(rf"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?=\s*(?:[{_SIGNS}]|$))", re.ASCII)
 
@@ -55,6 +64,12 @@ def parse_value(text: str, columns: Columns) -> Numeric:
     return Numeric(value.label, value.expr)
 
 
+def parse_curve(text: str, columns: Columns) -> Expr:
+    """Arithmetic in which a name that is not a column is a parameter."""
+    parser = _Parser(text.replace("**", "^"), columns, has_parameters=True)
+    return parser.finish(parser.sum).expr
+
+
 def as_part(found: Column) -> Part:
     return (
         Factor(found.name, found.name, found.key)
@@ -72,8 +87,8 @@ def _numeric(value: Value) -> Numeric:
 
 
 class _Parser:
-    def __init__(self, text: str, columns: Columns) -> None:
-        self.text, self.columns = text, columns
+    def __init__(self, text: str, columns: Columns, has_parameters: bool = False) -> None:
+        self.text, self.columns, self.has_parameters = text, columns, has_parameters
         self.position = self.depth = 0
 
     def finish(self, rule: Callable[[], T]) -> T:
@@ -251,7 +266,14 @@ class _Parser:
         if call in ("poly", "factor"):
             raise self.mistake(f"{call}() makes several columns, so it cannot be used in arithmetic")
         if not call and not self.accept("("):
-            raise self.unknown_name()
+            return self.bare_name()
+        if call in ("min", "max"):
+            with self.nested():
+                first = self.sum()
+                self.expect(",")
+                both = self.combine(call, first, second := self.sum())
+            self.expect(")")
+            return both._replace(label=f"{call}({first.label},{second.label})")
         with self.nested():
             if call in TIME_FUNCTIONS:
                 found = self.column()
@@ -260,6 +282,15 @@ class _Parser:
                 inner = self.sum()
         self.expect(")")
         return Value(Expr(call, (inner.expr,)) if call in FUNCTIONS else inner.expr, f"{call}({inner.label})")
+
+    def bare_name(self) -> Value:
+        match = re.compile(rf"[^\W\d]\w*+(?=\s*(?:[{_SIGNS.replace('(', '')}]|$))").match(
+            self.text, self.position
+        )
+        if not match or not (match[0] == "pi" or self.has_parameters):
+            raise self.unknown_name()
+        self.position = match.end()
+        return Value(Expr("number", (math.pi,)) if match[0] == "pi" else parameter(match[0]), match[0])
 
     def call(self) -> str:
         match = re.compile(r"(\w+)\s*\(").match(self.text, self.position)

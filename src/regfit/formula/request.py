@@ -48,7 +48,12 @@ class Formula(NamedTuple):
 
 def names_asked_for(y: str, x: Sequence[str], options: Options) -> set[str]:
     texts = [y, *x, *(str(options.get(name, "")) for name in (*ROLES, *LABELS))]
-    texts += as_list(options.get("fill")) + as_list(options.get("exclude")) + as_list(options.get("keep"))
+    texts += (
+        as_list(options.get("curve"))
+        + as_list(options.get("fill"))
+        + as_list(options.get("exclude"))
+        + as_list(options.get("keep"))
+    )
     texts += [split_condition(text)[0] for text in as_list(options.get("where"))]
     return {name for text in texts for name in likely_names(text)}
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
-from regfit.formula.expressions import Expr
+from regfit.formula.expressions import Expr, number
 
 
 class Numeric(NamedTuple):
@@ -15,6 +15,10 @@ class Numeric(NamedTuple):
     @property
     def identity(self) -> Hashable:
         return self.base, self.power
+
+    @property
+    def expr(self) -> Expr:
+        return self.base if self.power == 1 else Expr("^", (self.base, number(self.power)))
 
 
 class Factor(NamedTuple):

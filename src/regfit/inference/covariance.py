@@ -41,3 +41,10 @@ class Covariance:
         own = directions[:, given:].T @ effects
         statistic = float(np.divide(own @ own, len(own) * self.sigma**2))
         return JointTest(statistic, self.residual_df, float(f_tail(statistic, len(own), self.residual_df)))
+
+    def test_contrasts(self, values: Array, contrasts: Array) -> JointTest:
+        """That these (q,) estimates, with those (q, p) contrasts, are all zero."""
+        directions, triangle = np.linalg.qr(contrasts.T)
+        if not (np.isfinite(values).all() and np.diag(triangle).all()):
+            return JointTest()
+        return self.test(directions, directions @ np.linalg.solve(triangle.T, values))

@@ -1,6 +1,6 @@
 """Coefficients in the user's units, with their tests and intervals: shared by every unpenalised fit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from regfit.model.linear import LinearPredictor
 from regfit.numerics.cholesky import Cholesky
 from regfit.numerics.distributions import critical_values, two_sided_p
 from regfit.numerics.double import DD, Array
+from regfit.results.document import Section
+from regfit.results.fit import Fit
 from regfit.results.table import Column, ResultTable
 from regfit.sample.moments import Moments
 
@@ -28,15 +30,55 @@ class Estimates(NamedTuple):
     parameters: Array  # (p,) as the predictor holds them
     parameter_contrasts: Array  # (p, k)
     covariance: Covariance
+    is_log: Any = False  # (p,): it must be positive, so its interval is formed on the log scale
+    is_open: Any = None  # (p, 2): the data set it no lower, or upper, limit
 
     def table(self, level: float) -> ResultTable:
-        names = self.names * (self.values.size // max(len(self.names), 1))
-        return wald_table(names, self.values, self.contrasts, self.covariance, level)
+        values, covariance, df = self.values, self.covariance, self.covariance.df(self.contrasts)
+        errors = np.where(
+            np.isnan(values + df), np.nan, np.linalg.norm(covariance.spread(self.contrasts), axis=-1)
+        )
+        statistics, margins = (
+            values / np.where(errors > 0, errors, np.nan),
+            errors * critical_values(level, df),
+        )
+        ends = [
+            np.where(self.is_log, values * np.exp(own / values), values + own) for own in (-margins, margins)
+        ]
+        if self.is_open is not None:
+            ends = [np.where(self.is_open[..., side], np.nan, end) for side, end in enumerate(ends)]
+        columns = [
+            Column("estimate", "estimate", "resolved"),
+            Column("std_error", "SE"),
+            *([Column("df", "df", "df")] if covariance.has_own_df else []),
+            Column("statistic", test_name(covariance), "fixed"),
+            Column("p_value", "p", "p"),
+            *interval_columns(level),
+        ]
+        found = dict(zip(KEYS, (values, errors, statistics, two_sided_p(statistics, df), *ends), strict=True))
+        names = self.names * (values.size // max(len(self.names), 1))
+        return coefficient_table(names, columns, **found, **({"df": df} if covariance.has_own_df else {}))
+
+    def combined(self, names: list[str], values: Array, gradients: Array) -> "Estimates":
+        """Functions of these estimates, given their (k, p) gradients."""
+        is_open = (
+            None
+            if self.is_open is None
+            else np.column_stack([(gradients != 0) @ self.is_open.any(axis=1)] * 2)
+        )
+        return self._replace(
+            names=names, values=values, contrasts=gradients @ self.contrasts, is_log=False, is_open=is_open
+        )
+
+    def differences(self, names: Sequence[str]) -> tuple[Array, Array]:
+        """The values and contrasts of each of those estimates less the first."""
+        first, *others = map(self.names.index, names)
+        return self.values[others] - self.values[first], self.contrasts[others] - self.contrasts[first]
 
     def predictor_fields(self, table: ResultTable) -> dict[str, Any]:
         """Of one fit. Predictions use the least of the coefficients' df."""
         covariance, contrasts = self.covariance, self.parameter_contrasts
-        df = float(np.fmin.reduce(table.data.get("df", []), initial=covariance.residual_df))
+        df = float(np.fmin.reduce(np.array(table.data.get("df", []), float), initial=covariance.residual_df))
         blind = (
             None if covariance.blind is None else contrasts @ covariance.blind.T * (covariance.sigma or 1.0)
         )
@@ -61,25 +103,9 @@ def coefficient_table(names: Sequence[str], columns: Sequence[Column], **values:
     )
 
 
-def wald_table(
-    names: Sequence[str], values: Array, contrasts: Array, covariance: Covariance, level: float
-) -> ResultTable:
-    df = covariance.df(contrasts)
-    errors = np.where(
-        np.isnan(values + df), np.nan, np.sqrt((covariance.spread(contrasts) ** 2).sum(axis=-1))
-    )
-    statistics, margins = values / np.where(errors > 0, errors, np.nan), errors * critical_values(level, df)
-    columns = [
-        Column("estimate", "estimate", "resolved"),
-        Column("std_error", "SE"),
-        *([Column("df", "df", "df")] if covariance.has_own_df else []),
-        Column("statistic", test_name(covariance), "fixed"),
-        Column("p_value", "p", "p"),
-        *interval_columns(level),
-    ]
-    found = (values, errors, statistics, two_sided_p(statistics, df), values - margins, values + margins)
-    own_df = {"df": df} if covariance.has_own_df else {}
-    return coefficient_table(names, columns, **dict(zip(KEYS, found, strict=True)), **own_df)
+def tell_derived(fit: Fit, digits: int | None) -> Iterator[Section]:
+    if fit.derived:
+        yield [fit.derived.shown_as(Column("term", "derived", "text"), *fit.derived.columns[1:]).grid(digits)]
 
 
 def test_name(covariance: Covariance) -> str:

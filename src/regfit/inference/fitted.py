@@ -47,6 +47,7 @@ class Fitted:
     estimates: "Estimates | None" = None  # "intervals"
     solved: "Solved | None" = None  # "residuals"
     tests: Callable[[], dict[str, ResultTable]] | None = None  # "tests"
+    by_level: dict[str, list[str]] = field(default_factory=dict)  # estimates that each level has its own of
     # What they add:
     extras: dict[str, Any] = field(default_factory=dict)
     panels: "list[Callable[[int], list[Panel]]]" = field(

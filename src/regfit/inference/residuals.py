@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regfit.formula.request import Formula
 from regfit.formula.roles import response, role_or
 from regfit.formula.rows import Rows
 from regfit.inference.covariance import Covariance
@@ -26,19 +27,38 @@ class Residuals(NamedTuple):
 
 
 class Solved(NamedTuple):
-    moments: Moments
-    factor: Cholesky
+    """A fit as weighted least squares: exactly so, or near its optimum."""
+
+    formula: Formula
+    n: float
+    rank: int
+    rss: float
+    root: Array  # (width, k): takes a row of the residuals' matrix to orthonormal coordinates
     residuals: Callable[[Rows], Residuals]
+    linear: tuple[Moments, Cholesky] | None = None  # if the matrix is a design's
     is_normal: bool = True  # the errors are, by the model
     known_sigma: float | None = None
 
+    @staticmethod
+    def of(moments: Moments, factor: Cholesky, residuals: Callable[[Rows], Residuals]) -> "Solved":
+        root = moments.design.padded(factor.root.hi)
+        return Solved(
+            moments.formula,
+            float(moments.n),
+            factor.rank,
+            float(factor.rss),
+            root,
+            residuals,
+            (moments, factor),
+        )
+
     @property
     def sigma(self) -> float:
-        return self.known_sigma or float(np.sqrt(self.factor.rss / (self.moments.n - self.factor.rank)))
+        return self.known_sigma or float(np.sqrt(np.divide(self.rss, self.n - self.rank)))
 
     def coordinates(self, residuals: Residuals) -> tuple[Array, Array]:
         """The rows in the basis that makes the weighted columns orthonormal, and their leverages."""
-        coordinates = residuals.matrix.times(self.moments.design.padded(self.factor.root.hi))
+        coordinates = residuals.matrix.times(self.root)
         return coordinates, residuals.weights * np.einsum("ij,ij->j", coordinates, coordinates)
 
     def standardised(self, residuals: Residuals, leverage: Array) -> Array:
@@ -47,7 +67,7 @@ class Solved(NamedTuple):
         return np.asarray(np.where(leverage < FULL_LEVERAGE, scaled, np.nan))
 
     def cooks_distance(self, standardised: Array, leverage: Array) -> Array:
-        return np.asarray(standardised**2 * leverage / (1 - leverage) / self.factor.rank)
+        return np.asarray(standardised**2 * leverage / (1 - leverage) / self.rank)
 
 
 def solved_least_squares(moments: Moments, factor: Cholesky) -> Solved:
@@ -59,7 +79,7 @@ def solved_least_squares(moments: Moments, factor: Cholesky) -> Solved:
         values = matrix.times(contrast)
         return Residuals(matrix, role_or(rows, formula, "weights", 1.0), values, y - values)
 
-    return Solved(moments, factor, residuals)
+    return Solved.of(moments, factor, residuals)
 
 
 def wants_robust_errors(options: Options) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from regfit import limits
 from regfit.errors import TooLittleData, quoted
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows
@@ -43,6 +44,8 @@ class Sandwich(Covariance):
         return np.asarray(unseen <= UNSEEN_SHARE * (contrasts**2).sum(axis=-1))
 
     def df(self, contrasts: Array) -> Array:
+        if contrasts.ndim > 2:
+            return np.array([self.df(own) for own in contrasts])
         df = np.where(self._sees(contrasts), float(self.residual_df), np.nan)
         for i in np.flatnonzero(np.isfinite(df) & contrasts.any(axis=1)) if self.rotated else ():
             df[i] = wishart_df(self.rotated, contrasts[i, :, None] / np.linalg.norm(contrasts[i]))
@@ -70,10 +73,10 @@ class Sandwich(Covariance):
 
 def sandwich(replay: Replay, solved: Solved, kind: str | None) -> Sandwich:
     """`kind` is that of --robust."""
-    n = int(solved.moments.n)
-    if (df := n - solved.factor.rank) < 1:
+    n = int(solved.n)
+    if (df := n - solved.rank) < 1:
         raise TooLittleData("too few rows: --robust and --cluster need more rows than coefficients.")
-    if key := solved.moments.formula.labels.get("cluster"):
+    if key := solved.formula.labels.get("cluster"):
         return _by_cluster(replay, solved, key, (n - 1) / df if kind else None)
     assert kind is not None
     meat, blind = _newey_west(replay, solved) if kind == "hac" else _by_row(replay, solved, kind)
@@ -83,21 +86,28 @@ def sandwich(replay: Replay, solved: Solved, kind: str | None) -> Sandwich:
 def _whitened(solved: Solved, rows: Rows) -> tuple[Array, Array]:
     """The (p, n) coordinates and the residuals, each scaled by the root of its weight."""
     residuals = solved.residuals(rows)
-    scale = np.sqrt(residuals.weights * role_or(rows, solved.moments.formula, "frequency", 1.0))
+    scale = np.sqrt(residuals.weights * role_or(rows, solved.formula, "frequency", 1.0))
     return solved.coordinates(residuals)[0] * scale, residuals.values * scale
 
 
 def _by_row(replay: Replay, solved: Solved, kind: str) -> tuple[Array, Array]:
     """The sum of the scores' squares, and the rows of full leverage."""
-    design = solved.moments.design
-    root = design.padded(solved.factor.root.hi)
+    root, blocks, sums_first = (
+        solved.root,
+        replay.blocks(max(limits.BLOCK_CELLS // len(solved.root), 512)),
+        False,
+    )
     inverse = root @ root.T
-    # With many levels, summing before the change of basis is far cheaper. It squares the condition number.
-    is_sparse = design.width > (len(design.terms) + 2) ** 2 / 2 + 20
-    sums_first = is_sparse and (np.diag(inverse) * np.diag(solved.moments.gram.hi)).max() < _WELL_CONDITIONED
+    if solved.linear:
+        # With many levels, summing before the change of basis is far cheaper.
+        # It squares the condition number.
+        design, squares = solved.linear[0].design, np.diag(solved.linear[0].gram.hi)
+        is_sparse = design.width > (len(design.terms) + 2) ** 2 / 2 + 20
+        if sums_first := is_sparse and (np.diag(inverse) * squares).max() < _WELL_CONDITIONED:
+            blocks = replay.blocks(block_rows(design))
 
     def work(rows: Rows) -> tuple[Array, Array]:
-        residuals, frequency = solved.residuals(rows), role_or(rows, solved.moments.formula, "frequency", 1.0)
+        residuals, frequency = solved.residuals(rows), role_or(rows, solved.formula, "frequency", 1.0)
         if sums_first:
             leverage = residuals.weights * residuals.matrix.quadratic(inverse)
         else:
@@ -114,10 +124,7 @@ def _by_row(replay: Replay, solved: Solved, kind: str) -> tuple[Array, Array]:
         return coordinates @ coordinates.T, blind
 
     meat, blind = 0.0 * inverse if sums_first else np.zeros((root.shape[1],) * 2), []
-    parts = (
-        ordered_map(work, replay.blocks(block_rows(design))) if sums_first else replay.map(work, design.width)
-    )
-    for own_meat, own_blind in parts:
+    for own_meat, own_blind in ordered_map(work, blocks):
         meat += own_meat
         blind.append(own_blind)
     return root.T @ meat @ root if sums_first else meat, np.concatenate(blind)
@@ -125,7 +132,7 @@ def _by_row(replay: Replay, solved: Solved, kind: str) -> tuple[Array, Array]:
 
 def _newey_west(replay: Replay, solved: Solved) -> tuple[Array, Array]:
     """Bartlett's weights are what squaring the sums of a moving window gives."""
-    lags, size = int(4 * (replay.size / 100) ** (2 / 9)), len(solved.factor.aliased)
+    lags, size = int(4 * (replay.size / 100) ** (2 / 9)), solved.root.shape[1]
     meat, recent, blind = np.zeros((size, size)), np.zeros((size, lags)), []
 
     def add(scores: Array) -> Array:
@@ -162,7 +169,7 @@ def _by_cluster(replay: Replay, solved: Solved, key: str, plain_factor: float | 
 
 
 def _rotated(replay: Replay, solved: Solved, key: str) -> Iterator[Rotated]:
-    width = solved.moments.design.width
+    width = len(solved.root)
 
     def together(stack: Stack) -> Rotated:
         coordinates, residuals = _whitened(solved, stack.rows)
@@ -173,7 +180,7 @@ def _rotated(replay: Replay, solved: Solved, key: str) -> Iterator[Rotated]:
         if own.size < width:
             coordinates, residuals = _whitened(solved, next(own.blocks(2 * width)))
             return Rotated.of_rows(coordinates.T[None], residuals[None])
-        sums = np.zeros((len(solved.factor.aliased), len(solved.factor.aliased) + 1))
+        sums = np.zeros((solved.root.shape[1], solved.root.shape[1] + 1))
         for coordinates, residuals in own.map(lambda rows: _whitened(solved, rows), width):
             sums += coordinates @ np.vstack([coordinates, residuals]).T
         return Rotated.of_sums(sums[None, :, :-1], sums[None, :, -1])

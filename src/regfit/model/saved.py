@@ -54,15 +54,15 @@ def array(values: Any, name: str, *shape: int | None) -> Array:
     return found
 
 
-def expression(node: Any, depth: int = 0) -> Expr:
+def expression(node: Any, depth: int = 0, has_parameters: bool = False) -> Expr:
     op, *args = msgspec.convert(node, Annotated[list[Any], Meta(min_length=2)])
     require(
         len(args) == (2 if op in OPERATORS else 1) and depth <= 2 * limits.MAX_DEPTH, "a term is malformed"
     )
-    if op in READERS or op == "number":
+    if op in READERS or op == "number" or (op == "parameter" and has_parameters):
         return Expr(op, (msgspec.convert(args[0], float if op == "number" else str),))
     require(op in OPERATORS or op in FUNCTIONS, "a term has an unknown function")
-    return Expr(op, tuple(expression(arg, depth + 1) for arg in args))
+    return Expr(op, tuple(expression(arg, depth + 1, has_parameters) for arg in args))
 
 
 def predictor_fields(formula: Formula, saved: dict[str, Any]) -> dict[str, Any]:

@@ -83,9 +83,10 @@ class Columns:
         points: Sequence[str | None],
         source: str,
         how: str = "",
+        noun: str = "column",
     ) -> None:
         """`how` says how the file was read, for when a name cannot be found."""
-        self.source, self._how = source, how
+        self.source, self._how, self._noun = source, how, noun
         counts = Counter(names)
         self._all: list[Column] = []
         self._exact: dict[str, list[Column]] = defaultdict(list)
@@ -152,5 +153,5 @@ class Columns:
         )
         names = listing((column.name for column in self._all), limit=40)
         return DataError(
-            f"{self.source} has no column {quoted(name)}.{guess}\nIts columns: {names}{self._how}"
+            f"{self.source} has no {self._noun} {quoted(name)}.{guess}\nIts {self._noun}s: {names}{self._how}"
         )

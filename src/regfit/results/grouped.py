@@ -12,12 +12,14 @@ from regfit.results.table import Column, ResultTable, joined
 
 
 class Batch(Protocol):
-    """Fits that were solved together. They cost little until one is asked for, and have no notices."""
+    """Fits that were solved together. They cost little until one is asked for."""
 
     size: int
     tables: dict[str, ResultTable]  # each with as many rows for one fit as for the next
 
     def fit(self, place: int) -> Fit: ...
+
+    def notices(self, place: int) -> list[Notice]: ...
 
 
 Entry = Fit | str | tuple[Batch, int]  # the last is a batch and the group's place in it
@@ -52,8 +54,14 @@ class Groups(Mapping[str, Fit | str]):
         return {name: entry for name, entry in self.entries.items() if isinstance(entry, str)}
 
     def notices(self) -> list[tuple[str, Notice]]:
-        fits = ((name, entry) for name, entry in self.entries.items() if isinstance(entry, Fit))
-        return [(name, each) for name, fit in fits for each in fit.notices]
+        found = []
+        for name, entry in self.entries.items():
+            if not isinstance(entry, str):
+                found += [
+                    (name, each)
+                    for each in (entry.notices if isinstance(entry, Fit) else entry[0].notices(entry[1]))
+                ]
+        return found
 
 
 class GroupedFit(NamedTuple):

@@ -120,7 +120,7 @@ def _tell(fit: Fit, digits: int | None) -> Iterator[Section]:
             if found.proven_optimal
             else f"best found, within {fixed(found.gap, 2)} of optimal"
         )
-        yield [_subsets(f"{title}: {status}", found.best, found)]
+        yield [_subsets(f"{title}: {status}" if found.method == "all-subsets" else title, found.best, found)]
     if found.each_size:
         yield [_subsets("The best of each size", found.each_size, found)]
     if folds := found.cross_validation:

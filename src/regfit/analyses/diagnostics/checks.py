@@ -43,8 +43,13 @@ _TESTS = ("durbin_watson", "press", "breusch_pagan", "lack_of_fit", "reset")
 def run(fitted: Fitted, options: Options) -> None:
     assert fitted.solved is not None
     replay, solved = fitted.sample.rows, fitted.solved
-    inflation = variance_inflation(solved.moments, solved.factor)
-    found = _diagnose(replay, solved, inflation)
+    inflation = (
+        variance_inflation(*solved.linear) if solved.linear else np.full(len(fitted.coefficients), np.nan)
+    )
+    inflated = [
+        row.term for row, vif in zip(fitted.coefficients, inflation, strict=True) if vif > HIGH_INFLATION
+    ]
+    found = _diagnose(replay, solved, inflated)
     fitted.coefficients = fitted.coefficients.plus(vif=inflation)
     fitted.add(tell, diagnostics=record(found))
     worst = [row.line for row in found["influential"] if row.file is None]
@@ -55,9 +60,8 @@ def _influential(rows: list[tuple[int, float | None, float, str | None]]) -> Res
     return ResultTable.of_rows("line cooks_distance leverage file", rows)
 
 
-def _diagnose(replay: Replay, solved: Solved, inflation: Array) -> dict[str, Any]:
-    moments, rss = solved.moments, float(solved.factor.rss)
-    n, rank, formula = float(moments.n), solved.factor.rank, moments.formula
+def _diagnose(replay: Replay, solved: Solved, inflated: list[str]) -> dict[str, Any]:
+    formula, n, rank, rss = solved[:4]
     if not rss or n <= rank:
         findings = ["The fit is perfect, so there are no residuals to check."]
         return dict.fromkeys(_TESTS) | {
@@ -97,7 +101,7 @@ def _diagnose(replay: Replay, solved: Solved, inflation: Array) -> dict[str, Any
         return part, (fingerprints(rows, formula), np.array([weights, weights * residuals.values]))
 
     total = None
-    for part, replicates in replay.map(work, moments.design.width):
+    for part, replicates in replay.map(work, len(solved.root)):
         if replicates and not settings.overflowed:
             settings.add(*replicates)
         total = total.then(part) if total else part
@@ -118,10 +122,9 @@ def _diagnose(replay: Replay, solved: Solved, inflation: Array) -> dict[str, Any
         ),
         "influential_count": int(count),
     }
-    inflated = [
-        name for name, vif in zip(moments.design.names, inflation, strict=True) if vif > HIGH_INFLATION
-    ]
-    return found | {"findings": findings_of(record(found), n, inflated, settings.overflowed)}
+    return found | {
+        "findings": findings_of(record(found), n, inflated if solved.linear else None, settings.overflowed)
+    }
 
 
 def _explained(gram: Array, moments: Array, squares: Array) -> tuple[float, int]:

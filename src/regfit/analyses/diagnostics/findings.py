@@ -33,15 +33,15 @@ def _is_alarming(test: Any) -> bool:
     return test is not None and (test.p_value or 0) < ALARM
 
 
-def findings_of(found: Any, n: float, inflated: list[str], has_too_many_settings: bool) -> list[str]:
-    findings = []
+def findings_of(found: Any, n: float, inflated: list[str] | None, has_too_many_settings: bool) -> list[str]:
+    """`inflated` is None for a curve, which has no columns to inflate."""
+    findings, reshape = [], "Try another curve." if inflated is None else "Try poly(), log() or --curve."
     if _is_alarming(found.lack_of_fit):
         findings.append(
-            "Replicates agree with each other better than with the model: its shape is wrong. "
-            "Try poly() or log()."
+            f"Replicates agree with each other better than with the model: its shape is wrong. {reshape}"
         )
     elif _is_alarming(found.reset):
-        findings.append("The residuals bend with the fitted values: the shape is wrong. Try poly() or log().")
+        findings.append(f"The residuals bend with the fitted values: the shape is wrong. {reshape}")
     is_misshapen = bool(findings)
     drifts = abs((found.durbin_watson or 0) - 2) > max(0.5, 4 / n**0.5)
     if _is_alarming(found.breusch_pagan):
@@ -62,8 +62,9 @@ def findings_of(found: Any, n: float, inflated: list[str], has_too_many_settings
         findings.append(f"Hard to tell apart from the other predictors (VIF above 10): {listing(inflated)}.")
     if not findings:
         tests = {"a wrong shape": found.lack_of_fit or found.reset, "uneven scatter": found.breusch_pagan}
-        tested = [fault for fault, test in tests.items() if test]
-        findings.append(f"No sign of {', '.join([*tested, 'drift'])} or collinearity.")
+        cleared = [*(fault for fault, test in tests.items() if test), "drift"]
+        *others, last = cleared if inflated is None else [*cleared, "collinearity"]
+        findings.append(f"No sign of {', '.join(others)}{' or ' if others else ''}{last}.")
     if found.influential:
         lines = listing(row.line for row in found.influential[:5]) + (
             "…" if found.influential_count > 5 else ""

@@ -68,6 +68,11 @@ class Mixture(NamedTuple):
         variances = np.column_stack([self.sigmas**2 / n, self.variances])
         return self._replace(means=np.pad(self.means, ((0, 0), (1, 0))), variances=variances)
 
+    def root(self) -> Array:
+        """Of the coordinates' covariance."""
+        spread = (self.means - self.weights @ self.means).T * np.sqrt(self.weights)
+        return np.hstack([np.diag(np.sqrt(self.weights @ self.variances)), spread])
+
     def along(self, offsets: Array, loadings: Array, noise: Array | float = 0.0) -> Marginals:
         """The marginals of offsets + loadings @ coordinates, plus an error of variance noise * σ²."""
         variances = loadings**2 @ self.variances.T + np.multiply.outer(noise, self.sigmas**2)

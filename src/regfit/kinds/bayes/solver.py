@@ -10,7 +10,15 @@ from regfit.errors import DataError, UsageError, listing, quoted
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
-from regfit.inference.estimates import TERM, baselines, coefficient_table, interval_columns, too_few_rows
+from regfit.inference.covariance import Covariance
+from regfit.inference.estimates import (
+    TERM,
+    Estimates,
+    baselines,
+    coefficient_table,
+    interval_columns,
+    too_few_rows,
+)
 from regfit.inference.fitted import Fitted
 from regfit.kinds.bayes import KIND
 from regfit.kinds.bayes.posterior import Mixture, integrate
@@ -161,7 +169,16 @@ def _fit(sample: Sample, moments: Moments, level: float, priors: Sequence[str]) 
         (Column("statistics.r_squared", name), Column("statistics.sigma", "σ")),
         (_tell_priors,),
     )
-    return Fitted(sample, model, int(n), method, table, statistics, story)
+    contrasts = raw[:, 1:] @ mixture.root()
+    estimates = Estimates(
+        design.names,
+        marginals.mean(),
+        contrasts,
+        slopes + axes @ (mixture.weights @ mixture.means),
+        axes @ mixture.root(),
+        Covariance(1.0, np.inf),
+    )
+    return Fitted(sample, model, int(n), method, table, statistics, story, estimates=estimates)
 
 
 def _tell_priors(fit: Fit, digits: int | None) -> Iterator[Section]:

@@ -27,6 +27,8 @@ TOLERANCE = 1e-16  # the mean squared step of the linear predictor, in units of 
 
 
 class Converged(NamedTuple):
+    moments: Moments
+    factor: Cholesky
     solved: Solved
     slopes: DD
     deviance: float
@@ -182,14 +184,9 @@ class Glm:
 
     def _converged(self, moments: Moments, factor: Cholesky, base: Array, deviance: float) -> Converged:
         slopes = factor.slopes + base
-        solved = Solved(
-            moments,
-            factor,
-            lambda rows: self._linearise(rows, moments.design, slopes.hi)[0],
-            False,
-            None if self.family.has_dispersion else 1.0,
-        )
-        return Converged(solved, slopes, max(deviance, 0.0))
+        solved = Solved.of(moments, factor, lambda rows: self._linearise(rows, moments.design, slopes.hi)[0])
+        solved = solved._replace(is_normal=False, known_sigma=None if self.family.has_dispersion else 1.0)
+        return Converged(moments, factor, solved, slopes, max(deviance, 0.0))
 
     def _is_running(self, design: Design, base: Array, step: Array) -> bool:
         """Whether the step is still large. If it moves every row towards its own edge or not at

@@ -64,7 +64,7 @@ class Generalised(Solver):
         if (n := int(glm.extent.n)) < design.numeric_coefficients + family.has_dispersion:
             raise too_few_rows(n, design)
         converged = glm.fit(design)
-        moments, factor = converged.solved[:2]
+        moments, factor = converged[:2]
         if (df := n - factor.rank) < family.has_dispersion:
             raise too_few_rows(n, design)
         dispersion = float(factor.rss) / df if family.has_dispersion else 1.0
@@ -140,7 +140,7 @@ class Generalised(Solver):
             converged = glm.fit(design)
             return Likelihood(
                 glm.log_likelihood(converged.deviance),
-                converged.solved.factor.rank,
+                converged.factor.rank,
                 self.family.has_dispersion,
             )
 
@@ -166,7 +166,7 @@ def _tell_ratios(name: str, fit: Fit, digits: int | None) -> Iterator[Section]:
 def _tests(glm: Glm, design: Design, converged: Converged, covariance: Covariance) -> dict[str, ResultTable]:
     from regfit.inference.effects import TestRow, effects_of, table_of_tests, wald_tests
 
-    moments, factor = converged.solved[:2]
+    moments, factor = converged[:2]
     if covariance.name:  # a likelihood ratio would trust the variance that robust errors doubt
         return {
             "anova": wald_tests(moments.design, factor, factor.r[:-1, :-1] @ converged.slopes.hi, covariance)
@@ -179,7 +179,7 @@ def _tests(glm: Glm, design: Design, converged: Converged, covariance: Covarianc
     rows = []
     for label, terms, others in effects_of(design):
         without, with_it = fit(frozenset(others)), fit(frozenset(terms + others))
-        df = with_it.solved.factor.rank - without.solved.factor.rank
+        df = with_it.factor.rank - without.factor.rank
         ratio = float(np.divide(max(without.deviance - with_it.deviance, 0.0), covariance.sigma**2))
         if glm.family.has_dispersion:  # it was estimated, so the ratio is an F
             f, spare = np.divide(ratio, df), covariance.residual_df

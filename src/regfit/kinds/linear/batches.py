@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from regfit.errors import Notice
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
 from regfit.formula.roles import response, role_or, total_weights
@@ -48,6 +49,9 @@ class _Fits:
             estimates.parameters,
             root,
         )
+
+    def notices(self, place: int) -> list[Notice]:
+        return []
 
     def fit(self, place: int) -> Fit:
         n, weight, origin, ranges, parameters, root = (array[place] for array in self._arrays)

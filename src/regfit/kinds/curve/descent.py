@@ -1,0 +1,71 @@
+"""Levenberg-Marquardt on the parameters that are not linear, for a batch of trials at once."""
+
+import numpy as np
+
+from regfit.kinds.curve.problem import Problem, State
+from regfit.numerics.double import Array
+from regfit.numerics.stacked import back_substitute, triangle
+
+ROUGH, CLOSE, EXACT = 1e-6, 1e-12, 1e-22  # the share of the RSS that a full step could still remove
+_FIRST_DAMPING, _STUCK = 1e-4, 1e7
+_HEAD_START, _PROSPECT = 3, 4  # steps; and how many times the gain of a full step may still be to come
+_ROUNDING = 1e-8  # RSS values this close cannot be ranked, so the smaller gradient wins
+
+
+def descend(
+    problem: Problem,
+    start: Array,
+    groups: Array,
+    steps: int,
+    tolerance: float,
+    held: Array | None = None,
+    enough: Array | None = None,
+    is_race: bool = False,
+) -> State:
+    """From (q, batch) starts. `held` marks parameters that stay, and `enough` is an RSS at which to stop.
+
+    In a race, a trial stops once it has no prospect of catching up with its group's best.
+    """
+    first, state = problem.function.linear_size, problem.at(start, groups)
+    damping, scales = np.full(len(groups), _FIRST_DAMPING), np.zeros(start.shape)
+    live = np.flatnonzero(np.isfinite(state.rss))
+    for done in range(steps if len(start) else 0):
+        r = state.r[first:, first:, live]
+        if held is not None:
+            r[:, :-1] *= ~held[:, live]
+            r = triangle(r.swapaxes(0, 1).copy())
+        gain = _gain(r)
+        is_moving = (gain > tolerance * state.rss[live]) & (damping[live] < _STUCK)
+        if enough is not None:
+            is_moving &= state.rss[live] > enough[live]
+        if is_race and done >= _HEAD_START:
+            best = np.full(groups[-1] + 1, np.inf)
+            np.minimum.at(best, groups, state.rss)
+            is_moving &= state.rss[live] - _PROSPECT * gain <= best[groups[live]]
+        live, r, gain = live[is_moving], r[..., is_moving], gain[is_moving]
+        if not len(live):
+            break
+        # The largest length so far, as in MINPACK: a parameter that has lost its grip must not run away.
+        scales[:, live] = np.maximum(scales[:, live], np.sqrt(np.einsum("ijb,ijb->jb", r[:, :-1], r[:, :-1])))
+        step = _damped_step(r, scales[:, live] * np.sqrt(damping[live]))
+        trial, rss = problem.at(state.parameters[first:, live] + step, groups[live]), state.rss[live]
+        is_level = (trial.rss <= rss * (1 + _ROUNDING)) & (_gain(trial.r[first:, first:]) < 0.9 * gain)
+        is_better = (trial.rss < rss * (1 - 1e-15)) | is_level
+        for ours, theirs in zip(state, trial, strict=True):
+            ours[..., live[is_better]] = theirs[..., is_better]
+        has_delivered = is_level | (rss - trial.rss > 0.25 * gain / (1 + damping[live]))
+        worse = np.maximum(damping[live] * 8, 1e-3 if tolerance == ROUGH else 1e-6)
+        damping[live] = np.where(is_better, damping[live] * np.where(has_delivered, 0.1, 0.6), worse)
+    return state
+
+
+def _gain(r: Array) -> Array:
+    return np.asarray(np.einsum("kb,kb->b", r[:-1, -1], r[:-1, -1]))
+
+
+def _damped_step(r: Array, brakes: Array) -> Array:
+    size = len(brakes)
+    columns = np.zeros((size + 1, 2 * size, r.shape[2]))
+    columns[:, :size] = r[:-1].swapaxes(0, 1)
+    columns[np.arange(size), size + np.arange(size)] = brakes
+    return back_substitute(triangle(columns))

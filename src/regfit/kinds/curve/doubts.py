@@ -1,0 +1,91 @@
+"""What the data leave open about a fitted curve. Arrays here have the groups first."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regfit.kinds.curve.descent import ROUGH, descend
+from regfit.kinds.curve.problem import Problem, State
+from regfit.numerics.double import Array
+
+SINGULAR = 1e-9  # of the scaled Jacobian's singular values
+FAR = 4  # margins: if the data accept a value so far out, the interval has no end there
+HOPELESS = 30  # yardsticks: a margin this wide leaves nothing of the estimate
+TIED = 0.9  # the correlation at which one value is as open as another
+
+
+class Doubts(NamedTuple):
+    root: Array  # (groups, p, p), of the parameters as they are held, for σ = 1
+    is_unknown: Array  # (groups, p): it has no estimate
+    is_open: Array  # (groups, p, 2): its interval has no lower, or upper, end
+
+    def of(self, contrasts: Array, gradients: Array) -> tuple[Array, Array]:
+        """The same for (groups, k) values, given their gradients, and those times the root."""
+        lengths, own = np.linalg.norm(contrasts, axis=-1), np.linalg.norm(self.root, axis=-1)
+        is_unknown = ((gradients != 0) & self.is_unknown[:, None]).any(axis=-1)
+        if not self.is_open.any():
+            return is_unknown, np.zeros((*is_unknown.shape, 2), bool)
+        correlations = contrasts @ self.root.mT / lengths[..., None] / own[:, None]
+        return is_unknown, (correlations > TIED) @ self.is_open | (correlations < -TIED) @ self.is_open[
+            ..., ::-1
+        ]
+
+
+def inverse_root(state: State) -> tuple[Array, Array]:
+    """A root of the inverse cross-product, and which parameters cannot be told from others."""
+    r = state.r[:-1, :-1].transpose(2, 0, 1)
+    lengths = np.abs(r).max(axis=1)
+    scaled = np.nan_to_num(r / np.where(lengths > 0, lengths, 1.0)[:, None])
+    is_regular = np.abs(np.diagonal(scaled, axis1=1, axis2=2)).min(axis=1) > 1e-4
+    root, is_tied = np.zeros(r.shape), np.zeros(lengths.shape, bool)
+    root[is_regular] = np.linalg.inv(scaled[is_regular])
+    if not is_regular.all():
+        _, sizes, axes = np.linalg.svd(scaled[~is_regular])
+        is_null = sizes <= SINGULAR * sizes[:, :1]
+        root[~is_regular] = axes.mT / np.where(is_null, np.inf, sizes)[:, None]
+        is_tied[~is_regular] = (axes.mT**2 * is_null[:, None]).sum(axis=-1) > 1e-6
+    return root / np.where(lengths > 0, lengths, 1.0)[..., None], is_tied
+
+
+def doubts_about(
+    problem: Problem, state: State, df: Array, critical: Array, yardsticks: Array | None
+) -> Doubts:
+    """`yardsticks` are (groups, q) natural sizes of the nonlinear parameters, if those are known.
+
+    One whose margin is small beside its yardstick is taken at its word. Any other is moved far out,
+    and the rest
+    are fitted again.
+    """
+    first, size = problem.function.linear_size, problem.function.size
+    root, is_unknown = inverse_root(state)
+    margins = np.linalg.norm(root[:, first:], axis=-1) * (critical * np.sqrt(state.rss / df))[:, None]
+    is_doubtful = ~is_unknown[:, first:] & (margins > 0)
+    if yardsticks is not None:
+        is_unknown[:, first:] |= ~(margins < HOPELESS * yardsticks)
+        is_doubtful &= (margins > 0.6 * yardsticks) & ~is_unknown[:, first:]
+    groups, which = np.nonzero(is_doubtful)
+    is_open = np.zeros((len(root), size, 2), bool)
+    if len(groups):
+        groups, which, sides = np.tile(groups, 2), np.tile(which, 2), np.repeat([0, 1], len(groups))
+        held, own = np.arange(size - first)[:, None] == which, root[groups, first + which]
+        # The others follow as they would if the curve were linear, a margin at a time.
+        stride = np.einsum("gqk,gk->qg", root[groups, first:], own) / (own**2).sum(axis=1)
+        stride *= np.where(sides, 1.0, -1.0) * margins[groups, which]
+        enough = (state.rss * (1 + critical**2 / df))[groups]
+        found, live = state.parameters[first:, groups], np.arange(len(groups))
+        for done, reach in ((0, 1.5), (1.5, FAR)):
+            moved = found[:, live] + (reach - done) * stride[:, live] * (held[:, live] | (done == 0))
+            trial = descend(problem, moved, groups[live], 12, ROUGH, held[:, live], enough[live])
+            found[:, live] = trial.parameters[first:]
+            live = live[trial.rss <= enough[live]]
+            if not len(live):
+                break
+        is_open[groups[live], first + which[live], sides[live]] = True
+    doubts = Doubts(root, is_unknown, is_open)
+    if (
+        is_unknown.any()
+    ):  # a linear parameter may run off with an unknown one, as a plateau does with its EC50
+        lost = Doubts(root, is_unknown, np.stack([is_unknown] * 2, axis=-1))
+        is_unknown[:, :first] |= lost.of(root[:, :first], np.zeros((1, 1, size)))[1].any(axis=-1)
+    is_open[:, :first] = doubts.of(root[:, :first], np.zeros((1, 1, size)))[1]
+    return doubts

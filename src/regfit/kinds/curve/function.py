@@ -1,0 +1,63 @@
+"""The function to be fitted: its formula, and where each parameter stands for each level of a factor."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from regfit.formula.derivatives import linear_parts
+from regfit.formula.expressions import Expr
+from regfit.formula.terms import Numeric
+from regfit.kinds.curve.named import Named
+from regfit.numerics.double import Array
+
+
+class Curve(NamedTuple):
+    """As it was asked for. Fixed parameters are already numbers in `expr`."""
+
+    name: str
+    text: str  # the right-hand side, for people
+    expr: Expr
+    symbols: list[str]
+    inputs: list[Numeric]
+    fixed: Mapping[str, float]
+    named: Named | None
+    origin: float = 0.0  # what was taken from x, for a curve that would overflow far from zero
+
+    @property
+    def positive(self) -> list[str]:
+        return self.named.positive.split() if self.named else []
+
+
+class Function:
+    """Its parameters are numbered with the linear ones first. A positive one is held as its logarithm."""
+
+    def __init__(self, curve: Curve, levels: Sequence[str] = (), shared: Sequence[str] = ()) -> None:
+        self.curve, self.levels, self.shared = curve, levels, shared
+        self.linear: list[str] = []
+        for symbol in curve.symbols:
+            if symbol not in curve.positive and linear_parts(curve.expr, [*self.linear, symbol]) is not None:
+                self.linear.append(symbol)
+        self.parts = linear_parts(curve.expr, self.linear) or {}
+        self.nonlinear = [symbol for symbol in curve.symbols if symbol not in self.linear]
+        self.slots: dict[str, Array] = {}  # by symbol: the parameter's number at each level
+        self.symbol_of: list[str] = []
+        self.names: list[str] = []
+        for symbol in self.linear + self.nonlinear:
+            own = [symbol] if symbol in shared or not levels else [f"{symbol}[{level}]" for level in levels]
+            self.slots[symbol] = len(self.names) + np.arange(max(len(levels), 1)) % len(own)
+            self.names += own
+            self.symbol_of += [symbol] * len(own)
+        self.size = len(self.names)
+        self.linear_size = sum(symbol in self.linear for symbol in self.symbol_of)
+        self.is_log = np.array([symbol in curve.positive for symbol in self.symbol_of], bool)
+
+    @cached_property
+    def order(self) -> list[int]:
+        """The parameters' numbers, in the order in which they are reported."""
+        return sorted(range(self.size), key=lambda i: self.curve.symbols.index(self.symbol_of[i]))
+
+    def natural(self, parameters: Array) -> Array:
+        """Of (p, batch) parameters as they are held."""
+        return np.where(self.is_log[:, None], np.exp(parameters), parameters)

@@ -1,0 +1,139 @@
+"""From --curve, --x, --fix and the like to the curves that are meant."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from regfit.errors import DataError, Notice, UsageError, listing, quoted
+from regfit.formula.expressions import Expr, number
+from regfit.formula.parser import parse_curve
+from regfit.formula.request import Formula, read_formula
+from regfit.formula.terms import Numeric, Term
+from regfit.kinds.curve.function import Curve
+from regfit.kinds.curve.named import NAMED
+from regfit.options import Options, as_list
+from regfit.read.cells import to_number
+from regfit.read.columns import Columns
+
+_LIKENESS = 0.75  # a parameter's name so like a column's is a misspelling
+
+
+@cache
+def own_formula(text: str) -> Expr:
+    """One of the named curves' formulas, in which every name is a parameter."""
+    return parse_curve(text, Columns([], [], [], ""))
+
+
+def assignments(options: Options, name: str) -> dict[str, float]:
+    values = {}
+    for text in (each for texts in as_list(options.get(name)) for each in re.split(r",(?=[^=,]+=)", texts)):
+        symbol, _, value = text.partition("=")
+        if (found := to_number(value, ".")) is None:
+            raise UsageError(f"--{name} {quoted(text)} must be NAME=VALUE, such as bottom=0.")
+        values[symbol.strip()] = found
+    return values
+
+
+def shared_names(options: Options) -> list[str]:
+    return [name.strip() for text in as_list(options.get("share")) for name in re.split("[,、，]", text)]
+
+
+def read_curves(
+    y: str, x: Sequence[str], options: Options, columns: Columns, notices: list[Notice]
+) -> tuple[Formula, list[Curve]]:
+    texts = list(dict.fromkeys(as_list(options["curve"])))
+    has_named = any(text.lower() in NAMED for text in texts)
+    formula = read_formula(y, x or ([] if has_named else ["1"]), options, columns, notices)
+    numerics = [Numeric(part.label, part.expr) for term in formula.terms for part in term.numerics]
+    factors = [term for term in formula.terms if term.factors]
+    if any(len(term.parts) > 1 for term in formula.terms) or len(factors) > 1:
+        raise UsageError(
+            "with --curve, --x takes one factor at most, and no interactions: write --x dose,genotype."
+        )
+    if has_named and len(numerics) != 1:
+        found = listing(part.label for part in numerics) or "none"
+        raise UsageError(f"this --curve needs one numeric term in --x, and there is {found}.")
+    if numerics and not has_named:
+        raise UsageError("a --curve formula names its own columns, so --x takes a factor at most.")
+    curves = [
+        _named(text.lower(), numerics[0]) if text.lower() in NAMED else _written(text, options, columns)
+        for text in texts
+    ]
+    fixed = assignments(options, "fix")
+    symbols = list(dict.fromkeys(symbol for curve in curves for symbol in curve.symbols))
+    for option, names in (
+        ("fix", fixed),
+        ("start", assignments(options, "start")),
+        ("share", shared_names(options)),
+    ):
+        if unknown := [name for name in names if name not in symbols]:
+            raise UsageError(
+                f"--{option} {quoted(unknown[0])}: the curve's parameters are {listing(symbols)}."
+            )
+    if "share" in options and not factors:
+        raise UsageError("--share needs a factor in --x, such as --x dose,genotype.")
+    inputs = {part.base: part for curve in curves for part in curve.inputs}
+    if formula.response.identity in {part.identity for part in inputs.values()}:
+        raise UsageError(f"{quoted(formula.response.label)} is both the response and part of the curve.")
+    terms = (*(Term((part,)) for part in inputs.values()), *factors)
+    return formula._replace(terms=terms), [_with_fixed(curve, fixed) for curve in curves]
+
+
+def _named(name: str, x: Numeric) -> Curve:
+    named = NAMED[name]
+    label = f"({x.label})" if len(x.base.args) > 1 else x.label
+    text = re.sub(r"\bx\b", lambda _: label, named.formula)
+    return Curve(
+        name,
+        text,
+        own_formula(named.formula).with_parameters({"x": x.base}),
+        named.parameters.split(),
+        [x],
+        {},
+        named,
+    )
+
+
+def _written(text: str, options: Options, columns: Columns) -> Curve:
+    from difflib import get_close_matches
+
+    if re.fullmatch(r"[\w -]+", text) and text not in columns:
+        raise UsageError(f"--curve {quoted(text)} is neither a formula nor one of {listing(NAMED)}.")
+    expr = parse_curve(text, columns)
+    symbols = list(dict.fromkeys(expr.parameters()))
+    inputs = [Numeric(columns.find(leaf.args[0]).name, leaf) for leaf in dict.fromkeys(expr.leaves())]
+    declared = assignments(options, "fix") | assignments(options, "start")
+    names = {column.name.casefold(): column.name for column in columns}
+    for symbol in (symbol for symbol in symbols if len(symbol) > 2 and symbol not in declared):
+        for near in get_close_matches(symbol.casefold(), names, 1, _LIKENESS):
+            raise DataError(
+                f"--curve: {quoted(symbol)} is not a column. Did you mean {quoted(names[near])}? "
+                f"If it is a parameter, rename it or give it a --start."
+            )
+    if not inputs:
+        raise DataError(f"--curve {quoted(text)} uses no column. The columns: {listing(names.values(), 40)}.")
+    if all(re.fullmatch(r"[^\W\d]\d", symbol) for symbol in symbols):  # b1, b2… read best in order
+        symbols.sort()
+    return Curve(text, text, expr, symbols, inputs, {}, None)
+
+
+def _with_fixed(curve: Curve, fixed: dict[str, float]) -> Curve:
+    fixed = {name: value for name, value in fixed.items() if name in curve.symbols}
+    for name in (name for name in curve.positive if fixed.get(name, 1) <= 0):
+        raise UsageError(f"--fix {name} must be positive.")
+    if not (free := [symbol for symbol in curve.symbols if symbol not in fixed]):
+        raise UsageError(f"--curve {quoted(curve.name)} has no parameter left to fit.")
+    expr = curve.expr.with_parameters({name: number(value) for name, value in fixed.items()})
+    return curve._replace(expr=expr, symbols=free, fixed=fixed)
+
+
+def measured_from(curve: Curve, low: float, high: float, shared: Sequence[str]) -> Curve:
+    """The curve in x less the least x, if it has a parameter at x = 0 and the data are far from there."""
+    at_zero = curve.named.at_zero if curve.named else {}
+    is_far = min(abs(low), abs(high)) > high - low
+    if not (at_zero and is_far) or any(name in curve.fixed or name in shared for name in at_zero):
+        return curve
+    assert curve.named is not None
+    x = Expr("-", (curve.inputs[0].base, number(low)))
+    known = {"x": x, **{name: number(value) for name, value in curve.fixed.items()}}
+    return curve._replace(expr=own_formula(curve.named.formula).with_parameters(known), origin=low)
