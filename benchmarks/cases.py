@@ -150,6 +150,30 @@ CASES = [
             ("4PL curve, 10,000,000 rows", 10_000_000, "", []),
         )
     ),
+    *(
+        Case(
+            name,
+            shape(rows, 3, kind=kind),
+            f"{FIT} {flags}",
+            slope,
+            [Peer("fread + lme4", f"{R} {kind} {{}}")],
+            1e-5,
+        )
+        for name, rows, kind, flags in (
+            ("random, 1,000,000 rows, 10,000 levels", 1_000_000, "nested", "--random g"),
+            ("random, 100,000 rows, 3,000 x 500 levels", 100_000, "crossed", "--random g --random h"),
+        )
+    ),
+    *(
+        Case(
+            f"small {flags}",
+            shape(200, 1, kind="factor"),
+            f"{FIT} {flags}",
+            slope,
+            [Peer("regfit, plain", f"{REGFIT} {FIT} --x x1,g", False)],
+        )
+        for flags in ("--random g", "--x x1,g --compare g --control g1")
+    ),
     *over_searches(
         "all-subsets 1,000 x 40", shape(1000, 40), SUBSETS, proven_value, [Peer("leaps", f"{R} subsets {{}}")]
     ),

@@ -28,6 +28,10 @@ def simulate(random, slopes, rows, correlation, kind):
         columns["g"] = pl.Series([f"{stem}{i}" for i in range(levels)]).gather(
             random.integers(levels, size=rows)
         )
+    if kind in ("nested", "crossed"):
+        for name, count in ({"g": 10_000} if kind == "nested" else {"g": 3000, "h": 500}).items():
+            columns[name] = random.integers(count, size=rows)
+            columns["y"] = columns["y"] + random.standard_normal(count)[columns[name]]
     if kind == "missing":
         columns = {
             name: np.where(random.random(rows) < 0.01, np.nan, column) for name, column in columns.items()

@@ -10,6 +10,10 @@ with_fixest <- function(fitter, rest = "", column = 1, ...) {
   fit <- fitter(formula_of(data, rest), data = data, nthreads = parallel::detectCores(), ...)
   fixest::coeftable(fit)["x1", column]
 }
+with_lme4 <- function(rest) {
+  data <- fast_read()
+  lme4::fixef(lme4::lmer(formula_of(data, rest), data))[["x1"]]
+}
 with_leaps <- function(method) {
   data <- read.csv(path)
   found <- summary(leaps::regsubsets(as.matrix(data[-1]), data$y, nvmax = ncol(data) - 1, method = method, really.big = TRUE))
@@ -32,6 +36,8 @@ answer <- switch(arguments[1],
     start <- list(bottom = min(data$y), top = max(data$y), ec50 = 3, hill = 1)
     coef(summary(nls(y ~ bottom + (top - bottom) / (1 + (x1 / ec50)^hill), data, start, algorithm = "port", lower = c(-Inf, -Inf, 1e-3, 0.01))))["ec50", 1]
   },
+  nested = with_lme4("+ (1 | g)"),
+  crossed = with_lme4("+ (1 | g) + (1 | h)"),
   subsets = with_leaps("exhaustive"),
   backward = with_leaps("backward"),
   groups = {

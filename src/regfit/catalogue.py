@@ -49,7 +49,8 @@ def kind_of(options: Options) -> Kind:
         (name, kind) for kind in KINDS.values() for name in kind.chosen_by if name in options
     ]
     if len(chosen) > 1:
-        raise UsageError(f"{flag(chosen[0][0])} cannot be used with {flag(chosen[1][0])}.")
+        advice = "".join(f" {kind.instead}" for _, kind in chosen if kind.instead)
+        raise UsageError(f"{flag(chosen[0][0])} cannot be used with {flag(chosen[1][0])}.{advice}")
     return chosen[0][1] if chosen else next(iter(KINDS.values()))
 
 

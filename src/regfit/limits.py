@@ -8,7 +8,9 @@ MAX_POWER = 30
 MAX_DEPTH = 50  # of a term's nesting
 MAX_LINE_BYTES = 16_000_000
 MAX_CELLS = 260_000_000  # groups x folds x columns²: 2 GB, or twice that where digits are at risk
-MAX_GRID_ROWS = 1_000_000  # of --at
+MAX_CROSSED_CELLS = 50_000_000  # levels of the largest random factor x those of the others
+MAX_COMPARED = 200  # levels
+MAX_GRID_ROWS = 1_000_000  # of --at, or that --compare averages
 MAX_SETTINGS = 200_000  # distinct rows of predictors that the lack-of-fit test keeps track of
 FEW_ROWS = 10_000  # so few are kept in any case, for checks that nobody asked for
 

@@ -36,6 +36,10 @@ class Option(NamedTuple):
         return self.usage.split()[0][2:].replace("-", "_")
 
     @property
+    def names_columns(self) -> bool:
+        return self.usage.split()[-1] in ("TERM", "TERMS", "COLUMN", "FACTOR", "CURVE")
+
+    @property
     def is_switch(self) -> bool:
         return " " not in self.usage
 
@@ -48,7 +52,9 @@ def flag(feature: str) -> str:
 
 
 def as_list(value: Texts | None) -> list[str]:
-    return [value] if isinstance(value, str) else [str(item) for item in value or ()]
+    if value is None or isinstance(value, str | int | float):
+        return [] if value is None else [str(value)]
+    return [str(item) for item in value]
 
 
 def as_number(value: Any) -> float:
@@ -89,7 +95,7 @@ MODEL = (
         repeats=True,
     ),
     WHERE,
-    Option("--by COLUMN", "One fit for each group.", only_for="fit"),
+    Option("--by COLUMN", "One fit for each group. a,b makes groups of two columns.", only_for="fit"),
     Option("--exclude TERMS", "Leave these out.", repeats=True),
     Option("--no-intercept", "Fit through the origin.", asks_for="terms"),
     Option("--weights TERM", "Precision weights, such as '1/conc^2'.", asks_for="weights"),

@@ -20,6 +20,8 @@ COMMANDS = {
     "curve": "fit root_growth.csv --y root_mm --x auxin_nM,genotype --curve 4pl --share top,bottom --anova",
     "curves": "select root_growth.csv --y root_mm --x auxin_nM --curve 4pl --curve exponential",
     "estimate": "fit standard_curve.csv --y absorbance --estimate intercept_as_conc=@1/@2",
+    "compare": "fit seedlings.csv --y height_mm --compare treatment --anova",
+    "random": "fit seedlings.csv --y height_mm --compare treatment --random plate --anova",
     "ridge": f"fit {BLOSSOM} --ridge 3",
     "lasso": f"fit {BLOSSOM} --lasso 1se",
     "stepwise": f"select {BLOSSOM} --folds 5",

@@ -12,6 +12,7 @@ ESTIMATE = {"estimate": "estimate", "SE": "std_error", "df": "df", "p": "p_value
 TESTED = ESTIMATE | {"t": "statistic", "z": "statistic"}
 RATIOS = {"lower": "ratio_lower", "upper": "ratio_upper"}
 ANOVA = {"df": "df", "denominator df": "df_denominator", "sum of squares": "sum_of_squares", "p": "p_value"}
+ANOVA |= {"mean square": "mean_square"}
 # A printed table is known by its title or by one of its headings: its JSON rows,
 # and the key under each heading.
 TABLES = {
@@ -25,7 +26,9 @@ TABLES = {
     "derived": ("derived", TESTED),
     "chosen in": ("selection.cross_validation.chosen", {"chosen in": "share"}),
     "step": ("selection.trace", {"AIC": "value"}),
-    "variation": ("variation", ANOVA),
+    "Means of": ("means", ESTIMATE | {"n": "n"}),
+    "Comparisons": ("comparisons", TESTED | {"difference": "estimate", "adjusted p": "p_value"}),
+    "variance": ("random", {"levels": "levels", "variance": "variance", "SD": "sd"}),
     "VIF": ("coefficients", {"VIF": "vif"}),
     "leverage": ("diagnostics.influential", {"Cook's distance": "cooks_distance", "leverage": "leverage"}),
     **{
@@ -103,6 +106,8 @@ def test_one_fit(name):
     for title, headings, numeric, rows in tables(printed):
         path, keys = next(TABLES[mark] for mark in TABLES if title.startswith(mark) or mark in headings)
         records = at(result, path)
+        if path == "anova" and "variation" in result:
+            records = [*records, dict.fromkeys(keys.values()) | result["variation"][1]]
         by_term = {record.get("term"): record for record in records}
         for i, cells in enumerate(rows):
             record = by_term[cells[0]] if headings[0] == "term" and cells[0] in by_term else records[i]

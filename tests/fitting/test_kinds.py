@@ -24,6 +24,7 @@ EXAMPLES = {
     "glm": {"x": "b,h", "family": "gamma"},
     "penalised": {"x": "b,h", "elastic_net": 0.05, "l1_ratio": 0.5},
     "curve": {"x": "h", "curve": "top+gap*exp(b*rate)", "share": "rate"},
+    "mixed": {"x": "b,h", "random": "site"},
     "bayes": {"x": "b,h", "bayes": True},
 }
 SWITCHES = [analysis.options[0] for analysis in ANALYSES if analysis.options[0].is_switch]

@@ -107,6 +107,28 @@ def poisson_clusters(random):
     return term_claims(regfit.fit(data, "y", "trt", cluster="plate", family="poisson", anova=True))
 
 
+@design("`--random`, 4 treatments × 3 plates")
+def random_plates(random):
+    fit = regfit.fit(plates(random)[0], "y", compare="trt", random="plate", anova=True)
+    return term_claims(fit) | {"Tukey": any(map(rejects, fit.comparisons))}
+
+
+@design("`--random`, the same with 3 to 20 rows a plate")
+def uneven_plates(random):
+    data = plates(random, (3, 20, 8) * 4)[0]
+    fit = regfit.fit(data, "y", compare="trt", control="A", random="plate", anova=True)
+    return term_claims(fit) | {"Dunnett": any(map(rejects, fit.comparisons))}
+
+
+@design("`--compare`, groups of 2, 3, 5 and 9")
+def comparisons(random):
+    data = {"g": np.repeat(list("ABCD"), (2, 3, 5, 9)), "y": random.normal(size=19)}
+    return {
+        name: any(map(rejects, regfit.fit(data, "y", compare="g", control=control).comparisons))
+        for name, control in (("Tukey", None), ("Dunnett", "A"))
+    }
+
+
 @design("Binomial, 12 rows of 8 trials")
 def binomial(random):
     data = {"x": np.arange(12) // 2, "n": [8] * 12, "y": random.binomial(8, 0.25, 12)}

@@ -2,12 +2,9 @@
 options)`."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from regfit.options import Option, Options
-
-if TYPE_CHECKING:
-    from regfit.inference.fitted import Fitted
 
 
 class Analysis(NamedTuple):
@@ -15,14 +12,33 @@ class Analysis(NamedTuple):
     options: tuple[Option, ...]  # the first asks for it
     keys: str  # those that it adds to a result
     needs_rows: bool = False
+    implies_terms: bool = False  # its module has `default_terms(options, columns)`, for a call without --x
 
-    def run(self, fitted: "Fitted", options: Options) -> None:
-        import_module(f"regfit.analyses.{self.module}").run(fitted, options)
+    @property
+    def code(self) -> Any:
+        return import_module(f"regfit.analyses.{self.module}")
 
 
 ANALYSES = (
     Analysis(
         "anova", (Option("--anova", "A type II test for each term.", asks_for="tests"),), "anova variation"
+    ),
+    Analysis(
+        "compare.analysis",
+        (
+            Option(
+                "--compare FACTOR",
+                "Each level's mean, and which differ. 'a|b' compares a within each level of b.",
+                asks_for="intervals",
+            ),
+            Option("--control LEVEL", "Compare each level with this one only.", needs=("compare",)),
+            Option(
+                "--slope TERM", "Compare the slopes on this term.", needs=("compare",), conflicts=("curve",)
+            ),
+        ),
+        "means comparisons",
+        needs_rows=True,
+        implies_terms=True,
     ),
     Analysis(
         "diagnostics.checks",

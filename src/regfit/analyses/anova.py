@@ -1,20 +1,33 @@
 """--anova: the kind of model's own tests of its terms."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from regfit.inference.fitted import Fitted
 from regfit.options import Options
 from regfit.results.document import Section
 from regfit.results.fit import Fit
+from regfit.results.table import joined
 
 
 def run(fitted: Fitted, options: Options) -> None:
     assert fitted.tests is not None
-    tables = fitted.tests()
-    fitted.add(partial(_tell, tuple(tables)), **tables)
+    fitted.add(_tell, **fitted.tests())
 
 
-def _tell(keys: tuple[str, ...], fit: Fit, digits: int | None) -> Iterator[Section]:
-    for key in keys:
-        yield [fit.table(key).grid(digits)]
+def _tell(fit: Fit, digits: int | None) -> Iterator[Section]:
+    tests = fit.anova
+    if not fit.variation or not any(column.key == "sum_of_squares" for column in tests.columns):
+        yield [tests.grid(digits)]
+        return
+    residual = fit.variation[1:2]
+    grid = joined([tests, residual.plus(term=["Residual"])]).grid(digits)
+    # The residual row has nothing to test.
+    pairs = zip(tests.columns, grid.columns, strict=True)
+    yield [
+        grid._replace(
+            columns=[
+                [*cells[:-1], ""] if column.key in ("f_statistic", "p_value") else cells
+                for column, cells in pairs
+            ]
+        )
+    ]

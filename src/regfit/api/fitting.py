@@ -9,11 +9,10 @@ import numpy as np
 from regfit.analyses import asked_for
 from regfit.api.inputs import Data, open_table, paths_of
 from regfit.api.outputs import check_targets, write_files
-from regfit.catalogue import checked, kind_of
+from regfit.catalogue import checked, kind_of, options_of
 from regfit.errors import DataError, Notice, TooLittleData, UsageError, listing
-from regfit.formula.conditions import parse_condition
-from regfit.formula.parser import parse_terms
-from regfit.formula.request import names_asked_for
+from regfit.formula.conditions import parse_condition, split_condition
+from regfit.formula.parser import likely_names, parse_terms
 from regfit.inference.fitted import Fitted
 from regfit.options import Options, Texts, as_list
 from regfit.results.fit import Fit
@@ -53,6 +52,14 @@ def select(data: Data, y: str, x: Texts | None = None, **options: Any) -> Fit:
         return call.finish_one(call.solver.select(call.sample, kept))
 
 
+def _names_asked_for(texts: list[str], options: Options) -> set[str]:
+    """Whatever might be a column's name: these point out the header."""
+    known = options_of("fit") | options_of("select")
+    texts += [text for name in options if known[name].names_columns for text in as_list(options[name])]
+    texts += [split_condition(text)[0] for text in as_list(options.get("where"))]
+    return {name for text in texts for own in text.split("|") for name in likely_names(own)}
+
+
 class _Call:
     """What comes before and after any model."""
 
@@ -65,7 +72,11 @@ class _Call:
         self.solver = self._kind.solver(options)
         self._plotted: list[Fitted] = []
         check_targets(options, paths_of(data))
-        self.table = open_table(data, names_asked_for(y, x, options), options)
+        self.table = open_table(data, _names_asked_for([y, *x], options), options)
+        for analysis in self._analyses:
+            x = x or (
+                analysis.code.default_terms(options, self.table.columns) if analysis.implies_terms else []
+            )
         formula = self.solver.formula(y, x, self.table.columns, self.table.notices)
         conditions = [
             parse_condition(text, self.table.columns, options) for text in as_list(options.get("where"))
@@ -101,7 +112,7 @@ class _Call:
 
     def analysed(self, fitted: Fitted) -> Fit:
         for analysis in self._analyses:
-            analysis.run(fitted, self.options)
+            analysis.code.run(fitted, self.options)
         if "plot" in self.options and fitted.panels:
             self._plotted.append(fitted)
         return fitted.result()

@@ -18,8 +18,8 @@ from regfit.sample.sample import Sample
 
 def fit_groups(sample: Sample, intake: Intake, solver: Solver, finish: Callable[[Fitted], Fit]) -> GroupedFit:
     key = sample.formula.labels["by"]
-    if key in sample.formula.factors:
-        raise UsageError(f"{quoted(key)} cannot be both --by and a term: it is constant within each group.")
+    for own in sample.formula.factors.keys() & key.parts:
+        raise UsageError(f"{quoted(own)} cannot be both --by and a term: it is constant within each group.")
     names = sample.rows.level_names(key)
     check_budget(len(names) * solver.options.get("folds", 1), sample.design().width, "groups")
     results: dict[int, Entry] = {}
@@ -38,4 +38,8 @@ def fit_groups(sample: Sample, intake: Intake, solver: Solver, finish: Callable[
         name, why = next(iter(failures.items()))
         raise TooLittleData(f"no group could be fitted. In {quoted(name)}: {why}")
     notice = Notice("groups_failed", f"{counted(len(failures), 'group')} could not be fitted.")
-    return GroupedFit(intake.table.columns.find(key).name, groups, [notice] if failures else [])
+    return GroupedFit(
+        ", ".join(intake.table.columns.find(own).name for own in key.parts),
+        groups,
+        [notice] if failures else [],
+    )

@@ -16,6 +16,7 @@ from typing import NamedTuple, TypeVar
 from regfit import limits
 from regfit.errors import RegfitError, UsageError, listing, quoted
 from regfit.formula.expressions import FUNCTIONS, TIME_FUNCTIONS, Expr, column, parameter
+from regfit.formula.rows import Label
 from regfit.formula.terms import Factor, Numeric, Part, Term, distinct
 from regfit.read.cells import to_level
 from regfit.read.columns import Column, Columns
@@ -62,6 +63,14 @@ def parse_value(text: str, columns: Columns) -> Numeric:
     parser = _Parser(text, columns)
     value = parser.finish(parser.sum)
     return Numeric(value.label, value.expr)
+
+
+def parse_label(text: str, columns: Columns) -> Label:
+    """A column whose values name groups, or several: a,b or a:b."""
+    if text in columns:
+        return Label.of([columns.find(text).key])
+    parser = _Parser(text, columns)
+    return Label.of(parser.finish(parser.label))
 
 
 def parse_curve(text: str, columns: Columns) -> Expr:
@@ -142,6 +151,13 @@ class _Parser:
         while self.accept("+,"):
             terms += self.crossed()
         return distinct(terms)
+
+    def label(self) -> list[str]:
+        keys: list[str] = []
+        while not keys or self.accept(",:"):
+            is_wrapped = self.text.startswith("factor(", self.position) and self.call()
+            keys += self.factor()[0].keys if is_wrapped else [self.column().key]
+        return keys
 
     def crossed(self) -> list[Term]:
         terms = self.joined()

@@ -1,14 +1,14 @@
 """What a call asks to be modelled."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from regfit import limits
 from regfit.errors import DataError, Notice, UsageError, listing, quoted
-from regfit.formula.conditions import split_condition
 from regfit.formula.expressions import Expr
-from regfit.formula.parser import as_part, likely_names, parse_terms, parse_value
+from regfit.formula.parser import as_part, parse_label, parse_terms, parse_value
+from regfit.formula.rows import Label
 from regfit.formula.terms import Factor, Numeric, Part, Term, distinct
 from regfit.options import Options, as_list
 from regfit.read.columns import Columns
@@ -22,7 +22,7 @@ class Formula(NamedTuple):
     terms: tuple[Term, ...]
     intercept: bool
     roles: dict[str, Numeric]  # by the names in ROLES
-    labels: dict[str, str]  # columns' keys, by the names in LABELS
+    labels: dict[str, Label]  # by the names in LABELS, and any that a kind of model adds
 
     @property
     def factors(self) -> dict[str, Factor]:
@@ -38,24 +38,12 @@ class Formula(NamedTuple):
     def keys(self) -> set[str]:
         """Every column that it reads."""
         parts = (self.response, *self.roles.values(), *(part for term in self.terms for part in term.parts))
-        return Term(parts).keys | set(self.labels.values())
+        return Term(parts).keys | {key for label in self.labels.values() for key in label.parts}
 
     @property
     def leaves(self) -> list[Expr]:
         """The numeric columns that the terms read."""
         return list(dict.fromkeys(leaf for part in self.predictors for leaf in part.base.leaves()))
-
-
-def names_asked_for(y: str, x: Sequence[str], options: Options) -> set[str]:
-    texts = [y, *x, *(str(options.get(name, "")) for name in (*ROLES, *LABELS))]
-    texts += (
-        as_list(options.get("curve"))
-        + as_list(options.get("fill"))
-        + as_list(options.get("exclude"))
-        + as_list(options.get("keep"))
-    )
-    texts += [split_condition(text)[0] for text in as_list(options.get("where"))]
-    return {name for text in texts for name in likely_names(text)}
 
 
 def read_formula(
@@ -65,11 +53,15 @@ def read_formula(
     columns: Columns,
     notices: list[Notice],
     may_be_text: bool = False,
+    more_labels: Mapping[str, Label] | None = None,
 ) -> Formula:
     """With `may_be_text`, the response may be a factor."""
     response = _response(y, columns, may_be_text)
     roles = {name: parse_value(str(options.get(name)), columns) for name in ROLES if name in options}
-    labels = {name: columns.find(str(options.get(name))).key for name in LABELS if name in options}
+    labels = {
+        name: parse_label(",".join(as_list(options[name])), columns) for name in LABELS if name in options
+    }
+    labels |= more_labels or {}
     excluded = [term for text in as_list(options.get("exclude")) for term in parse_terms(text, columns)]
     kept = [term for text in as_list(options.get("keep")) for term in parse_terms(text, columns)]
     if x:
@@ -77,7 +69,7 @@ def read_formula(
     else:
         # Weights such as 1/conc are made from a predictor. Only a bare column is there just to weigh.
         spent = [part for name, part in roles.items() if name != "weights" or part.base.op == "column"]
-        taken = Term((response, *spent)).keys | set(labels.values())
+        taken = Term((response, *spent)).keys | {key for label in labels.values() for key in label.parts}
         taken |= {factor.key for term in kept for factor in term.factors}
         terms = _default_terms(columns, taken, response, excluded, notices)
     for term in excluded if x else ():

@@ -14,10 +14,54 @@ from regfit.read.cells import number_level, to_number
 from regfit.read.fields import Levels
 
 
+class Label(str):
+    """The key of a column whose values name groups, or of several columns whose combinations do."""
+
+    parts: tuple[str, ...]
+
+    @staticmethod
+    def of(keys: Iterable[str]) -> "Label":
+        parts = tuple(dict.fromkeys(keys))
+        label = Label(":".join(parts))
+        label.parts = parts
+        return label
+
+
+class Combinations(Levels):
+    """The levels of several columns together, named like "A, low"."""
+
+    def __init__(self, key: str, parts: Sequence[Levels]) -> None:
+        super().__init__(key, is_numeric=True)
+        self.parts, self.members = parts, dict[str, list[str]]()
+
+    def codes(self, own: Sequence[Array]) -> Array:
+        """From the parts' codes."""
+        cells = own[0].astype(np.int64)
+        for codes in own[1:]:
+            cells = cells * (int(codes.max(initial=0)) + 2) + codes + 1
+        _, firsts, cells = np.unique(cells, return_index=True, return_inverse=True)
+        combinations = zip(*(codes[firsts].tolist() for codes in own), strict=True)
+        return np.array([self._code(each) if min(each) >= 0 else -1 for each in combinations], np.int32)[
+            cells
+        ]
+
+    def _code(self, codes: Sequence[int]) -> int:
+        names = [part.names[code] for part, code in zip(self.parts, codes, strict=True)]
+        name = ", ".join(f'"{own}"' if ", " in own else own for own in names)
+        self.members[name] = names
+        return self.code(name)
+
+
 class Schema:
     """Which row of `Rows.values` holds each expression, and which row of `Rows.codes` each label."""
 
-    def __init__(self, table: Table | None, parts: Iterable[Numeric], labels: Iterable[Levels] = ()) -> None:
+    def __init__(
+        self,
+        table: Table | None,
+        parts: Iterable[Numeric],
+        labels: Iterable[Levels] = (),
+        combined: Iterable[Label] = (),
+    ) -> None:
         self.table = table
         names = {part.base: part.label for part in reversed(list(parts))}
         self.leaves = list(dict.fromkeys(leaf for expr in reversed(names) for leaf in expr.leaves()))
@@ -25,18 +69,31 @@ class Schema:
         self.derived = {expr: label for expr, label in reversed(names.items()) if expr not in self.slots}
         self.slots |= {expr: i for i, expr in enumerate(self.derived, len(self.leaves))}
         self.labels = {levels.key: levels for levels in labels}
+        self._read_labels = [
+            levels for levels in self.labels.values() if not isinstance(levels, Combinations)
+        ]
+        for label in (label for label in combined if len(label.parts) > 1):
+            self.labels[label] = Combinations(label, [self.labels[key] for key in label.parts])
         self.label_slots = {key: i for i, key in enumerate(self.labels)}
 
     def request(self, keep_incomplete: bool = False) -> Request:
-        return Request(
-            [(leaf.args[0], leaf.op) for leaf in self.leaves], list(self.labels.values()), keep_incomplete
-        )
+        return Request([(leaf.args[0], leaf.op) for leaf in self.leaves], self._read_labels, keep_incomplete)
 
     def place(self, line: int) -> str:
         return self.table.place(int(line)) if self.table else f"row {line}"
 
+    def with_combinations(self, codes: Array) -> Array:
+        """From the codes of the labels that are read."""
+        for levels in list(self.labels.values())[len(codes) :]:
+            assert isinstance(levels, Combinations)
+            codes = np.vstack(
+                [codes, levels.codes([codes[self.label_slots[part.key]] for part in levels.parts])]
+            )
+        return codes
+
     def rows(self, numbers: Array, codes: Array, lines: Array) -> "Rows":
         """From the leaves' values. Derived values are NaN where they are undefined."""
+        codes = self.with_combinations(codes)
         leaves = Rows(self, numbers, codes, lines)
         if not self.derived:
             return leaves
@@ -104,7 +161,24 @@ def join(blocks: Sequence[Rows]) -> Rows:
     return Rows(blocks[0].schema, values, codes, lines)
 
 
-def sort_levels(names: Iterable[str]) -> list[str]:
+def in_order(names: Iterable[str], levels: Levels) -> list[str]:
+    """As the author declared them; combinations by each of their parts in turn."""
+    if isinstance(levels, Combinations):
+        members = {name: levels.members[name] for name in names}
+        ranks = [
+            {name: rank for rank, name in enumerate(in_order({own[i] for own in members.values()}, part))}
+            for i, part in enumerate(levels.parts)
+        ]
+        return sorted(members, key=lambda name: list(map(dict.__getitem__, ranks, members[name])))
+    declared = {name: i for i, name in enumerate(levels.declared)}
+    return (
+        sorted(_sorted(names), key=lambda name: declared.get(name, len(declared)))
+        if declared
+        else _sorted(names)
+    )
+
+
+def _sorted(names: Iterable[str]) -> list[str]:
     """By value if all are numbers, or else by code point."""
     names = sorted(names)
     if names and to_number(names[-1], ".") is None:

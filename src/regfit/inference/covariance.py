@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regfit.numerics.distributions import f_tail
+from regfit.numerics.distributions import critical_values, f_tail
 from regfit.numerics.double import Array
 
 
@@ -22,6 +22,7 @@ class Covariance:
 
     name: str | None = None  # of the standard errors, unless they are the model's own
     clusters: int | None = None
+    has_tests = True
     has_own_df = False  # each direction has
     blind: Array | None = None  # (k, p): directions whose variance has no estimate
 
@@ -35,6 +36,11 @@ class Covariance:
     def df(self, contrasts: Array) -> Array:
         """For each contrast; NaN where it has no variance."""
         return np.broadcast_to(np.asarray(self.residual_df, float)[..., None], contrasts.shape[:-1])
+
+    def margins(self, contrasts: Array, errors: Array, df: Array, level: float) -> tuple[Array, Array]:
+        """From each estimate to the ends of its interval."""
+        margins = errors * critical_values(level, df)
+        return -margins, margins
 
     def test(self, directions: Array, effects: Array, given: int = 0) -> JointTest:
         """Of the effects along orthonormal (p, q) directions, given that they vanish along the first few."""

@@ -73,8 +73,10 @@ def tested_directions(design: Design, factor: Cholesky) -> list[tuple[str, Array
             given = new_directions(columns, others + tested, containing)
             own = new_directions(columns, others, tested)
         else:  # a column's dual is orthogonal to every other column, so the rest need no visit
-            axes = np.linalg.qr(factor.root.hi[containing + tested].T)[0]
+            axes, triangle = np.linalg.qr(factor.root.hi[containing + tested].T)
             given, own = np.split(axes, [len(containing)], axis=1)
+            # Along the coefficients' principal axes, where tests with their own df are independent.
+            own = own @ np.linalg.svd(triangle[len(containing) :, len(containing) :])[0]
         found.append((label, given, own))
     return found
 
@@ -92,8 +94,10 @@ class TestRow(NamedTuple):
 def table_of_tests(rows: Sequence[TestRow], title: str, shows_denominator: bool = False) -> ResultTable:
     data: dict[str, Any] = {key: [row[i] for row in rows] for i, key in enumerate(TestRow._fields)}
     data |= {key: np.array(data[key], float) for key in TestRow._fields[2:]}
+    data["mean_square"] = data["sum_of_squares"] / np.array(data["df"])
     optional = [
         Column("sum_of_squares", "sum of squares"),
+        Column("mean_square", "mean square"),
         Column("f_statistic", "F"),
         Column("chi_squared", "χ²"),
     ]
@@ -115,7 +119,9 @@ def wald_tests(design: Design, factor: Cholesky, effects: Array, covariance: Cov
         squares = np.nan if covariance.name else ((own.T @ effects) ** 2).sum()
         rows.append(TestRow(label, own.shape[1], squares, statistic, p_value, df_denominator=df))
     return table_of_tests(
-        rows, f"Type II {'robust Wald' if covariance.name else 'F'} tests", bool(covariance.name)
+        rows,
+        f"Type II {'robust Wald' if covariance.name else 'F'} tests",
+        bool(covariance.name) or covariance.has_own_df,
     )
 
 

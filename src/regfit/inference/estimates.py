@@ -10,7 +10,7 @@ from regfit.formula.design import Design
 from regfit.inference.covariance import Covariance
 from regfit.model.linear import LinearPredictor
 from regfit.numerics.cholesky import Cholesky
-from regfit.numerics.distributions import critical_values, two_sided_p
+from regfit.numerics.distributions import two_sided_p
 from regfit.numerics.double import DD, Array
 from regfit.results.document import Section
 from regfit.results.fit import Fit
@@ -33,17 +33,15 @@ class Estimates(NamedTuple):
     is_log: Any = False  # (p,): it must be positive, so its interval is formed on the log scale
     is_open: Any = None  # (p, 2): the data set it no lower, or upper, limit
 
-    def table(self, level: float) -> ResultTable:
+    def table(self, level: float, with_df: bool = False) -> ResultTable:
         values, covariance, df = self.values, self.covariance, self.covariance.df(self.contrasts)
         errors = np.where(
             np.isnan(values + df), np.nan, np.linalg.norm(covariance.spread(self.contrasts), axis=-1)
         )
-        statistics, margins = (
-            values / np.where(errors > 0, errors, np.nan),
-            errors * critical_values(level, df),
-        )
+        statistics = values / np.where((errors > 0) & covariance.has_tests, errors, np.nan)
         ends = [
-            np.where(self.is_log, values * np.exp(own / values), values + own) for own in (-margins, margins)
+            np.where(self.is_log, values * np.exp(own / values), values + own)
+            for own in covariance.margins(self.contrasts, errors, df, level)
         ]
         if self.is_open is not None:
             ends = [np.where(self.is_open[..., side], np.nan, end) for side, end in enumerate(ends)]
@@ -57,7 +55,9 @@ class Estimates(NamedTuple):
         ]
         found = dict(zip(KEYS, (values, errors, statistics, two_sided_p(statistics, df), *ends), strict=True))
         names = self.names * (values.size // max(len(self.names), 1))
-        return coefficient_table(names, columns, **found, **({"df": df} if covariance.has_own_df else {}))
+        return coefficient_table(
+            names, columns, **found, **({"df": df} if covariance.has_own_df or with_df else {})
+        )
 
     def combined(self, names: list[str], values: Array, gradients: Array) -> "Estimates":
         """Functions of these estimates, given their (k, p) gradients."""
@@ -127,9 +127,26 @@ def estimate(moments: Moments, factor: Cholesky, slopes: DD, covariance: Covaria
     return Estimates(design.names, values, raw[..., 1:], slopes.hi, factor.root.hi, covariance)
 
 
+def factor_of(moments: Moments) -> Cholesky:
+    """For least squares, or an error if the rows cannot support the model."""
+    design, n = moments.design, int(moments.n)
+    if n <= design.numeric_coefficients:
+        raise too_few_rows(n, design)
+    moments.check_response_varies()
+    factor = moments.factorise()
+    if factor.aliased.any() or not factor.rss:
+        moments.check_weights()
+    if n <= factor.rank:
+        raise too_few_rows(n, design)
+    return factor
+
+
+def relations_of(factor: Cholesky) -> Array | None:
+    return factor.relations[:, factor.aliased] if factor.aliased.any() else None
+
+
 def linear_predictor(moments: Moments, factor: Cholesky, fields: dict[str, Any]) -> LinearPredictor:
-    relations = factor.relations[:, factor.aliased] if factor.aliased.any() else None
-    return LinearPredictor.of(moments.design, ranges=moments.ranges, relations=relations, **fields)
+    return LinearPredictor.of(moments.design, ranges=moments.ranges, relations=relations_of(factor), **fields)
 
 
 def errors_of(covariance: Covariance) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from regfit.errors import Notice
 from regfit.model.predictor import Model
@@ -31,6 +31,12 @@ STATISTICS = dict.fromkeys(
         "f_df",
     ]
 )
+
+
+class Likelihood(NamedTuple):
+    log: float
+    rank: int
+    other_parameters: int
 
 
 @dataclass(repr=False, eq=False)

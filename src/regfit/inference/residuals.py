@@ -24,6 +24,7 @@ class Residuals(NamedTuple):
     weights: Array
     values: Array
     fitted: Array  # on the model's scale
+    leverage: Array | None = None  # unless it is that of the matrix
 
 
 class Solved(NamedTuple):
@@ -36,7 +37,13 @@ class Solved(NamedTuple):
     root: Array  # (width, k): takes a row of the residuals' matrix to orthonormal coordinates
     residuals: Callable[[Rows], Residuals]
     linear: tuple[Moments, Cholesky] | None = None  # if the matrix is a design's
-    is_normal: bool = True  # the errors are, by the model
+    checks: tuple[str, ...] = (
+        "durbin_watson",
+        "press",
+        "breusch_pagan",
+        "lack_of_fit",
+        "reset",
+    )  # those that hold
     known_sigma: float | None = None
 
     @staticmethod
@@ -59,6 +66,8 @@ class Solved(NamedTuple):
     def coordinates(self, residuals: Residuals) -> tuple[Array, Array]:
         """The rows in the basis that makes the weighted columns orthonormal, and their leverages."""
         coordinates = residuals.matrix.times(self.root)
+        if residuals.leverage is not None:
+            return coordinates, residuals.leverage
         return coordinates, residuals.weights * np.einsum("ij,ij->j", coordinates, coordinates)
 
     def standardised(self, residuals: Residuals, leverage: Array) -> Array:

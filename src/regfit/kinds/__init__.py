@@ -1,7 +1,7 @@
 """The kinds of model. Each folder's `__init__` declares it, and imports nothing heavy;
 its `solver` fits it."""
 
-from regfit.kinds import bayes, curve, glm, linear, penalised
+from regfit.kinds import bayes, curve, glm, linear, mixed, penalised
 from regfit.kinds.kind import Kind
 
-KINDS: dict[str, Kind] = {each.KIND.name: each.KIND for each in (linear, curve, glm, penalised, bayes)}
+KINDS: dict[str, Kind] = {each.KIND.name: each.KIND for each in (linear, curve, mixed, glm, penalised, bayes)}

@@ -17,6 +17,7 @@ class Kind(NamedTuple):
     chosen_by: tuple[str, ...]  # any one of these options
     offers: tuple[str, ...]  # what options of others ask for, such as "residuals"
     keys: str = ""  # those that only its results have
+    instead: str = ""  # what to do where it would be wanted together with another kind
     implies: Callable[[Options], Iterable[str]] = lambda _: ()  # further features, for options that need them
 
     @property

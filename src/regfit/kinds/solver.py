@@ -7,7 +7,7 @@ from typing import Any
 from regfit.errors import Notice
 from regfit.formula.request import Formula, read_formula
 from regfit.formula.terms import Term
-from regfit.inference.fitted import Fitted
+from regfit.inference.fitted import Fitted, Likelihood
 from regfit.model.predictor import Predictor
 from regfit.model.scale import Scale
 from regfit.options import DEFAULT_LEVEL, Options
@@ -31,6 +31,10 @@ class Solver(ABC):
 
     @abstractmethod
     def fit(self, sample: Sample) -> Fitted: ...
+
+    def likelihood(self, sample: Sample) -> Likelihood | None:
+        """Only where the fit's own is not the one by which models are compared."""
+        return None
 
     def select(self, sample: Sample, kept: Sequence[Term]) -> Fitted:
         """Needed by a kind that offers "select"."""

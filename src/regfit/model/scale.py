@@ -1,10 +1,11 @@
 """How the scale on which a model is fitted relates to the response as it was measured."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from regfit.formula.expressions import undo
+from regfit.formula.expressions import Expr, undo
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.formula.terms import Numeric
@@ -17,10 +18,20 @@ class Band(NamedTuple):
     upper: Array
 
 
+_LOG_UNITS = {"log": 1.0, "log10": math.log(10), "log2": math.log(2)}
+
+
+def _is_multiple(expr: Expr) -> bool:
+    """Of its column, as y/1000 is and y+1 is not."""
+    zero, one, two = (float(expr.evaluate(lambda _, x=x: np.float64(x))) for x in (0, 1, 2))  # type: ignore[misc]
+    return zero == 0 and math.isclose(two, 2 * one)
+
+
 class Scale:
     """For a response with normal errors, perhaps after a transform such as log(y)."""
 
     has_normal_errors = True
+    ratio_name = "ratio"
     outcomes: list[str] | None = None  # a text response's levels
 
     def __init__(self, formula: Formula) -> None:
@@ -54,6 +65,24 @@ class Scale:
 
     def to_own_units(self, values: Array) -> Array:
         return undo(self._response.base)[1](values)
+
+    @property
+    def own_label(self) -> str:
+        return next(self._response.base.leaves()).args[0] if self.log_unit else self.label
+
+    @property
+    def log_unit(self) -> float | None:
+        """If a difference on the model's scale is the logarithm of a ratio: what makes it the natural one."""
+        op, args = self._response.base
+        return (
+            _LOG_UNITS.get(op)
+            if op in _LOG_UNITS and undo(args[0])[0].op == "column" and _is_multiple(args[0])
+            else None
+        )
+
+    def own_units_slope(self, values: Array) -> Array:
+        """Where there is a `log_unit`."""
+        return np.asarray(self.to_own_units(values) * (self.log_unit or np.nan))
 
     def band_in_own_units(self, band: Band) -> Band:
         centre, first, second = map(self.to_own_units, band)

@@ -48,7 +48,7 @@ def log_gamma(values: Array) -> Array:
 
 def two_sided_p(statistic: Any, df: Any) -> Array:
     """P(|T| > |statistic|); an infinite `df` means the normal distribution."""
-    if np.all(np.isinf(df)):
+    if np.all(np.isinf(df) | np.isnan(df)):
         return 2 * normal_cdf(-np.abs(np.asarray(statistic)))
     return f_tail(np.square(statistic), 1.0, df)
 

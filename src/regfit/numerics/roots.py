@@ -7,7 +7,9 @@ import numpy as np
 from regfit.numerics.double import Array
 
 
-def find_roots(function: Callable[[Array, Array], Array], a: Array, b: Array) -> Array:
+def find_roots(
+    function: Callable[[Array, Array], Array], a: Array, b: Array, precision: float = 1e-13
+) -> Array:
     """Where each problem's function crosses zero between `a` and `b` (the Illinois method).
 
     `function(x, which)` gives the values of the problems numbered `which` at `x`.
@@ -15,7 +17,7 @@ def find_roots(function: Callable[[Array, Array], Array], a: Array, b: Array) ->
     which = np.arange(len(a))
     at_a, at_b = function(a, which), function(b, which)
     roots = np.where(np.abs(at_a) < np.abs(at_b), a, b)
-    tolerance = 1e-13 * np.abs(b - a) + 4e-16 * np.abs(roots)
+    tolerance = precision * np.abs(b - a) + 4e-16 * np.abs(roots)
     unsolved = np.sign(at_a) * np.sign(at_b) < 0
     for _ in range(200):
         which, a, b, at_a, at_b = (values[unsolved] for values in (which, a, b, at_a, at_b))

@@ -57,18 +57,17 @@ class Job(ABC):
         return key in columns and ((found := columns.find(key).key) == key or found not in self._keys)
 
     def _levels(self, key: str) -> Levels:
-        is_group = key == self.formula.labels.get("by")
-        known = (
-            list(self.model.predictors)
-            if is_group
-            else self.model.predictor.levels.get(key, self.model.scale.outcomes)
-        )
+        by = self.formula.labels.get("by")
+        known = self.model.predictor.levels.get(key, self.model.scale.outcomes)
+        if by and key in by.parts:
+            known = [name.split(", ")[by.parts.index(key)] for name in self.model.predictors]
         return Levels(key, all(to_number(name, ".") is not None for name in known or [""]))
 
     def schema(self, needed: list[Numeric], optional: list[Part]) -> Schema:
         """Refuses a table that lacks a needed column."""
         needed = needed + [part for role, part in self.formula.roles.items() if role == "offset"]
-        keys = [*self.formula.factors, *(key for role, key in self.formula.labels.items() if role == "by")]
+        by = [label for role, label in self.formula.labels.items() if role == "by"]
+        keys = [*self.formula.factors, *(key for label in by for key in label.parts)]
         wanted = dict.fromkeys([*(leaf.args[0] for part in needed for leaf in part.base.leaves()), *keys])
         if lacking := [key for key in wanted if not self.provides(key)]:
             raise DataError(
@@ -77,7 +76,7 @@ class Job(ABC):
             )
         keys += [part.key for part in optional if isinstance(part, Factor)]
         numerics = needed + [part for part in optional if isinstance(part, Numeric)]
-        return Schema(self.table, numerics, map(self._levels, keys))
+        return Schema(self.table, numerics, map(self._levels, keys), by)
 
     def weights(self, also_known: set[str]) -> Numeric | None:
         """The weights that a prediction interval needs, if the new rows can give them."""

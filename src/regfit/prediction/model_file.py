@@ -11,10 +11,12 @@ from msgspec import Meta, Struct
 from regfit import limits
 from regfit.errors import DataError, UsageError
 from regfit.formula.request import Formula
+from regfit.formula.rows import Label
 from regfit.formula.terms import Factor, Numeric, Part, Term
 from regfit.kinds import KINDS
 from regfit.model.predictor import Model
 from regfit.model.saved import expression, require
+from regfit.options import as_list
 from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit
 from regfit.runtime.files import FilePath, write_atomically
@@ -56,7 +58,7 @@ class _Header(Struct):
     terms: list[Annotated[list[_Part], Meta(min_length=1)]]
     intercept: bool
     roles: dict[str, _Part]
-    by: str | None
+    by: str | Annotated[list[str], Meta(min_length=2)] | None
     level: Annotated[float, Meta(gt=0, lt=1)]
 
 
@@ -74,13 +76,14 @@ def save(model: Model | Fit | GroupedFit, path: FilePath) -> None:
     check_replaceable(path)
     model = model if isinstance(model, Model) else model.model
     formula = model.formula
+    by = formula.labels.get("by")
     header = _Header(
         model.kind,
         _Part.of(formula.response),
         [list(map(_Part.of, term.parts)) for term in formula.terms],
         formula.intercept,
         {role: _Part.of(part) for role, part in formula.roles.items()},
-        formula.labels.get("by"),
+        list(by.parts) if by and len(by.parts) > 1 else by and str(by),
         float(model.level),
     )
     equations = {group: predictor.saved() for group, predictor in model.predictors.items()}
@@ -134,7 +137,7 @@ def _model(document: dict[str, Any]) -> Model:
         tuple(Term(tuple(part.part() for part in parts)) for parts in header.terms),
         header.intercept,
         {role: part.numeric() for role, part in header.roles.items()},
-        {} if header.by is None else {"by": header.by},
+        {} if header.by is None else {"by": Label.of(as_list(header.by))},
     )
     solver = KINDS[header.kind].solver
     scale = solver.restore_scale(formula, document)

@@ -36,7 +36,7 @@ class Intake:
             factors.append(formula.response)
         else:
             parts.append(formula.response)
-        keys = list(formula.labels.values())
+        keys = [key for label in formula.labels.values() for key in label.parts]
         for condition in conditions:
             if isinstance(condition.value, str):
                 keys.append(condition.subject.args[0])
@@ -45,8 +45,11 @@ class Intake:
         unasked = {factor.key for factor in factors if factor.label == factor.name}
         keys += [factor.key for factor in factors]
         labels = [Levels(key, table.columns.find(key).kind == "number", key in unasked) for key in keys]
-        self.schema = Schema(table, parts, labels)
-        needed = {*formula.labels.values(), *(factor.key for factor in factors)}
+        self.schema = Schema(table, parts, labels, formula.labels.values())
+        needed = {
+            *(key for label in formula.labels.values() for key in label.parts),
+            *(factor.key for factor in factors),
+        }
         self._needed = [slot for key, slot in self.schema.label_slots.items() if key in needed]
         self._used = self.read = self.filtered = self.weightless = self.dropped = 0
         self.few_rows: list[Rows] = []  # all that were used, if they are few
@@ -67,7 +70,7 @@ class Intake:
             raise DataError(f"{self.table.columns.source} has no rows to fit. {reasons}")
 
     def _usable(self, block: Block) -> tuple[_Tally, Rows]:
-        rows = Rows(self.schema, block.numbers, block.codes, block.lines)
+        rows = Rows(self.schema, block.numbers, self.schema.with_combinations(block.codes), block.lines)
         read = rows.size
         if self._conditions:
             rows = rows.take(self._passes(block.numbers, block.codes))

@@ -11,7 +11,7 @@ from regfit import limits
 from regfit.errors import DataError, quoted
 from regfit.formula.design import with_baseline_first
 from regfit.formula.expressions import Expr
-from regfit.formula.rows import Rows, Schema, join, sort_levels
+from regfit.formula.rows import Rows, Schema, in_order, join
 from regfit.formula.terms import Factor
 from regfit.numerics.double import Array
 from regfit.runtime.threads import ordered_map
@@ -124,10 +124,8 @@ class Replay:
         return self._counts[key]
 
     def level_names(self, key: str) -> list[str]:
-        names = self.schema.labels[key].names
-        present = sort_levels(names[code] for code in np.flatnonzero(self._counts[key]).tolist())
-        declared = {name: i for i, name in enumerate(self.schema.labels[key].declared)}
-        return sorted(present, key=lambda name: declared.get(name, len(declared))) if declared else present
+        levels = self.schema.labels[key]
+        return in_order((levels.names[code] for code in np.flatnonzero(self._counts[key]).tolist()), levels)
 
     def positions(self, key: str) -> tuple[list[str], Array]:
         """A label's levels in order, and each code's position among them."""

@@ -4,6 +4,7 @@ from regfit import limits
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
 from regfit.options import Options
+from regfit.read.columns import Columns
 from regfit.sample.folds import summarise_folds
 from regfit.sample.intake import Intake
 from regfit.sample.moments import Moments
@@ -31,6 +32,11 @@ class Sample:
     def rows(self) -> Replay:
         assert isinstance(self._source, Replay), "nobody declared a need for the rows"
         return self._source
+
+    @property
+    def columns(self) -> Columns:
+        assert self._source.schema.table is not None
+        return self._source.schema.table.columns
 
     def under(self, formula: Formula) -> "Sample":
         """The same rows, for a formula that needs no more of them."""

@@ -1,26 +1,19 @@
 """Stepwise selection for any model with a likelihood, by fitting each neighbour."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from regfit.errors import DataError, Notice
 from regfit.formula.design import Design
 from regfit.formula.terms import Term
-from regfit.inference.fitted import Fitted
+from regfit.inference.fitted import Fitted, Likelihood
 from regfit.numerics.criteria import complexity, search_cost
 from regfit.options import Options
 from regfit.sample.sample import Sample
 from regfit.selection.choice import criterion_for, search_space, step_by_step
 
 _FAILURES_TOLD = 3
-
-
-class Likelihood(NamedTuple):
-    log: float
-    rank: int
-    other_parameters: int
 
 
 class _Scorer:

@@ -96,7 +96,7 @@ def _diagnose(replay: Replay, solved: Solved, inflated: list[str]) -> dict[str, 
             ),
             list(zip((-cook[top]).tolist(), rows.lines[top].tolist(), leverage[top].tolist(), strict=True)),
         )
-        if settings.overflowed or not solved.is_normal:
+        if settings.overflowed or "lack_of_fit" not in solved.checks:
             return part, None
         return part, (fingerprints(rows, formula), np.array([weights, weights * residuals.values]))
 
@@ -108,11 +108,11 @@ def _diagnose(replay: Replay, solved: Solved, inflated: list[str]) -> dict[str, 
     assert total is not None and replay.schema.table is not None
     places = [replay.schema.table.locate(line) for _, line, _ in total.worst]
     steps, press, count = total.sums
-    found = {
+    found: dict[str, Any] = {
         "durbin_watson": float(steps / rss),
-        "press": plain(press) if solved.is_normal else None,
-        "breusch_pagan": _breusch_pagan(total.scatter, n) if solved.is_normal else None,
-        "lack_of_fit": settings.test(rss, n, rank) if solved.is_normal else None,
+        "press": plain(press),
+        "breusch_pagan": _breusch_pagan(total.scatter, n),
+        "lack_of_fit": settings.test(rss, n, rank),
         "reset": _reset(total.shape, rss, int(n) - rank),
         "influential": _influential(
             [
@@ -122,6 +122,7 @@ def _diagnose(replay: Replay, solved: Solved, inflated: list[str]) -> dict[str, 
         ),
         "influential_count": int(count),
     }
+    found |= {name: None for name in _TESTS if name not in solved.checks}
     return found | {
         "findings": findings_of(record(found), n, inflated if solved.linear else None, settings.overflowed)
     }

@@ -43,7 +43,7 @@ def findings_of(found: Any, n: float, inflated: list[str] | None, has_too_many_s
     elif _is_alarming(found.reset):
         findings.append(f"The residuals bend with the fitted values: the shape is wrong. {reshape}")
     is_misshapen = bool(findings)
-    drifts = abs((found.durbin_watson or 0) - 2) > max(0.5, 4 / n**0.5)
+    drifts = found.durbin_watson is not None and abs(found.durbin_watson - 2) > max(0.5, 4 / n**0.5)
     if _is_alarming(found.breusch_pagan):
         advice = "" if is_misshapen or drifts else " Try --robust hc3 or --weights."
         findings.append(
@@ -62,7 +62,10 @@ def findings_of(found: Any, n: float, inflated: list[str] | None, has_too_many_s
         findings.append(f"Hard to tell apart from the other predictors (VIF above 10): {listing(inflated)}.")
     if not findings:
         tests = {"a wrong shape": found.lack_of_fit or found.reset, "uneven scatter": found.breusch_pagan}
-        cleared = [*(fault for fault, test in tests.items() if test), "drift"]
+        cleared = [
+            *(fault for fault, test in tests.items() if test),
+            *(["drift"] if found.durbin_watson else []),
+        ]
         *others, last = cleared if inflated is None else [*cleared, "collinearity"]
         findings.append(f"No sign of {', '.join(others)}{' or ' if others else ''}{last}.")
     if found.influential:

@@ -69,6 +69,24 @@ class Posterior(LinearPredictor):
         return super().saved() | {"mixture": self.mixture._asdict()}
 
 
+class _Spread(Covariance):
+    """In the coordinates of the mixture's root."""
+
+    has_tests = False
+
+    def __init__(self, mixture: Mixture) -> None:
+        super().__init__(1.0, np.inf)
+        self._mixture = mixture
+
+    def margins(self, contrasts: Array, errors: Array, df: Array, level: float) -> tuple[Array, Array]:
+        sds = np.sqrt(self._mixture.weights @ self._mixture.variances)
+        marginals = self._mixture.along(
+            np.zeros(len(contrasts)), np.nan_to_num(contrasts[:, : len(sds)] / sds)
+        )
+        lower, upper = marginals.interval(level)
+        return lower - marginals.mean(), upper - marginals.mean()
+
+
 class Bayes(Solver):
     def fit(self, sample: Sample) -> Fitted:
         return _fit(sample, sample.moments(raw_powers=True), self.level, as_list(self.options.get("prior")))
@@ -176,7 +194,7 @@ def _fit(sample: Sample, moments: Moments, level: float, priors: Sequence[str]) 
         contrasts,
         slopes + axes @ (mixture.weights @ mixture.means),
         axes @ mixture.root(),
-        Covariance(1.0, np.inf),
+        _Spread(mixture),
     )
     return Fitted(sample, model, int(n), method, table, statistics, story, estimates=estimates)
 

@@ -73,7 +73,9 @@ def narrowed(problem: Problem, starts: Array, groups: Array, tolerance: float = 
     state = state.take(best_of_each(state, groups))
     if tolerance == CLOSE:
         return state
-    return descend(problem, state.parameters[problem.function.linear_size :], np.arange(len(state.rss)), 300, tolerance)
+    return descend(
+        problem, state.parameters[problem.function.linear_size :], np.arange(len(state.rss)), 300, tolerance
+    )
 
 
 def search(function: Function, points: Points, hints: Mapping[str, float]) -> State:

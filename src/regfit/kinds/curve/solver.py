@@ -138,7 +138,7 @@ class CurveFit(Solver):
         fitted.by_level = {
             symbol: [function.names[i] for i in function.slots[symbol]]
             for symbol in curve.symbols
-            if symbol not in self._shared
+            if symbol not in self._shared and function.levels
         }
         return fitted
 

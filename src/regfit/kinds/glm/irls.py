@@ -131,7 +131,7 @@ class Glm:
         accumulator = Accumulator(design.width, "lean")
 
         def work(rows: Rows) -> tuple[Addend | None, float]:
-            (matrix, weights, residuals, _), deviance = self._linearise(rows, design, slopes, by_newton)
+            (matrix, weights, residuals, *_), deviance = self._linearise(rows, design, slopes, by_newton)
             if not np.isfinite(deviance):
                 return None, deviance
             rounded(matrix.values)[len(matrix.dense) - 1] = residuals
@@ -185,7 +185,9 @@ class Glm:
     def _converged(self, moments: Moments, factor: Cholesky, base: Array, deviance: float) -> Converged:
         slopes = factor.slopes + base
         solved = Solved.of(moments, factor, lambda rows: self._linearise(rows, moments.design, slopes.hi)[0])
-        solved = solved._replace(is_normal=False, known_sigma=None if self.family.has_dispersion else 1.0)
+        solved = solved._replace(
+            checks=("durbin_watson", "reset"), known_sigma=None if self.family.has_dispersion else 1.0
+        )
         return Converged(moments, factor, solved, slopes, max(deviance, 0.0))
 
     def _is_running(self, design: Design, base: Array, step: Array) -> bool:

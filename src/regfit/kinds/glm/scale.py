@@ -19,6 +19,7 @@ class LinkScale(Scale):
         """Of a text response's two `outcomes`, the second is modelled."""
         super().__init__(formula)
         self.family_name, self.link_name, self.outcomes = family, link, outcomes
+        self.ratio_name = self.family.ratio_name
 
     @property
     def family(self) -> Family:
@@ -45,6 +46,17 @@ class LinkScale(Scale):
         return np.asarray(self.link.inverse(values))
 
     to_own_units = to_mean
+
+    @property
+    def own_label(self) -> str:
+        return self.label
+
+    @property
+    def log_unit(self) -> float | None:
+        return 1.0 if self.link.gives_ratios else None
+
+    def own_units_slope(self, values: Array) -> Array:
+        return np.asarray(self.link.slope(values, self.to_mean(values)))
 
     def from_readings(self, rows: Rows, readings: Array) -> Array:
         if self.family.is_yes_or_no:

@@ -23,7 +23,7 @@ from regfit.inference.estimates import (
     too_few_rows,
     unseen_notices,
 )
-from regfit.inference.fitted import Fitted
+from regfit.inference.fitted import Fitted, Likelihood
 from regfit.inference.residuals import robust_covariance
 from regfit.kinds.glm import KIND, LINKS
 from regfit.kinds.glm.families import FAMILIES
@@ -132,7 +132,7 @@ class Generalised(Solver):
         return Story(name, sum_of_terms, statistics, brief, (partial(_tell_ratios, self.family.ratio_name),))
 
     def select(self, sample: Sample, kept: Sequence[Term]) -> Fitted:
-        from regfit.selection.refitting import Likelihood, select_by_refitting
+        from regfit.selection.refitting import select_by_refitting
 
         glm = Glm(sample, self.family.name, self.link)
 

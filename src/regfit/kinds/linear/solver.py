@@ -14,8 +14,8 @@ from regfit.inference.estimates import (
     collinearity_notices,
     errors_of,
     estimate,
+    factor_of,
     linear_predictor,
-    too_few_rows,
     unseen_notices,
 )
 from regfit.inference.fitted import Fitted
@@ -68,7 +68,7 @@ class LeastSquares(Solver):
         return iter(()) if self.needs_rows else solve_together(sample, wave, self.level)
 
     def _fit(self, sample: Sample, moments: Moments) -> Fitted:
-        factor = solve(moments)
+        factor = factor_of(moments)
         solved = solved_least_squares(moments, factor)
         covariance = robust_covariance(sample, solved, self.options) or own_covariance(moments, factor)
         estimates = estimate(moments, factor, factor.slopes, covariance)
@@ -106,20 +106,6 @@ class LeastSquares(Solver):
             solved,
             partial(_tests, moments, factor, covariance),
         )
-
-
-def solve(moments: Moments) -> Cholesky:
-    """The factor, or an error if the rows cannot support the model."""
-    design, n = moments.design, int(moments.n)
-    if n <= design.numeric_coefficients:
-        raise too_few_rows(n, design)
-    moments.check_response_varies()
-    factor = moments.factorise()
-    if factor.aliased.any() or not factor.rss:
-        moments.check_weights()
-    if n <= factor.rank:
-        raise too_few_rows(n, design)
-    return factor
 
 
 def own_covariance(moments: Moments, factor: Cholesky) -> Covariance:
@@ -191,6 +177,7 @@ def _tests(moments: Moments, factor: Cholesky, covariance: Covariance) -> dict[s
             Column("sum_of_squares", "sum of squares"),
         ],
     )
+    variation = variation.plus(mean_square=np.divide(variation.data["sum_of_squares"], variation.data["df"]))
     return {
         "anova": wald_tests(moments.design, factor, factor.r[:-1, -1], covariance),
         "variation": variation,

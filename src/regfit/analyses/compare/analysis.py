@@ -1,0 +1,250 @@
+"""Which levels of a factor differ."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from regfit import limits
+from regfit.analyses.compare.means import adjusted_means
+from regfit.analyses.compare.pairs import compare_pairs, letters
+from regfit.errors import DataError, Notice, UsageError, listing, quoted
+from regfit.formula.parser import parse_label, parse_value
+from regfit.inference.estimates import Estimates, interval_columns, test_name
+from regfit.inference.fitted import Fitted
+from regfit.options import Options
+from regfit.read.cells import number_level, to_level, to_number
+from regfit.read.columns import Columns
+from regfit.results.document import Section, prose
+from regfit.results.fit import Fit
+from regfit.results.table import Column, ResultTable, joined
+
+LONG_TABLE = 28  # comparisons: past this the letters say it better
+
+
+def _keys(text: str, columns: Columns) -> tuple[list[str], list[str]]:
+    """Of the factors that are compared, and of those within whose levels they are."""
+    compared, _, within = (text, "", "") if text in columns else text.replace("｜", "|").partition("|")
+    return list(parse_label(compared, columns).parts), list(
+        parse_label(within, columns).parts
+    ) if within else []
+
+
+def default_terms(options: Options, columns: Columns) -> list[str]:
+    """Without --x, the factors that are named, crossed."""
+    found = [columns.find(key) for keys in _keys(options["compare"], columns) for key in keys]
+    terms = [
+        f"@{each.position + 1}" if each.kind == "text" else f"factor(@{each.position + 1})" for each in found
+    ]
+    return ["*".join(terms + ([options["slope"]] if "slope" in options else []))]
+
+
+def run(fitted: Fitted, options: Options) -> None:
+    assert fitted.estimates is not None
+    columns, factors = fitted.sample.columns, fitted.model.formula.factors
+    compared, within = _keys(options["compare"], columns)
+    if len({*compared, *within}) < len(compared + within):
+        raise UsageError(f"--compare {quoted(options['compare'])} names a factor twice.")
+    for key in (key for key in compared + within if key not in factors):
+        term = key if columns.find(key).kind == "text" else f"factor({key})"
+        raise UsageError(f"--compare: {quoted(key)} is not a factor of the model. It needs {term} in --x.")
+    levels = fitted.model.predictor.levels
+    names, blocks = (
+        [", ".join(own) for own in product(*map(levels.__getitem__, keys))] for keys in (compared, within)
+    )
+    if len(names) > limits.MAX_COMPARED:
+        raise DataError(
+            f"--compare takes at most {limits.MAX_COMPARED} levels, and there are {len(names):,}."
+        )
+    control = _control(options, names)
+    headings = [", ".join(factors[key].name for key in keys) for keys in (compared, within)]
+    if fitted.by_level:
+        _compare_parameters(fitted, names, control, headings[0])
+        return
+    slope = parse_value(options["slope"], columns) if "slope" in options else None
+    found, scale = adjusted_means(fitted, within + compared, slope), fitted.model.scale
+    contrasts = found.gradients @ fitted.estimates.parameter_contrasts
+    unit = None if slope else scale.log_unit
+    means, pairs = [], []
+    for i, block in enumerate(blocks):
+        own = slice(i * len(names), (i + 1) * len(names))
+        estimates = fitted.estimates._replace(names=names, values=found.values[own], contrasts=contrasts[own])
+        pairs.append(_pairs(estimates, control, fitted.model.level, unit, block or None))
+        data = estimates.table(fitted.model.level, with_df=True).data
+        table = {"level": names, "within": [block or None] * len(names), "n": found.counts[own]}
+        table |= {key: data[key] for key in ("estimate", "std_error", "df", "lower", "upper")}
+        if unit:
+            table |= {key: scale.to_own_units(data[key]) for key in ("estimate", "lower", "upper")}
+            table["std_error"] = data["std_error"] * scale.own_units_slope(data["estimate"])
+        marks = (
+            letters(estimates.values, pairs[-1].data["p_value"], 1 - fitted.model.level)
+            if control is None
+            else None
+        )
+        means.append(ResultTable(table | {"letters": marks or [None] * len(names)}))
+    what = f"Slopes on {slope.label}" if slope else f"Means of {scale.own_label if unit else scale.left_side}"
+    shown = _shown_means(joined(means), headings, what, fitted)
+    ratio = scale.ratio_name if unit else "difference"
+    fitted.add(_tell, means=shown, comparisons=_shown_pairs(joined(pairs), headings, ratio, control, fitted))
+    fitted.notices += _empty_cells(shown) + _interactions(fitted, compared, within, slope is not None)
+
+
+def _control(options: Options, names: list[str]) -> int | None:
+    if "control" not in options:
+        return None
+    given = to_level(str(options["control"]))
+    value = to_number(given, ".")
+    for spelling in (
+        given,
+        ", ".join(map(str.strip, given.split(","))),
+        value is not None and number_level(value),
+    ):
+        if spelling in names:
+            return names.index(str(spelling))
+    raise DataError(f"--control {quoted(given)} is none of the levels: {listing(map(quoted, names))}.")
+
+
+def _pairs(
+    estimates: Estimates, control: int | None, level: float, unit: float | None, within: str | None
+) -> ResultTable:
+    """With `unit`, the estimates times it are logarithms, and the differences become ratios."""
+    table = compare_pairs(estimates, control, level)
+    if unit:
+        ratios = {key: np.exp(unit * table.data[key]) for key in ("estimate", "lower", "upper")}
+        table = table.plus(**ratios, std_error=table.data["std_error"] * unit * ratios["estimate"])
+    return table.plus(within=[within] * len(table))
+
+
+def _compare_parameters(fitted: Fitted, names: list[str], control: int | None, heading: str) -> None:
+    """Each that the levels do not share: by ratio if it must be positive."""
+    estimates, tables = fitted.estimates, []
+    assert estimates is not None
+    for symbol, own in fitted.by_level.items():
+        places = list(map(estimates.names.index, own))
+        values, gradients = estimates.values[places], np.eye(len(estimates.names))[places]
+        if is_log := estimates.is_log[places[0]]:
+            values, gradients = np.log(values), gradients / np.nan_to_num(values, nan=1.0)[:, None]
+        table = _pairs(
+            estimates.combined(names, values, gradients),
+            control,
+            fitted.model.level,
+            1.0 if is_log else None,
+            None,
+        )
+        tables.append(
+            ResultTable(
+                {
+                    "parameter": [symbol] * len(table),
+                    **table.data,
+                    "by": ["ratio" if is_log else "difference"] * len(table),
+                }
+            )
+        )
+    shown = _shown_pairs(joined(tables), [heading, ""], "estimate", control, fitted)
+    shown.columns = [
+        Column("parameter", "parameter", "text"),
+        *shown.columns[:2],
+        Column("by", "by", "text"),
+        *shown.columns[2:],
+    ]
+    fitted.add(_tell, comparisons=shown)
+
+
+def _own_df(fitted: Fitted) -> list[Column]:
+    return [Column("df", "df", "df")] if fitted.estimates and fitted.estimates.covariance.has_own_df else []
+
+
+def _names(headings: Sequence[str]) -> list[Column]:
+    return [
+        *([Column("within", headings[1], "text")] if headings[1] else []),
+        Column("level", headings[0], "text"),
+    ]
+
+
+def _shown_means(table: ResultTable, headings: Sequence[str], title: str, fitted: Fitted) -> ResultTable:
+    numbers = [
+        Column("n", "n", "count"),
+        Column("estimate", "estimate", "resolved"),
+        Column("std_error", "SE"),
+    ]
+    marks = [Column("letters", "letters", "text")] if any(table.data["letters"]) else []
+    return table.shown_as(
+        *_names(headings),
+        *numbers,
+        *_own_df(fitted),
+        *interval_columns(fitted.model.level),
+        *marks,
+        title=title,
+    )
+
+
+def _shown_pairs(
+    table: ResultTable, headings: Sequence[str], measure: str, control: int | None, fitted: Fitted
+) -> ResultTable:
+    assert fitted.estimates is not None
+    covariance = fitted.estimates.covariance
+    tests = [Column("statistic", test_name(covariance), "fixed"), Column("p_value", "adjusted p", "p")]
+    title = f"Comparisons, adjusted by {'Tukey' if control is None else 'Dunnett'}'s method"
+    return table.shown_as(
+        *_names(headings),
+        Column("versus", "versus", "text"),
+        Column("estimate", measure, "resolved"),
+        Column("std_error", "SE"),
+        *_own_df(fitted),
+        *(tests if covariance.has_tests else []),
+        *interval_columns(fitted.model.level),
+        title=title if covariance.has_tests else "Comparisons, with posterior intervals",
+    )
+
+
+def _empty_cells(means: ResultTable) -> list[Notice]:
+    blank = [", ".join(filter(None, (row.level, row.within))) for row in means if row.estimate is None]
+    message = f"No mean for {listing(map(quoted, blank))}: it needs a combination of levels that has no rows."
+    return [Notice("empty_cell", message)] if blank else []
+
+
+def _interactions(fitted: Fitted, compared: list[str], within: list[str], is_slope: bool) -> list[Notice]:
+    terms = [
+        term for term in fitted.model.formula.terms if any(each.key in compared for each in term.factors)
+    ]
+    others = list(
+        dict.fromkeys(
+            each.name for term in terms for each in term.factors if each.key not in compared + within
+        )
+    )
+    if others:
+        advice = f"{','.join(compared)}|{','.join(within + others)}"
+        message = (
+            f"These means are averaged over {listing(others)}, "
+            f"but the model lets the differences change with it. "
+            f"To compare within each level, use --compare {quoted(advice, 200)}."
+        )
+        return [Notice("interaction", message)]
+    if not is_slope and (part := next((part for term in terms for part in term.numerics), None)):
+        message = (
+            f"The differences change with {part.label}, and these are at its column's mean. "
+            f"To compare the slopes, add --slope {quoted(part.label)}."
+        )
+        return [Notice("interaction", message)]
+    return []
+
+
+def _tell(fit: Fit, digits: int | None) -> Iterator[Section]:
+    means: Any = fit.means
+    has_letters = bool(means) and any(means.data["letters"])
+    if means:
+        key = prose(f"Levels that share a letter do not differ at p < {1 - fit.method.level:.2g}.", "dim")
+        yield [means.grid(digits), *([key] if has_letters else [])]
+    if has_letters and len(fit.comparisons) > LONG_TABLE:
+        differing = sum(
+            (row.p_value or 0) < 1 - fit.method.level for row in fit.comparisons if row.p_value is not None
+        )
+        yield [
+            prose(
+                f"{differing:,} of {len(fit.comparisons):,} pairs differ, by Tukey's method. "
+                f"--show comparisons lists them all."
+            )
+        ]
+    else:
+        yield [fit.comparisons.grid(digits)]

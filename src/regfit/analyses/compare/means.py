@@ -1,0 +1,86 @@
+"""Adjusted means: the model's predictions, averaged evenly over the other factors,
+with numbers at their means."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from regfit import limits
+from regfit.errors import DataError, UsageError, listing, quoted
+from regfit.formula.expressions import Expr
+from regfit.formula.roles import role_or
+from regfit.formula.rows import Rows, Schema
+from regfit.formula.terms import Numeric
+from regfit.inference.fitted import Fitted
+from regfit.numerics.double import Array
+
+_STEP = 1e-5  # of a column's range, for a slope
+
+
+class Means(NamedTuple):
+    """An entry for each combination of some factors' levels, the last factor varying fastest."""
+
+    values: Array  # on the model's scale; NaN where the fit cannot give one
+    gradients: Array  # (cells, p)
+    counts: Array
+
+
+def adjusted_means(fitted: Fitted, keys: Sequence[str], slope: Numeric | None) -> Means:
+    formula, predictor = fitted.model.formula, fitted.model.predictor
+    order, named = [*keys, *(key for key in predictor.levels if key not in keys)], len(keys)
+    sizes = [len(predictor.levels[key]) for key in order]
+    cells, total = math.prod(sizes[:named]), math.prod(sizes)
+    if total > limits.MAX_GRID_ROWS:
+        raise DataError(
+            f"--compare would average {total:,} combinations of levels; "
+            f"the limit is {limits.MAX_GRID_ROWS:,}."
+        )
+    schema = Schema(None, formula.predictors, [fitted.sample.rows.schema.labels[key] for key in order])
+    middle, offset, counts = _survey(fitted, schema.leaves, order[:named], sizes[:named])
+    settings = [(middle, 1.0)] if slope is None else _either_side(fitted, schema.leaves, middle, slope)
+    codes = [np.array([schema.labels[key].code(name) for name in predictor.levels[key]]) for key in order]
+    sums = np.zeros((cells, len(predictor.names) + 1))
+    step = max(limits.SLICE_CELLS // predictor.cells_per_row, 1)
+    for start in range(0, total, step):
+        numbers = np.arange(start, min(start + step, total))
+        own = np.array([each[i] for each, i in zip(codes, np.unravel_index(numbers, sizes), strict=True)])
+        for leaves, weight in settings:
+            rows = schema.rows(np.outer(leaves, np.ones(len(numbers))), own, numbers)
+            both = np.vstack([predictor.mean(rows), predictor.gradient(rows)]).T
+            np.add.at(sums, numbers // (total // cells), both * (weight * cells / total))
+    values = sums[:, 0] + (offset if slope is None else 0.0)
+    return Means(np.where(predictor.is_estimable(sums[:, 1:].T), values, np.nan), sums[:, 1:], counts)
+
+
+def _survey(
+    fitted: Fitted, leaves: list[Expr], keys: Sequence[str], sizes: list[int]
+) -> tuple[Array, float, Array]:
+    """The leaves' means, the offset's, and the number of rows in each cell."""
+    formula, levels = fitted.model.formula, fitted.model.predictor.levels
+
+    def work(rows: Rows) -> Array:
+        copies = role_or(rows, formula, "frequency", 1.0)
+        cells = np.ravel_multi_index([rows.level_index(key, levels[key]) for key in keys], sizes)
+        values = np.array([*map(rows.of, leaves), role_or(rows, formula, "offset", 0.0)])
+        return np.append(values @ copies / fitted.n, np.bincount(cells, copies, math.prod(sizes)))
+
+    sums = np.sum(list(fitted.sample.rows.map(work, len(leaves) + 2)), axis=0)
+    return sums[: len(leaves)], float(sums[len(leaves)]), sums[len(leaves) + 1 :].astype(int)
+
+
+def _either_side(
+    fitted: Fitted, leaves: list[Expr], middle: Array, slope: Numeric
+) -> list[tuple[Array, float]]:
+    """Two settings, and the weights that make a slope of the predictions there."""
+    own = set(slope.base.leaves())
+    if len(own) != 1 or not own <= set(leaves):
+        known = listing(dict.fromkeys(part.label for part in fitted.model.formula.predictors)) or "none"
+        raise UsageError(
+            f"--slope {quoted(slope.label)} must be a numeric term of one column. The model's: {known}."
+        )
+    i = leaves.index(own.pop())
+    shift = np.eye(len(leaves))[i] * _STEP * np.ptp(fitted.model.predictor.ranges[:, i])
+    above, below = (slope.expr.evaluate(lambda _, x=each[i]: x) for each in (middle + shift, middle - shift))  # type: ignore[misc]
+    return [(middle + shift, 1 / (above - below)), (middle - shift, -1 / (above - below))]

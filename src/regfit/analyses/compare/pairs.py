@@ -1,0 +1,65 @@
+"""The differences within one set of estimates, adjusted for their number,
+and the letters that sum them up."""
+
+from string import ascii_letters
+from typing import Any
+
+import numpy as np
+
+from regfit.inference.estimates import Estimates
+from regfit.numerics.double import Array
+from regfit.numerics.multiple import dunnett, tukey
+from regfit.results.table import ResultTable
+
+
+def compare_pairs(levels: Estimates, control: int | None, level: float) -> ResultTable:
+    """Each later level against each earlier one, or each against the control."""
+    size, covariance = len(levels.names), levels.covariance
+    if control is None:
+        earlier, later = np.triu_indices(size, 1)
+    else:
+        earlier, later = np.full(size - 1, control), np.delete(np.arange(size), control)
+    gradients = np.eye(size)[later] - np.eye(size)[earlier]
+    gaps = levels.combined(
+        [levels.names[i] for i in later], levels.values[later] - levels.values[earlier], gradients
+    )
+    data: dict[str, Any] = dict(gaps.table(level, with_df=True).data)
+    if covariance.has_tests:
+        is_tested = np.isfinite(data["statistic"]) & np.isfinite(data["lower"] + data["upper"])
+        spread = covariance.spread(gaps.contrasts[is_tested]) / data["std_error"][is_tested, None]
+        family = (
+            tukey(len({*earlier[is_tested], *later[is_tested]}))
+            if control is None
+            else dunnett(spread @ spread.T)
+        )
+        df = np.where(is_tested, data["df"], np.nan)
+        margins = family.critical(level, df) * data["std_error"]
+        data["p_value"] = np.full(len(df), np.nan)
+        data["p_value"][is_tested] = family.p_values(data["statistic"][is_tested], df[is_tested])
+        data |= {"lower": gaps.values - margins, "upper": gaps.values + margins}
+    keys = ("estimate", "std_error", "df", "statistic", "p_value", "lower", "upper")
+    names = {"level": gaps.names, "versus": [levels.names[i] for i in earlier], "within": [None] * len(later)}
+    return ResultTable(names | {key: data[key] for key in keys})
+
+
+def letters(values: Array, p_values: Array, alarm: float) -> list[str | None]:
+    """Two levels share a letter exactly if they do not differ. The highest gets a.
+
+    `p_values` are of all pairs, in the order of `compare_pairs`.
+    """
+    pairs = list(
+        zip(*(side.tolist() for side in np.triu_indices(len(values), 1)), p_values.tolist(), strict=True)
+    )
+    tested = {level for *pair, p_value in pairs if not np.isnan(p_value) for level in pair}
+    sets = {frozenset(tested)}
+    for first, second, p_value in pairs:
+        if p_value < alarm and (both := {own for own in sets if first in own and second in own}):
+            sets -= both
+            parts = {own - {level} for own in both for level in (first, second)}
+            sets |= {part for part in parts if not any(part < other for other in sets | parts)}
+    ordered = sorted(sets, key=lambda own: sorted((-values[level], level) for level in own))
+    marks = [ascii_letters[i % 52] + (str(i // 52) if i >= 52 else "") for i in range(len(ordered))]
+    return [
+        "".join(mark for mark, own in zip(marks, ordered, strict=True) if i in own) or None
+        for i in range(len(values))
+    ]

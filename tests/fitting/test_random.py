@@ -1,0 +1,115 @@
+"""Random intercepts, against the balanced analysis of variance and a dense likelihood."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+from support import SAMPLES, close, column, lab_data, run, same_fit
+
+import regfit
+
+SEEDLINGS = SAMPLES / "seedlings.csv"
+
+
+def test_a_balanced_design_is_the_analysis_of_the_plates_means():
+    data = pd.read_csv(SEEDLINGS)
+    means = data.groupby(["treatment", "plate"]).height_mm.mean()
+    samples = [own for _, own in means.groupby("treatment")]
+    fit = regfit.fit(SEEDLINGS, "height_mm", compare="treatment", random="plate", anova=True)
+    close([fit.anova[0].f_statistic, fit.anova[0].p_value], list(stats.f_oneway(*samples)), 1e-6)
+    close(column(fit, "df"), len(means) - len(samples), 1e-6)
+    close(fit.comparisons[0].p_value, stats.tukey_hsd(*samples).pvalue[1, 0], 1e-5)
+    assert f"{len(means)} plates" in regfit.render(fit)
+
+
+def dense_reml(data, factors, weights):
+    x, y = np.column_stack([np.ones(len(data)), data.a]), data.y.to_numpy()
+    parts = [np.equal.outer(*[data[name].to_numpy()] * 2) for name in factors] + [np.diag(1 / weights)]
+
+    def solve(logs):
+        v = np.tensordot(np.exp(logs), parts, 1)
+        inverse = np.linalg.inv(v)
+        information = x.T @ inverse @ x
+        slopes = np.linalg.solve(information, x.T @ inverse @ y)
+        e = y - x @ slopes
+        return (
+            np.linalg.slogdet(v)[1] + np.linalg.slogdet(information)[1] + e @ inverse @ e,
+            slopes,
+            information,
+        )
+
+    best = optimize.minimize(
+        lambda logs: solve(logs)[0], np.zeros(len(parts)), method="Nelder-Mead", tol=1e-9
+    ).x
+    _, slopes, information = solve(best)
+    return np.exp(best), slopes, np.sqrt(np.diag(np.linalg.inv(information)))
+
+
+def grouped_data():
+    data, random = lab_data(n=90), np.random.default_rng(1)
+    data["day"] = random.integers(5, size=90)
+    return data.assign(y=data.y + 2 * random.normal(size=13)[data.site] + 2 * random.normal(size=5)[data.day])
+
+
+@pytest.mark.parametrize("factors", [["site"], ["site", "day"]])
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_unbalanced_crossed_and_weighted(factors, weights):
+    data = grouped_data()
+    fit = regfit.fit(data, "y", "a", random=factors, weights=weights)
+    variances, slopes, errors = dense_reml(data, factors, data.w.to_numpy() if weights else np.ones(90))
+    close([row.variance for row in fit.random], variances, 1e-4)
+    close([column(fit, "estimate"), column(fit, "std_error")], [slopes, errors], 1e-4)
+
+
+def test_row_order_and_block_size_change_nothing(small_blocks):
+    data = grouped_data()
+    want = regfit.fit(data, "y", "a,g", random="day/site")
+    small_blocks()
+    same_fit(regfit.fit(data.sample(frac=1, random_state=0), "y", "a,g", random="day/site"), want, 1e-6)
+
+
+def test_a_variance_of_zero_is_least_squares():
+    data = lab_data()
+    data["y"] -= data.groupby("site").y.transform("mean")
+    fit = regfit.fit(data, "y", "c", random="site")
+    assert fit.random[0].variance == 0
+    same_fit(fit, regfit.fit(data, "y", "c"), 1e-7)
+
+
+def test_a_prediction_is_for_a_new_group():
+    fit = regfit.fit(grouped_data(), "y", "1", random="site")
+    (row,), new = fit.coefficients, regfit.predict(fit, at={"a": 1})
+    spread = np.sqrt(row.std_error**2 + sum(each.variance for each in fit.random))
+    close(new["upper"], row.estimate + stats.t.ppf(0.975, row.df) * spread, 1e-7)
+
+
+def test_select_refits_what_it_chose():
+    data = grouped_data()
+    chosen = regfit.select(data, "y", "a,b,c,w", random="site")
+    assert "a" in chosen.selection.selected
+    same_fit(chosen, regfit.fit(data, "y", chosen.selection.selected, random="site"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "says"),
+    [
+        ("--random treatment", "fixed"),
+        ("--random 1+height_mm|plate", "slopes"),
+        ("--random plate --family gamma", "Random effects are only"),
+    ],
+)
+def test_refusals(flags, says):
+    status = 1 if says == "fixed" else 2
+    assert (
+        says
+        in run("fit", SEEDLINGS, "--y", "height_mm", "--x", "treatment", *flags.split(), status=status).err
+    )
+
+
+def test_plates_numbered_within_treatments_get_a_pointer():
+    data = pd.read_csv(SEEDLINGS)
+    renumbered = data.assign(plate=data.groupby("treatment").plate.rank(method="dense"))
+    fit = regfit.fit(renumbered, "height_mm", "treatment", random="plate")
+    assert "treatment:plate" in fit.notices[-1].message
+    followed = regfit.fit(renumbered, "height_mm", "treatment", random="treatment:plate")
+    same_fit(followed, regfit.fit(data, "height_mm", "treatment", random="plate"))
