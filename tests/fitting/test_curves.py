@@ -230,3 +230,17 @@ def test_the_delta_method():
     (v, k), covariance = oracle(CURVES["michaelis-menten"][1], data, [8, 1])
     gradient = np.array([1 / k, -v / k**2])
     close(fit.derived[0][1:3], [v / k, np.sqrt(gradient @ covariance @ gradient)], 1e-5)
+
+
+@pytest.mark.parametrize("by", [None, "g"])
+def test_a_falling_curve_is_never_given_as_its_mirror_image(by):
+    random, x = np.random.default_rng(0), np.repeat([0, 0.1, 0.3, 1, 3, 10, 30, 100], 3)
+    curves = [
+        10 + 90 / (1 + (x / random.uniform(1, 10)) ** 1.2) + random.normal(0, 4.5, 24) for _ in range(80)
+    ]
+    if by:
+        data = {"x": np.tile(x, 80), "y": np.ravel(curves), "g": np.arange(80).repeat(24)}
+        fits = regfit.fit(data, "y", "x", curve="4pl", by=by).groups.values()
+    else:
+        fits = [regfit.fit({"x": x, "y": y}, "y", curve="4pl") for y in curves]
+    assert all(fit.estimates["hill"] < 0 < fit.estimates["top"] - fit.estimates["bottom"] for fit in fits)

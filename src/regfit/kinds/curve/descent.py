@@ -51,6 +51,10 @@ def descend(
         trial, rss = problem.at(state.parameters[first:, live] + step, groups[live]), state.rss[live]
         is_level = (trial.rss <= rss * (1 + _ROUNDING)) & (_gain(trial.r[first:, first:]) < 0.9 * gain)
         is_better = (trial.rss < rss * (1 - 1e-15)) | is_level
+        # A long step can land on the curve's mirror image, which fits as well with every sign wrong.
+        is_better &= problem.function.is_in_order(trial.parameters) >= problem.function.is_in_order(
+            state.parameters[:, live]
+        )
         for ours, theirs in zip(state, trial, strict=True):
             ours[..., live[is_better]] = theirs[..., is_better]
         has_delivered = is_level | (rss - trial.rss > 0.25 * gain / (1 + damping[live]))

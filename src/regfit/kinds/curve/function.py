@@ -61,3 +61,13 @@ class Function:
     def natural(self, parameters: Array) -> Array:
         """Of (p, batch) parameters as they are held."""
         return np.where(self.is_log[:, None], np.exp(parameters), parameters)
+
+    def is_in_order(self, parameters: Array) -> Array:
+        """For each column of them: whether bottom is not above top, or the like, in every level."""
+        if not (self.curve.named and self.curve.named.ordered):
+            return np.ones(parameters.shape[1], bool)
+        low, high = (
+            parameters[self.slots[name]] if name in self.slots else self.curve.fixed[name]
+            for name in self.curve.named.ordered
+        )
+        return np.asarray((np.zeros(parameters[:1].shape) + low <= high).all(axis=0))
