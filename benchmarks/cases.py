@@ -174,6 +174,18 @@ CASES = [
         )
         for flags in ("--random g", "--x x1,g --compare g --control g1")
     ),
+    Case(
+        "10,000 responses, 200 rows",
+        shape(200, 10_000, kind="responses"),
+        "fit {} --y y0..y9999 --format csv",
+        slope,
+        [Peer("fread + .lm.fit", f"{R} responses {{}}")],
+    ),
+    *(
+        Case(f"{name}, {rows:,} x 10", shape(rows, 10), f"fit {{}} {flags} --format csv", next, [])
+        for name, flags in (("--show rows", "--y y --show rows"), ("--stack", "--y x1..x10 --stack k --x y"))
+        for rows in (1_000_000, 5_000_000)
+    ),
     *over_searches(
         "all-subsets 1,000 x 40", shape(1000, 40), SUBSETS, proven_value, [Peer("leaps", f"{R} subsets {{}}")]
     ),

@@ -14,6 +14,9 @@ def simulate(random, slopes, rows, correlation, kind):
     """Standard normal columns with correlated neighbours, and noise of SD 1."""
     if kind == "doses":
         return dose_responses(random, rows)
+    if kind == "responses":
+        x, noise = random.standard_normal(rows), random.standard_normal((len(slopes), rows))
+        return pl.DataFrame({"x1": x} | {f"y{j}": slope * x + noise[j] for j, slope in enumerate(slopes)})
     x = random.standard_normal((len(slopes), rows))
     for j in range(1, len(slopes)):
         x[j] = correlation * x[j - 1] + np.sqrt(1 - correlation**2) * x[j]

@@ -38,6 +38,12 @@ answer <- switch(arguments[1],
   },
   nested = with_lme4("+ (1 | g)"),
   crossed = with_lme4("+ (1 | g) + (1 | h)"),
+  responses = {
+    data <- as.matrix(fast_read())
+    slopes <- .lm.fit(cbind(1, data[, 1]), data[, -1])$coefficients
+    data.table::fwrite(data.table::as.data.table(t(slopes)), tempfile())
+    slopes[2, 1]
+  },
   subsets = with_leaps("exhaustive"),
   backward = with_leaps("backward"),
   groups = {

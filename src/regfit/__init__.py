@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from regfit.model.predictor import Model
     from regfit.prediction.model_file import load, save
     from regfit.report.as_json import to_dict
-    from regfit.report.formats import render
+    from regfit.report.formats import render, write
     from regfit.results.fit import Fit
     from regfit.results.grouped import GroupedFit
+    from regfit.results.lookup import get
 
 __version__ = "0.1.0"
 __all__ = [
@@ -25,12 +26,14 @@ __all__ = [
     "RegfitError",
     "UsageError",
     "fit",
+    "get",
     "load",
     "predict",
     "render",
     "save",
     "select",
     "to_dict",
+    "write",
 ]
 
 # Imported on first use, so that `regfit --help` never loads NumPy.
@@ -42,13 +45,20 @@ _HOMES = {
     "results.fit": ("Fit",),
     "results.grouped": ("GroupedFit",),
     "report.as_json": ("to_dict",),
-    "report.formats": ("render",),
+    "report.formats": ("render", "write"),
+    "results.lookup": ("get",),
 }
 
 if not TYPE_CHECKING:
 
+    def __dir__() -> list[str]:
+        return __all__
+
     def __getattr__(name: str) -> Any:
         for module, names in _HOMES.items():
             if name in names:
-                return getattr(import_module(f"regfit.{module}"), name)
+                found = getattr(import_module(f"regfit.{module}"), name)
+                if not isinstance(found, type):
+                    found = import_module("regfit.api.python").for_python(found)
+                return globals().setdefault(name, found)
         raise AttributeError(f"module 'regfit' has no attribute {name!r}")

@@ -8,7 +8,7 @@ from regfit.analyses import ANALYSES
 from regfit.errors import UsageError, listing
 from regfit.kinds import KINDS
 from regfit.kinds.kind import Kind
-from regfit.options import OPTIONAL_KEYS, SELECTING, Option, Options, flag
+from regfit.options import OPTIONAL_KEYS, Option, Options, flag
 
 OPTIONAL_KEYS.update(
     *(kind.keys.split() for kind in KINDS.values()), *(each.keys.split() for each in ANALYSES)
@@ -66,7 +66,7 @@ def checked(options: Options, command: str) -> dict[str, Any]:
             raise UsageError(f"{flag(name)} must be one of {' '.join(option.choices)}, not {value!r}.")
         if option.rule and not option.rule[0](value):
             raise UsageError(f"{flag(name)} must be {option.rule[1]}, not {value!r}.")
-    _check_combination(given, known, command)
+    _check_combination(given, known)
     return given
 
 
@@ -80,15 +80,13 @@ def _is_given(option: Option, value: Any) -> bool:
     return bool(value)
 
 
-def _check_combination(given: Options, known: dict[str, Option], command: str) -> None:
+def _check_combination(given: Options, known: dict[str, Option]) -> None:
     kind = kind_of(given)
     features = {
         *given,
         *(f"{name}={given[name]}" for name in given if known[name].choices),
         *kind.implies(given),
     }
-    if command == "select":
-        features.add(SELECTING)
     trigger = next((flag(name) for name in kind.chosen_by if name in given), "least squares")
     for option in (known[name] for name in given):
         for other in features.intersection(option.conflicts):

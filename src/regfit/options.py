@@ -29,6 +29,7 @@ class Option(NamedTuple):
     needs: tuple[str, ...] = ()  # any one of these features will do
     conflicts: tuple[str, ...] = ()
     asks_for: str = ""  # what the kind of model must offer
+    short: str = ""
     only_for: str = ""  # fit or select, if not both
 
     @property
@@ -80,7 +81,6 @@ def line_range(options: Options) -> tuple[int, int | None]:
     return _line_range(options.get("lines", "")) or (options.get("header_line", 1), None)
 
 
-SELECTING = "the select command"
 FOLDED = "a penalty of auto or 1se"
 _LEVEL: Rule = (lambda value: 0 < as_number(value) < 1, "between 0 and 1, such as 0.95")
 WHERE = Option(
@@ -88,12 +88,16 @@ WHERE = Option(
 )
 
 MODEL = (
-    Option("--y TERM", "The response: a column, or arithmetic such as log(y)."),
+    Option(
+        "--y TERM", "The response: a column, arithmetic such as log(y), or several: a,b or a..z.", short="-y"
+    ),
     Option(
         "--x TERMS",
         "Terms, such as 'a,b', 'group*log10(dose)' or 'poly(x,2)'. Default: every other numeric column.",
         repeats=True,
+        short="-x",
     ),
+    Option("--stack NAME", "The columns in --y are one response, and their headings a new column NAME."),
     WHERE,
     Option("--by COLUMN", "One fit for each group. a,b makes groups of two columns.", only_for="fit"),
     Option("--exclude TERMS", "Leave these out.", repeats=True),
@@ -116,14 +120,13 @@ ERRORS = (
         asks_for="robust errors",
     ),
 )
-FOLDS = (
+FOLDS: tuple[Option, ...] = (
     Option(
         "--folds K",
         "Cross-validate in K folds.",
         int,
         rule=whole(2, 10**6),
-        needs=("a penalty", SELECTING),
-        asks_for="folds",
+        only_for="fit",
     ),
     Option(
         "--seed N", "Seed for the folds. Default 0.", int, rule=whole(0, 2**63 - 1), needs=("folds", FOLDED)
@@ -131,11 +134,11 @@ FOLDS = (
     Option(
         "--fold-column COLUMN",
         "Take the folds from a column.",
-        needs=("a penalty", SELECTING),
         conflicts=("folds", "seed"),
-        asks_for="folds",
+        only_for="fit",
     ),
 )
+FOLDS += tuple(each._replace(only_for="select", asks_for="folds") for each in FOLDS if each.only_for)
 _SUBSETS = ("method=all-subsets",)
 SEARCH = (
     Option(
@@ -156,7 +159,7 @@ SEARCH = (
     Option(
         "--top N", "Runners-up to list, for all-subsets. Default 5.", int, rule=whole(0, 1000), needs=_SUBSETS
     ),
-    Option("--each-size", "Also the best model of each size, for all-subsets.", needs=_SUBSETS),
+    Option("--each-size", "Also the best model found of each size.", asks_for="terms"),
     Option(
         "--time-limit SECONDS",
         "Then all-subsets gives the best so far. Default 60.",
@@ -166,10 +169,19 @@ SEARCH = (
     ),
 )
 FILES = (
+    Option(
+        "--show TABLE", "Only this table, such as anova, means or statistics; or rows, for each row's fit."
+    ),
     Option("--save MODEL", "Write the model for predict."),
     Option("--plot FILE", "Draw to a .png, .svg or .pdf, or - for the terminal."),
 )
 PREDICTION = (
+    WHERE,
+    Option(
+        "--score",
+        "In place of the rows, how well their known responses are predicted.",
+        conflicts=("inverse",),
+    ),
     Option(
         "--interval KIND",
         "prediction (default), confidence (default for a GLM) or none.",
@@ -187,6 +199,7 @@ PREDICTION = (
         "With --inverse: average the readings that share this column.",
         needs=("inverse",),
     ),
+    Option("--dilution TERM", "With --inverse: multiply the answers by this.", needs=("inverse",)),
 )
 READING = (
     Option("--encoding NAME", "Such as utf-8 or cp932."),

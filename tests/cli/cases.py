@@ -22,6 +22,7 @@ COMMANDS = {
     "estimate": "fit standard_curve.csv --y absorbance --estimate intercept_as_conc=@1/@2",
     "compare": "fit seedlings.csv --y height_mm --compare treatment --anova",
     "random": "fit seedlings.csv --y height_mm --compare treatment --random plate --anova",
+    "assay": "fit standard_curve.csv --y absorbance --calibration --versus poly(conc,2) --folds 4",
     "ridge": f"fit {BLOSSOM} --ridge 3",
     "lasso": f"fit {BLOSSOM} --lasso 1se",
     "stepwise": f"select {BLOSSOM} --folds 5",

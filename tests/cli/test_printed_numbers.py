@@ -19,10 +19,25 @@ TABLES = {
     "Type II": ("anova", ANOVA | {"F": "f_statistic", "χ²": "chi_squared"}),
     "Normal priors": ("coefficients", {"mean": "prior_mean", "SD": "prior_sd"}),
     "Order of entry": ("penalty.entry_order", {"enters by λ": "lambda"}),
-    "The best of each size": ("selection.each_size", {"AIC": "value"}),
+    "The best of each size": ("selection.each_size", {"AIC": "value", "R²": "r_squared"}),
     "All-subsets": ("selection.best", {"AIC": "value"}),
     "Curve selection": ("selection.best", {"AIC": "value"}),
     "F tests of": ("anova", ANOVA | {"F": "f_statistic"}),
+    "This model and": (
+        "models",
+        {
+            "df": "df_residual",
+            "R²": "r_squared",
+            "AIC": "aic",
+            "BIC": "bic",
+            "F": "f_statistic",
+            "p": "p_value",
+        },
+    ),
+    "Standards": (
+        "calibration.standards",
+        {"conc": "value", "n": "n", "recovered": "recovered", "recovery %": "recovery", "CV %": "cv"},
+    ),
     "derived": ("derived", TESTED),
     "chosen in": ("selection.cross_validation.chosen", {"chosen in": "share"}),
     "step": ("selection.trace", {"AIC": "value"}),
@@ -63,7 +78,9 @@ PHRASES = {
     "RESET F = #, p = #": "diagnostics.reset.statistic diagnostics.reset.p_value",
     "^λ = #": "penalty.lambda",
     r"error = # \(\d+ folds": "penalty.cv_error",
-    "held-out R² = #": "selection.cross_validation.r_squared",
+    r"^held-out mean squared error = \S+ held-out R² = #": "selection.cross_validation.r_squared",
+    "folds: held-out mean squared error = #": "cross_validation.cv_error",
+    "detection = # limit of quantification = #": "calibration.lod calibration.loq",
 }
 
 

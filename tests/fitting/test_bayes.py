@@ -76,5 +76,5 @@ def test_many_rows_swamp_the_prior():
     "prior, error", [("x=1", regfit.UsageError), ("x=1,0", regfit.UsageError), ("z=1,2", regfit.DataError)]
 )
 def test_a_wrong_prior(prior, error):
-    with pytest.raises(error, match="--prior"):
+    with pytest.raises(error, match="prior="):
         regfit.fit({"x": [1, 2, 3], "y": [1, 3, 2]}, "y", bayes=True, prior=prior)

@@ -46,7 +46,7 @@ SELECTS = [
     {"max_terms": 0},
     {"keep": "a"},
 ]
-WRONG_CALL = "cannot be used|needs (--|a penalty)|both --by and a term|more than --max-terms|nothing to fit"
+WRONG_CALL = "cannot be used|needs (\\w+=|a penalty)|both by= and a term|more than max_terms=|nothing to fit"
 POOR_DATA = (
     "too few|only one level|is constant|no rows to fit|separation|two clusters|cannot make|no predictor "
     "varies|"
@@ -93,6 +93,6 @@ def test_no_combination_crashes(seed):
                 regfit.predict(each, data, inverse=inverse)["predicted"] for each in (model, result)
             )
         except regfit.RegfitError as error:
-            assert re.search("not fitted on level|--inverse needs", str(error))
+            assert re.search("not fitted on level|inverse=True (needs|solves)", str(error))
         else:
             np.testing.assert_allclose(saved, fresh, 1e-9, 1e-12)

@@ -133,8 +133,8 @@ def test_a_steep_fit_is_not_separation():
 @pytest.mark.parametrize(
     "y, options, words",
     [
-        ("of_ten", {"family": "binomial"}, "--trials"),
-        ("of_ten", {"family": "binomial", "trials": "f"}, "more than --trials"),
+        ("of_ten", {"family": "binomial"}, "trials="),
+        ("of_ten", {"family": "binomial", "trials": "f"}, "more than trials="),
         ("g", {"family": "binomial"}, "two levels"),
         ("mass", {"family": "poisson"}, "row 1.*count"),
         ("c", {"family": "gamma"}, "positive"),

@@ -10,7 +10,7 @@ from support import close, column, csv_rows, lab_data, same_fit
 import regfit
 from regfit.analyses import ANALYSES
 from regfit.kinds import KINDS
-from regfit.report.formats import FORMATS
+from regfit.report.formats import FOR_PROGRAMS, FORMATS
 
 
 def bent(n):
@@ -27,7 +27,9 @@ EXAMPLES = {
     "mixed": {"x": "b,h", "random": "site"},
     "bayes": {"x": "b,h", "bayes": True},
 }
-SWITCHES = [analysis.options[0] for analysis in ANALYSES if analysis.options[0].is_switch]
+SWITCHES = [
+    analysis.options[0] for analysis in ANALYSES if analysis.keys.split()[0] in ("anova", "diagnostics")
+]
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
 
@@ -48,8 +50,8 @@ def test_it_renders_in_every_format(kind, by):
     estimate = first.coefficients[0].estimate
     assert first.model.kind == kind and all(getattr(first, name) for name in offered)
     for name in FORMATS:
-        shown = repr(estimate) if name in ("json", "csv") else f"{estimate:#.6g}"
-        assert shown in regfit.render(result, name, digits=None if name in ("json", "csv") else 6)
+        shown = repr(estimate) if name in FOR_PROGRAMS else f"{estimate:#.6g}"
+        assert shown in regfit.render(result, name, digits=None if name in FOR_PROGRAMS else 6)
     assert json.loads(regfit.render(result, "json")) == regfit.to_dict(result)
     assert regfit.to_dict(pickle.loads(pickle.dumps(first))) == regfit.to_dict(first)
 
@@ -58,7 +60,7 @@ def test_it_renders_in_every_format(kind, by):
 def test_it_refuses_what_it_does_not_offer(kind):
     for each in SWITCHES:
         if each.asks_for not in KINDS[kind].offers:
-            with pytest.raises(regfit.UsageError, match=f"{each.usage} cannot be used"):
+            with pytest.raises(regfit.UsageError, match=f"{each.name}=True cannot be used"):
                 fit(kind, **{each.name: True})
     with pytest.raises(AttributeError):
         fit(kind).statistics.sigam  # noqa: B018

@@ -265,7 +265,7 @@ def test_each_group_equals_its_own_fit(terms, options, is_small, small_blocks):
     "change, options, words",
     [
         ({"y": 0.1}, {}, "constant"),
-        ({"w": -1.0}, {"weights": "w"}, "row 1: --weights must not be negative"),
+        ({"w": -1.0}, {"weights": "w"}, "row 1: weights= must not be negative"),
         ({"f": 1.5}, {"frequency": "f"}, "whole number"),
         ({"a": np.inf}, {}, "row 1, column 'a'"),
         ({"a": DATA.a * 1e200}, {}, "Rescale"),

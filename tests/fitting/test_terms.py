@@ -47,7 +47,7 @@ def test_precedence():
     [
         ("a-b", "I(a-b)"),
         ("2*a", "I(2*x)"),
-        ("(a+b)^2", "a*b"),
+        ("(a+b)^2", "pairs(a,b)"),
         ("log(a", "expected ')'.\n  log(a\n       ^"),
         ("a+,b", "a+,b\n    ^"),
         ("ln(b)", "log10"),
@@ -56,7 +56,7 @@ def test_precedence():
         ("log(factor(g))", "arithmetic"),
         ("factor(g,ref=x)", "ctl, high, low"),
         ("y", "response"),
-        ("log(f-1)", "--where"),
+        ("log(f-1)", "where="),
         ("exp(-1/(f-1))", "f is 1"),
         ("__import__('os').system('true')", "__import__"),
         ("abs(" * 51 + "a" + ")" * 51, "50 deep"),

@@ -89,7 +89,7 @@ def test_same_as_clean(write, form, y, x):
 
 
 REFUSED = {
-    "stray text": (CLEAN.replace("2.5,3", "n.d.,3"), ["line 4", "'dose'", "n.d.", "--na"]),
+    "stray text": (CLEAN.replace("2.5,3", "n.d.,3"), ["line 4", "'dose'", "n.d.", "na='n.d.'"]),
     "a failed first reading": (CLEAN.replace("0.25,-1.5", "#DIV/0!,#DIV/0!"), ["line 2", "#DIV/0!"]),
     "a failed last reading": (CLEAN + "p6,<0.01,<0.01\n", ["line 7", "<0.01"]),
     "mostly text": (table(rows=[("p", "low", "1")] * 4 + ROWS[:1]), ["line 2", "factor(dose)"]),
@@ -106,16 +106,16 @@ REFUSED = {
     "two stray quotes": (CLEAN.replace("p2", '"p2').replace("p4", 'p4"'), ["line 3", "quote"]),
     "open quote": (CLEAN.replace("p3", '"p3'), ["line 4", "quote"]),
     "line numbers count breaks in cells": (CLEAN.replace("p1", '"a\nb"').replace(",4,", ",x,"), ["line 6"]),
-    "either mark": ("dose\tgrowth\n1,250\t1\n2,500\t3\n3,750\t4\n", ["line 2", "--decimal"]),
+    "either mark": ("dose\tgrowth\n1,250\t1\n2,500\t3\n3,750\t4\n", ["line 2", "decimal=','"]),
     "two marks": (table(";").replace("0.25", "0,25").replace(";4;", ";4.5;"), ["line 2", "0,25"]),
     "repeated name": (table(names=("dose", "dose", "growth")), ["@1, @2"]),
     "cut archive": (gzip.compress(CLEAN.encode())[:-12], ["data.csv", "gzip"]),
     "not a workbook": (b"PK\x03\x04nothing", ["workbook"]),
     "empty": ("\n\n", ["empty"]),
     "header only": (HEADER, ["no rows"]),
-    "misspelt": (CLEAN.replace("dose", "does"), ["Did you mean 'does'", "--delimiter"]),
-    "a total that the numbers deny": (CLEAN.replace("p3", "Total"), ["line 4", "--where", "--lines 1-"]),
-    "two tables": (f"{CLEAN}\nRun 2\n{CLEAN}", ["1-6 and 9-14", "--lines"]),
+    "misspelt": (CLEAN.replace("dose", "does"), ["Did you mean 'does'", "delimiter="]),
+    "a total that the numbers deny": (CLEAN.replace("p3", "Total"), ["line 4", "where=", "lines='1-'"]),
+    "two tables": (f"{CLEAN}\nRun 2\n{CLEAN}", ["1-6 and 9-14", "lines="]),
     "a tar archive": (gzip.compress(bytes(257) + b"ustar" + bytes(300)), ["tar archive"]),
     "a PDF": (b"%PDF-1.4\n\xe2\xe3\xcf\xd3", ["PDF"]),
     "cut xz": (lzma.compress(CLEAN.encode())[:-12], ["xz"]),
@@ -133,7 +133,7 @@ def test_refused_with_the_cause(write, form):
 
 def test_numeric_levels_share_one_decimal_mark(write, small_blocks):
     doubtful = write("dose;y\n1,125;1\n1,125;2\n1,250;3\n1,250;5\n")
-    with pytest.raises(regfit.DataError, match=r"line 2.*--decimal"):
+    with pytest.raises(regfit.DataError, match=r"line 2.*decimal="):
         regfit.fit(doubtful, "y", "factor(dose)")
     assert "dose[1.25]" in regfit.fit(doubtful, "y", "factor(dose)", decimal=",").estimates
     small_blocks()
@@ -209,7 +209,7 @@ def test_dates(write, pattern):
 
 def test_dates_that_could_be_swapped(write):
     name = write("day,y\n01/02/2024,1\n01/03/2024,2\n01/05/2024,3\n")
-    with pytest.raises(regfit.DataError, match="--date-format"):
+    with pytest.raises(regfit.DataError, match="date_format="):
         regfit.fit(name, "y", "doy(day)")
     same_fit(
         regfit.fit(name, "y", "doy(day)", date_format="%m/%d/%Y"),
@@ -224,7 +224,7 @@ def test_two_columns_of_one_name_can_both_be_used(write):
 
 def test_no_header(write):
     name = write(BODY)
-    with pytest.raises(regfit.DataError, match="--no-header"):
+    with pytest.raises(regfit.DataError, match="no_header=True"):
         regfit.fit(name, "@3", "@2")
     assert regfit.fit(name, "@3", "@2", no_header=True).n == 5
     assert regfit.fit(name, "@3", "@2", header_line=1).n == 4
@@ -248,7 +248,7 @@ def test_workbook(write):
         )
     with pytest.raises(regfit.DataError, match=r"line 9.*#DIV/0!"):
         regfit.fit(write(workbook(["p6", "#DIV/0!", 2]), "book.xlsx"), "growth", sheet="2")
-    with pytest.raises(regfit.DataError, match="--sheet"):
+    with pytest.raises(regfit.DataError, match="sheet="):
         regfit.fit("book.xlsx", "growth")
 
 

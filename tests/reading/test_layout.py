@@ -71,7 +71,7 @@ def test_a_buried_table_is_found_or_refused(write, small_blocks, in_blocks, seed
     try:
         fit = regfit.fit(write(text), "y", "x")
     except regfit.DataError as error:
-        assert "--lines" in str(error)
+        assert "lines=" in str(error)
         return
     assert fit.n == len(table)
     close(list(fit.estimates.values()), list(fit_of(table).estimates.values()))
@@ -163,7 +163,7 @@ def test_fill(write, small_blocks, in_blocks):
     )
     if in_blocks:
         small_blocks(200)
-    with pytest.raises(regfit.DataError, match=r"too few rows.*390 rows with missing.*--fill 'g'"):
+    with pytest.raises(regfit.DataError, match=r"too few rows.*390 rows with missing.*fill='g'"):
         regfit.fit(name, "y", "g")
     for term in ("g", "dose"):
         assert regfit.fit(name, "y", term, fill=["g", "dose"]).estimates == pytest.approx(

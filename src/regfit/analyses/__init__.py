@@ -14,6 +14,8 @@ class Analysis(NamedTuple):
     needs_rows: bool = False
     implies_terms: bool = False  # its module has `default_terms(options, columns)`, for a call without --x
 
+    asked_by: tuple[str, ...] = ()  # if it has no options of its own
+
     @property
     def code(self) -> Any:
         return import_module(f"regfit.analyses.{self.module}")
@@ -64,8 +66,41 @@ ANALYSES = (
         ),
         "derived",
     ),
+    Analysis(
+        "versus",
+        (
+            Option(
+                "--versus TERMS",
+                "Compare with the model that has these terms, on the same rows. May be repeated.",
+                repeats=True,
+                conflicts=("curve", "robust", "cluster"),
+                asks_for="tests",
+                only_for="fit",
+            ),
+        ),
+        "models",
+        needs_rows=True,
+    ),
+    Analysis("validation", (), "cross_validation", needs_rows=True, asked_by=("folds", "fold_column")),
+    Analysis(
+        "calibration",
+        (
+            Option(
+                "--calibration",
+                "For a standard curve: limits of detection and quantification, and recovery.",
+                conflicts=("family", "random", "frequency"),
+                asks_for="intervals",
+            ),
+        ),
+        "calibration",
+        needs_rows=True,
+    ),
 )
 
 
 def asked_for(options: Options) -> list[Analysis]:
-    return [analysis for analysis in ANALYSES if analysis.options[0].name in options]
+    return [
+        analysis
+        for analysis in ANALYSES
+        if options.keys() & (analysis.asked_by or {analysis.options[0].name})
+    ]

@@ -9,11 +9,16 @@ import numpy as np
 from regfit.analyses import asked_for
 from regfit.api.inputs import Data, open_table, paths_of
 from regfit.api.outputs import check_targets, write_files
+from regfit.api.wide import laid_out
 from regfit.catalogue import checked, kind_of, options_of
 from regfit.errors import DataError, Notice, TooLittleData, UsageError, listing
 from regfit.formula.conditions import parse_condition, split_condition
 from regfit.formula.parser import likely_names, parse_terms
+from regfit.formula.responses import unused_replicates
+from regfit.formula.terms import Term
 from regfit.inference.fitted import Fitted
+from regfit.inference.residuals import Solved
+from regfit.model.predictor import Model
 from regfit.options import Options, Texts, as_list
 from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit
@@ -24,29 +29,35 @@ Result = TypeVar("Result", Fit, GroupedFit)
 
 
 @overload
-def fit(data: Data, y: str, x: Texts | None = None, *, by: str, **options: Any) -> GroupedFit: ...
+def fit(data: Data, y: Texts, x: Texts | None = None, *, by: str, **options: Any) -> GroupedFit: ...
 @overload
-def fit(data: Data, y: str, x: Texts | None = None, **options: Any) -> Fit: ...
+def fit(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit: ...
 @np.errstate(all="ignore")  # NaN and infinity are looked for where they matter
-def fit(data: Data, y: str, x: Texts | None = None, **options: Any) -> Fit | GroupedFit:
+def fit(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit | GroupedFit:
     """Fit `y` on the terms `x`, or on every other numeric column.
 
     `data` is a path, a list of paths, or a mapping of columns such as a data frame. The options
-    are the flags of `regfit fit`, with underscores. The result is a `GroupedFit` only with `by`.
+    are the flags of `regfit fit`, with underscores.
+    The result is a `GroupedFit` only with `by` or several responses.
     """
-    call = _Call(data, y, as_list(x), checked(options, "fit"))
+    call = _Call(data, y, as_list(x), checked(options, "fit"), True)
     with call.explaining_losses():
         if "by" not in call.options:
             return call.finish_one(call.solver.fit(call.sample))
         from regfit.api.groups import fit_groups
 
-        return call.finish(fit_groups(call.sample, call.intake, call.solver, call.analysed))
+        grouped = fit_groups(call.sample, call.intake, call.solver, call.analysed)
+        if call.responses:
+            grouped.groups.responses = {
+                name: call.responses.label(own) for name, own in call.intake.first_parts("by").items()
+            }
+        return call.finish(grouped)
 
 
 @np.errstate(all="ignore")
-def select(data: Data, y: str, x: Texts | None = None, **options: Any) -> Fit:
+def select(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit:
     """Choose among the terms `x` and fit the chosen model. The search is in the result's `selection`."""
-    call = _Call(data, y, as_list(x), checked(options, "select"))
+    call = _Call(data, y, as_list(x), checked(options, "select"), False)
     kept = [term for text in as_list(options.get("keep")) for term in parse_terms(text, call.table.columns)]
     with call.explaining_losses():
         return call.finish_one(call.solver.select(call.sample, kept))
@@ -63,16 +74,20 @@ def _names_asked_for(texts: list[str], options: Options) -> set[str]:
 class _Call:
     """What comes before and after any model."""
 
-    def __init__(self, data: Data, y: str, x: list[str], options: Options) -> None:
+    def __init__(self, data: Data, y: Texts, x: list[str], options: Options, may_group: bool) -> None:
+        if isinstance(y, list | tuple) and y and all(isinstance(each, str) for each in y):
+            y = y[0] if len(y) == 1 else ",".join(y)
         if not isinstance(y, str):
             from regfit.read.memory import DATA_FORMS
 
             raise UsageError(f"y must be a column's name or a term, and {DATA_FORMS}")
+        check_targets(options, paths_of(data))
+        table = open_table(data, _names_asked_for([y, *x], options), options)
+        self.table, y, options, self.responses = laid_out(table, y, options, may_group)
         self.options, self._kind, self._analyses = options, kind_of(options), asked_for(options)
         self.solver = self._kind.solver(options)
         self._plotted: list[Fitted] = []
-        check_targets(options, paths_of(data))
-        self.table = open_table(data, _names_asked_for([y, *x], options), options)
+        self._solved: dict[str, tuple[Model, Solved | None]] = {}  # by group, for --show rows
         for analysis in self._analyses:
             x = x or (
                 analysis.code.default_terms(options, self.table.columns) if analysis.implies_terms else []
@@ -81,14 +96,16 @@ class _Call:
         conditions = [
             parse_condition(text, self.table.columns, options) for text in as_list(options.get("where"))
         ]
-        self.intake = Intake(self.table, formula, conditions)
+        self.intake = Intake(self.table, formula, conditions, keeps_cells=options.get("show") == "rows")
+        if self.table is table:
+            used = [table.columns.find(key) for key in sorted(Term((formula.response,)).keys)]
+            table.notices += unused_replicates(used, table.columns)
         if "date_format" in options and all(leaf.op == "column" for leaf in self.intake.schema.leaves):
             raise UsageError("--date-format needs a term that reads a time, such as doy() or hours().")
         may_lose_terms = bool(conditions) and not x and "terms" in self._kind.offers
         revisits = self.solver.needs_rows or any(analysis.needs_rows for analysis in self._analyses)
-        self.sample = Sample.read(
-            self.intake, revisits or may_lose_terms or "by" in options or "plot" in options
-        )
+        revisits = revisits or may_lose_terms or bool(self.intake.cells or options.keys() & {"by", "plot"})
+        self.sample = Sample.read(self.intake, revisits)
         if may_lose_terms:
             self._drop_constant_terms()
 
@@ -111,10 +128,14 @@ class _Call:
             raise DataError(f"{error} {self.intake.losses()}".strip()) from error
 
     def analysed(self, fitted: Fitted) -> Fit:
+        fitted.fitter = self.solver
         for analysis in self._analyses:
             analysis.code.run(fitted, self.options)
         if "plot" in self.options and fitted.panels:
             self._plotted.append(fitted)
+        if self.intake.cells:
+            by = fitted.sample.formula.labels.get("by")
+            self._solved[fitted.sample.rows.level_names(by)[0] if by else ""] = fitted.model, fitted.solved
         return fitted.result()
 
     def finish_one(self, fitted: Fitted) -> Fit:
@@ -130,4 +151,12 @@ class _Call:
 
             result = with_notices(result, formula, self.intake.few_rows)
         result = result._replace(notices=[*self.table.notices, *self.intake.notices(), *result.notices])
+        if self.intake.cells:
+            from regfit.prediction.fitted_rows import FittedRows
+
+            result = result._replace(rows=FittedRows(self.intake, self.sample.rows, self._solved))
+        elif "show" in self.options:
+            (result if isinstance(result, Fit) else result.first).table(
+                self.options["show"]
+            )  # or refuse, before any file is written
         return write_files(result, self.sample, self._plotted, self.options)

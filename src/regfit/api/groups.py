@@ -23,8 +23,9 @@ def fit_groups(sample: Sample, intake: Intake, solver: Solver, finish: Callable[
     names = sample.rows.level_names(key)
     check_budget(len(names) * solver.options.get("folds", 1), sample.design().width, "groups")
     results: dict[int, Entry] = {}
+    is_plain = not asked_for(solver.options) and not intake.cells
     for wave in waves(sample.rows, key):
-        if len(names) > limits.FEW_GROUPS and len(wave.groups) > 1 and not asked_for(solver.options):
+        if len(names) > limits.FEW_GROUPS and len(wave.groups) > 1 and is_plain:
             for members, batch in solver.fit_together(sample, wave):
                 results.update({group: (batch, place) for place, group in enumerate(members)})
         for group in (group for group in wave.groups if group not in results):

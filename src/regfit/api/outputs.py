@@ -49,7 +49,7 @@ def write_files(result: Result, sample: Sample, plotted: Sequence[Fitted], optio
         from regfit.report.plots.picture import picture
 
         content, warnings = picture(_panels(result, sample, plotted), _suffix(plot))
-        write_atomically(plot, content)
+        write_atomically(plot, [content])
         result = result._replace(notices=result.notices + warnings)
     if "save" in options:
         from regfit.prediction.model_file import save

@@ -13,7 +13,7 @@ from regfit.api.inputs import Data, open_table
 from regfit.catalogue import checked
 from regfit.errors import Notice, UsageError, quoted
 from regfit.model.predictor import Model
-from regfit.options import Options
+from regfit.options import Options, as_list
 from regfit.prediction.forward import Forward
 from regfit.prediction.job import Job
 from regfit.prediction.model_file import load
@@ -46,19 +46,23 @@ def predict(
     The options are the flags of `regfit predict`, with underscores.
     """
     job = prepare(model, data, at, options)
-    has_samples = "replicates" in job.options
-    parts = list(job.scan(lambda part: (part.numbers, part.notes, part.block.cells() if has_samples else [])))
     results = Predictions()
-    if has_samples:
-        results |= {
-            name: [row[i] for _, _, rows in parts for row in rows] for i, name in enumerate(job.header)
-        }
-    for name in job.names:
-        if name == "note":
-            results[name] = [note for _, notes, _ in parts for note in notes or ()]
-        else:
-            results[name] = np.concatenate([np.zeros(0), *(numbers[name] for numbers, _, _ in parts)])
-    results["extrapolated"] = results["extrapolated"] == 1
+    if "score" in job.options:
+        from regfit.prediction.score import score
+
+        results |= score(job).parts
+    else:
+        has_samples = "replicates" in job.options
+        parts = list(job.scan(lambda part: (part.results, part.block.cells() if has_samples else [])))
+        for i, name in enumerate(job.header if has_samples else ()):
+            results[name] = [row[i] for _, rows in parts for row in rows]
+        for name in job.names:
+            own = [found[name] for found, _ in parts]
+            is_text = name in ("note", "month_day")
+            results[name] = (
+                [text for texts in own for text in texts] if is_text else np.concatenate([np.zeros(0), *own])
+            )
+        results["extrapolated"] = results["extrapolated"] == 1
     results.notices = [*job.table.notices, *job.notices]
     return results
 
@@ -83,6 +87,13 @@ def prepare(
         table = MemoryTable(_grid(at or {}, model, options), options, "--at")
     else:
         table = open_table(data, names | {options.get("replicates", "")}, options)
+    if "where" in options:
+        from regfit.formula.conditions import parse_condition
+        from regfit.formula.filtered import FilteredTable
+
+        table = FilteredTable(
+            table, [parse_condition(text, table.columns, options) for text in as_list(options["where"])]
+        )
     if options.get("inverse"):
         from regfit.prediction.inverse import Inverse
 
@@ -90,7 +101,11 @@ def prepare(
     else:
         job = Forward(model, table, options)
     if data is None:
-        used = {table.columns.find(name).key for name in names if name in table.columns}
+        used = {
+            table.columns.find(name).key
+            for name in {*names, options.get("dilution", "")}
+            if name in table.columns
+        }
         for name in (column.name for column in table.columns if column.key not in used):
             job.notices.append(Notice("unused_value", f"The model does not use {quoted(name)}."))
     return job

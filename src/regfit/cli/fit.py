@@ -1,11 +1,14 @@
 """`regfit fit` and `regfit select`."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from regfit.cli.flags import Command, files
-from regfit.cli.output import emit, notify, progress_bar, terminal
+from regfit.analyses import asked_for
+from regfit.cli import first_steps
+from regfit.cli.delivery import Delivery, number_lines
+from regfit.cli.flags import Command, files, or_piped
+from regfit.cli.output import emit, progress_bar
 from regfit.errors import Notice, UsageError, quoted
-from regfit.report.formats import FOR_PROGRAMS, Style, render
 
 GROUP_NOTICES = 10
 FIT_EXAMPLES = """
@@ -22,40 +25,66 @@ regfit select sample_data/cherry_blossom.csv --y bloom_doy \\
 """
 
 
-def _run(
-    command: str, files: list[str], format: str | None, digits: int | None, verbatim: bool, **options: Any
-) -> None:
-    style = Style(format or "table", digits, verbatim, **terminal()).checked()
-    if options["plot"] == "-" and style.format != "table":
-        raise UsageError(f"--plot - cannot be used with --format {style.format}.")
+def _run(command: str, files: list[str], **options: Any) -> None:
+    first_steps.check_arguments(files, options)
+    if not (files := or_piped(files)):
+        raise UsageError(f"name a FILE to read, as in: regfit {command} data.csv --y growth")
+    delivery = Delivery(options, "table", [*files, *filter(None, (options["save"], options["plot"]))])
+    if options["plot"] == "-" and (delivery.style.format != "table" or delivery.wanted):
+        other = "--get" if delivery.wanted else f"--format {delivery.style.format}"
+        raise UsageError(f"--plot - cannot be used with {other}.")
+    if options["y"] is None:
+        raise first_steps.missing_response(files, options)
     from regfit.api import fitting
-    from regfit.results.grouped import GroupedFit
 
     with progress_bar():
         result = getattr(fitting, command)(files, **options)
-    emit([render(result, **style._asdict()).encode()], is_data=style.format in FOR_PROGRAMS)
-    notify(result.notices)
-    if isinstance(result, GroupedFit):
-        own = result.groups.notices()
-        notify(
-            Notice(code, f"In group {quoted(name)}: {message}")
-            for name, (code, message) in own[:GROUP_NOTICES]
-        )
-        if len(own) > GROUP_NOTICES:
-            notify(
-                [Notice("more", f"{len(own) - GROUP_NOTICES:,} more notices on groups are in --format json.")]
-            )
+    numbers = _numbers(result, delivery.wanted)
+    delivery.send(result)
+    emit(numbers, is_data=True)
+    delivery.notify(_notices(result))
+    if delivery.style.format in ("csv", "tsv") and not (options["show"] or numbers):
+        delivery.notify(_left_out({name: value for name, value in options.items() if value}))
+
+
+def _numbers(result: Any, names: Sequence[str]) -> list[bytes]:
+    if not names:
+        return []
+    from regfit.results.lookup import get
+
+    found = [get(result, name) for name in names]
+    if not isinstance(found[0], dict):
+        return [number_lines([found])]
+    return [number_lines([group, *(own[group] for own in found)] for group in found[0])]
+
+
+def _notices(result: Any) -> Iterator[Notice]:
+    yield from result.notices
+    own = result.groups.notices() if hasattr(result, "groups") else []
+    for name, (code, message) in own[:GROUP_NOTICES]:
+        yield Notice(code, f"In group {quoted(name)}: {message}")
+    if len(own) > GROUP_NOTICES:
+        yield Notice("more", f"{len(own) - GROUP_NOTICES:,} more notices on groups are in --show notices.")
+
+
+def _left_out(options: dict[str, Any]) -> Iterator[Notice]:
+    keys = [analysis.keys.split()[0] for analysis in asked_for(options)]
+    keys = ["comparisons" if key == "means" else key for key in keys]
+    keys += [name for name in ("random", "each_size") if name in options]
+    if keys:
+        advice = " or ".join(f"--show {key}" for key in keys)
+        yield Notice("one_table", f"CSV holds one table, the coefficients. For another, add {advice}.")
 
 
 def _fit(**arguments: Any) -> None:
-    """Fit a regression. FILE is CSV, a workbook or Parquet; - is standard input."""
+    """Fit a regression. FILE is CSV, a workbook or Parquet, or standard input."""
     _run("fit", **arguments)
 
 
 def _select(**arguments: Any) -> None:
-    """Choose the best terms, then fit them. FILE is CSV, a workbook or Parquet; - is standard input."""
+    """Choose the best terms, then fit them. FILE is CSV, a workbook or Parquet, or standard input."""
     _run("select", **arguments)
 
 
-fit = Command("fit", _fit, [files(required=True)], FIT_EXAMPLES)
-select = Command("select", _select, [files(required=True)], SELECT_EXAMPLES)
+fit = Command("fit", _fit, [files()], FIT_EXAMPLES)
+select = Command("select", _select, [files()], SELECT_EXAMPLES)

@@ -1,21 +1,19 @@
 """A command whose flags come from the catalogue, in the groups that `--help` shows."""
 
 import os
+import stat
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 
 from regfit.catalogue import option_groups
+from regfit.cli import delivery
 from regfit.cli.output import is_windows
 from regfit.options import Option
-from regfit.report.formats import FORMATS
 
-FORMAT = (
-    Option("--format NAME", f"One of {', '.join(FORMATS)}.", choices=tuple(FORMATS)),
-    Option("--digits N", "Significant digits in tables.", int),
-    Option("--verbatim", "In CSV, do not guard text that starts with = + - or @."),
-)
+COMMON = ("y", "x", "where", "by", "compare", "curve", "plot", "output", "save")  # --help opens with these
 _PATHS = ("FILE", "MODEL")
 
 
@@ -24,22 +22,21 @@ class _Flag(click.Option):
 
     def __init__(self, option: Option) -> None:
         name, _, metavar = option.usage.partition(" ")
+        names = [*filter(None, [option.short]), name]
         self._is_single = not (option.is_switch or option.repeats)
         if option.is_switch:
-            super().__init__([name], is_flag=True, help=option.help)
+            super().__init__(names, is_flag=True, help=option.help)
             return
         kind: Any = click.Choice(option.choices, case_sensitive=False) if option.choices else option.type
         kind = click.Path(readable=False) if metavar in _PATHS else kind
-        super().__init__(
-            [name], metavar=metavar, help=option.help, type=kind, multiple=True, required=name == "--y"
-        )
+        super().__init__(names, metavar=metavar, help=option.help, type=kind, multiple=True)
 
     def process_value(self, ctx: click.Context, value: Any) -> Any:
         values = super().process_value(ctx, value)
         if not self._is_single or not isinstance(values, tuple):
             return values
         if len(set(values)) > 1:
-            raise click.UsageError(f"{self.opts[0]} takes one value, and was given {len(values)}.")
+            raise click.UsageError(f"{self.opts[-1]} takes one value, and was given {len(values)}.")
         return values[0] if values else None
 
 
@@ -54,26 +51,30 @@ class Command(click.Command):
     ) -> None:
         *groups, reading = option_groups(name).items()
         groups[0] = groups[0][0], (*first, *groups[0][1])
-        self._groups = {title: list(map(_Flag, own)) for title, own in (*groups, ("Output", FORMAT), reading)}
+        self._groups = {
+            title: list(map(_Flag, own)) for title, own in (*groups, ("Output", delivery.OPTIONS), reading)
+        }
         self._examples = examples
         flags = [each for group in self._groups.values() for each in group]
         super().__init__(name, callback=run, params=[*arguments, *flags], help=run.__doc__)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, options in self._groups.items():
+        flags = {each.name: each for group in self._groups.values() for each in group}
+        common = [flags[name] for name in COMMON if "y" in flags and name in flags]
+        groups = {title: [each for each in own if each not in common] for title, own in self._groups.items()}
+        for title, options in (each for each in {"Most used": common, **groups}.items() if each[1]):
             with formatter.section(title):
                 formatter.write_dl([record for each in options if (record := each.get_help_record(ctx))])
         with formatter.section("Examples"):
             formatter.write("".join(f"  {line}\n" for line in self._examples.strip().splitlines()))
 
 
-def files(required: bool) -> click.Argument:
+def files() -> click.Argument:
     return click.Argument(
         ["files"],
         nargs=-1,
-        required=required,
         type=click.Path(allow_dash=True, readable=False),
-        metavar="FILE..." if required else "[FILE...]",
+        metavar="[FILE...]",
         callback=lambda _context, _argument, patterns: _expanded(patterns),
     )
 
@@ -89,3 +90,8 @@ def _expanded(patterns: tuple[str, ...]) -> list[str]:
         matches = [] if os.path.exists(pattern) else sorted(glob(os.path.expanduser(pattern)))
         paths += matches or [pattern]
     return paths
+
+
+def or_piped(paths: list[str]) -> list[str]:
+    """With no FILE, standard input, unless that is a terminal or nothing at all."""
+    return paths or ([] if stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode) else ["-"])

@@ -1,14 +1,15 @@
 """`regfit predict`."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
 
-from regfit.cli.flags import Command, files
-from regfit.cli.output import emit, notify, progress_bar, terminal, terminal_width
-from regfit.errors import UsageError, quoted
+from regfit.cli.delivery import Delivery, number_lines
+from regfit.cli.flags import Command, files, or_piped
+from regfit.cli.output import emit, progress_bar, terminal_width
+from regfit.errors import UsageError, listing, quoted
 from regfit.options import Option
-from regfit.report.formats import FOR_PROGRAMS, Style
 
 AT = Option(
     "--at NAME=VALUE",
@@ -25,7 +26,7 @@ regfit predict curve.json sample_data/unknowns.csv --inverse --replicates sample
 def _values(pairs: tuple[str, ...]) -> dict[str, str]:
     values = {}
     for pair in pairs:
-        name, sign, value = pair.partition("=")
+        name, sign, value = pair.replace("＝", "=").partition("=")
         if not sign or not name.strip() or name.strip() in values:
             raise UsageError(
                 f"--at {quoted(pair)} must be NAME=VALUE, each name once. For several, write NAME=1,2,3."
@@ -34,31 +35,42 @@ def _values(pairs: tuple[str, ...]) -> dict[str, str]:
     return values
 
 
-def _run(
-    model: str,
-    files: list[str],
-    at: tuple[str, ...],
-    format: str | None,
-    digits: int | None,
-    verbatim: bool,
-    **options: Any,
-) -> None:
+def _run(model: str, files: list[str], at: tuple[str, ...], **options: Any) -> None:
     """Predict from a saved model, a row out for each row in.
 
     The output is a table on a terminal, and CSV elsewhere.
     """
     on_terminal = terminal_width() is not None
-    style = Style(format or ("table" if on_terminal else "csv"), digits, verbatim, **terminal()).checked()
+    files = files if at else or_piped(files)
+    delivery = Delivery(options, "table" if on_terminal else "csv", [model, *files])
+    if delivery.wanted and delivery.path:
+        raise UsageError("--get cannot be used with --output here: the rows are read only once.")
     import numpy as np
 
     from regfit.api.predicting import prepare
-    from regfit.report.predictions import write_predictions
 
     with np.errstate(all="ignore"), progress_bar(wanted=not on_terminal):
-        job = prepare(model, files or None, _values(at), options)
-        emit(write_predictions(job, style), is_data=style.format in FOR_PROGRAMS)
-    notify([*job.table.notices, *job.notices])
+        result: Any = (job := prepare(model, files or None, _values(at), options))
+        if options["score"]:
+            from regfit.prediction.score import score
+
+            result = score(job)
+        delivery.send(result)
+        emit(_numbers(result, delivery.wanted), is_data=True)
+    delivery.notify([*job.table.notices, *job.notices])
+
+
+def _numbers(result: Any, names: Sequence[str]) -> Iterator[bytes]:
+    def lines(lists: dict[str, list[Any]]) -> bytes:
+        if unknown := [name for name in names if name not in lists]:
+            raise UsageError(f"--get: there is no {quoted(unknown[0])}. There are: {listing(lists)}.")
+        return number_lines(zip(*map(lists.__getitem__, names), strict=True))
+
+    if names and result.key == "score":
+        yield lines(result.content.lists)
+    elif names:
+        yield from result.scan(lambda part: lines(part.lists()))
 
 
 _MODEL = click.Argument(["model"], type=click.Path(readable=False))
-predict = Command("predict", _run, [_MODEL, files(required=False)], EXAMPLES, first=[AT])
+predict = Command("predict", _run, [_MODEL, files()], EXAMPLES, first=[AT])

@@ -2,15 +2,16 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from regfit.errors import UsageError, quoted
 from regfit.formula.expressions import Expr
-from regfit.formula.parser import parse_value
+from regfit.formula.parser import parse_value, plain_signs
 from regfit.formula.rows import Rows
+from regfit.formula.terms import Numeric
 from regfit.numerics.double import Array
 from regfit.options import Options
 from regfit.read.base import number_field
@@ -26,6 +27,9 @@ _COMPARISONS = {
     "<": operator.lt,
     ">": operator.gt,
     "=": operator.eq,
+    **dict.fromkeys("≤≦", operator.le),
+    **dict.fromkeys("≥≧", operator.ge),
+    "≠": operator.ne,
 }
 _FORM = rf"((?:`[^`]*`|[^`])+?)({'|'.join(_COMPARISONS)})(.+)"
 
@@ -48,12 +52,25 @@ class Condition(NamedTuple):
         return np.asarray(fails)
 
 
+def needs_of(conditions: Sequence[Condition]) -> tuple[list[Numeric], list[str]]:
+    """The numbers that they read, and the keys of the labels."""
+    leaves = [
+        leaf for each in conditions if not isinstance(each.value, str) for leaf in each.subject.leaves()
+    ]
+    keys = [each.subject.args[0] for each in conditions if isinstance(each.value, str)]
+    return [Numeric(leaf.args[0], leaf) for leaf in leaves], keys
+
+
+def passing(conditions: Sequence[Condition], rows: Rows) -> Array:
+    return np.asarray(~np.logical_or.reduce([each.fails(rows) for each in conditions]))
+
+
 def split_condition(text: str) -> tuple[str, str, str]:
-    if not (match := re.fullmatch(_FORM, text, re.DOTALL)) or match[3].strip() in ("", "="):
+    if not (match := re.fullmatch(_FORM, plain_signs(text), re.DOTALL)) or match[3].strip() in ("", "="):
         raise UsageError(
             f"--where {quoted(text)} needs a column, one of == != < <= > >=, and a value: 'dose>0'."
         )
-    return match[1].strip(), match[2], match[3].strip()
+    return text[: match.end(1)].strip(), match[2], text[match.start(3) :].strip()
 
 
 def parse_condition(text: str, columns: Columns, options: Options) -> Condition:

@@ -24,6 +24,15 @@ FUNCTIONS: dict[str, Any] = {
 }
 OPERATORS: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 OPERATORS |= {"min": np.minimum, "max": np.maximum}
+TESTS = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<=": np.less_equal,
+    ">=": np.greater_equal,
+    "<": np.less,
+    ">": np.greater,
+}
+OPERATORS |= TESTS
 
 
 class Expr(NamedTuple):
@@ -69,7 +78,7 @@ class Expr(NamedTuple):
             return np.float64(self.args[0])
         values = [arg.evaluate(read) for arg in self.args]
         result = (FUNCTIONS.get(self.op) or OPERATORS[self.op])(*values)
-        if self.op == "^":  # IEEE makes NaN^0 and 1^NaN equal 1
+        if self.op == "^" or self.op in TESTS:  # IEEE makes NaN^0 equal 1, and NaN > 0 false
             result = result + 0 * (values[0] + values[1])
         return np.where(np.isfinite(result), result, np.nan)
 

@@ -3,7 +3,8 @@
 terms      crossed (("+" | ",") crossed)*
 crossed    joined ("*" joined)*
 joined     part (":" part)*
-part       "(" terms ")" | poly(sum, N) | factor(column[, ref=LEVEL]) | quotient
+part       "." | column..column | "(" terms ")" | pairs(terms) | poly(sum, N) | nested | quotient
+nested     (text column | factor(column[, ref=LEVEL])) ["/" part]
 sum        ordinary arithmetic, used inside functions and for --y, --weights and the like
 """
 
@@ -11,6 +12,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import combinations
 from typing import NamedTuple, TypeVar
 
 from regfit import limits
@@ -31,8 +33,11 @@ _CALLS = (
     *TIME_FUNCTIONS,
     "poly",
     "factor",
+    "pairs",
 )
-_SIGNS = "-+*/^:,()=`"
+_SEVERAL = ("poly", "factor", "pairs")  # they make several columns
+_SIGNS = "-+*/^:,()=`<>!"
+_PLAIN_SIGNS = str.maketrans("、，＊（）＞＜＝＋：＾／！－−．｜", ",,*()><=+:^/!--.|")
 _NUMBER = re.compile(rf"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?=\s*(?:[{_SIGNS}]|$))", re.ASCII)
 
 
@@ -41,16 +46,28 @@ class Value(NamedTuple):
     label: str
 
 
+def plain_signs(text: str) -> str:
+    """With a Japanese keyboard's punctuation made plain. Each character keeps its place."""
+    return text.translate(_PLAIN_SIGNS)
+
+
 def likely_names(text: str) -> set[str]:
     """Whatever in an argument might be a column's name, before any column is known."""
-    pieces = [*re.split(r"[,+*:]", text), *re.findall(r"`([^`]*)`", text), *re.split(f"[{_SIGNS}]", text)]
+    plain = plain_signs(text)
+    pieces = [
+        *re.split(r"[,+*:]|\.\.", plain),
+        *re.findall(r"`([^`]*)`", text),
+        *re.split(f"[{_SIGNS}]", plain),
+    ]
     pieces += [piece[piece.find("(") + 1 :].removesuffix(")") for piece in pieces]
-    numbers = text.split(",") if re.fullmatch(r"[\d.,]+", text) else []
+    numbers = re.split(r",|\.\.", plain) if re.fullmatch(r"[\d.,]+", plain) else []
     return {text, *numbers, *(piece for piece in pieces if not _NUMBER.match(piece.strip()))}
 
 
-def parse_terms(text: str, columns: Columns) -> list[Term]:
+def parse_terms(text: str, columns: Columns, others: Callable[[], list[Term]] | None = None) -> list[Term]:
+    """`others` gives what a dot stands for."""
     parser = _Parser(text, columns)
+    parser.others = others
     if text in columns:
         return [Term((as_part(columns.find(text)),))]
     return [] if text.strip() == "1" else parser.finish(parser.terms)
@@ -97,7 +114,9 @@ def _numeric(value: Value) -> Numeric:
 
 class _Parser:
     def __init__(self, text: str, columns: Columns, has_parameters: bool = False) -> None:
-        self.text, self.columns, self.has_parameters = text, columns, has_parameters
+        self.typed, self.text = text, plain_signs(text)  # names are looked up as they were typed
+        self.columns, self.has_parameters = columns, has_parameters
+        self.others: Callable[[], list[Term]] | None = None
         self.position = self.depth = 0
 
     def finish(self, rule: Callable[[], T]) -> T:
@@ -181,22 +200,55 @@ class _Parser:
         self.peek()
         start = self.position
         if found := self.known_column():
-            if self.peek() not in ("/", "^"):
-                return [Term((as_part(found),))]
+            if found.kind == "text" or self.peek() not in ("/", "^"):
+                return self.with_nested([Term((as_part(found),))])
+        elif several := self.several():
+            return several
         elif self.peek() == "(" and not self.opens_arithmetic():
             with self.nested():
                 self.expect("(")
                 terms = self.terms()
                 self.expect(")")
             return terms
-        elif (call := self.call()) in ("poly", "factor"):
-            return self.poly() if call == "poly" else self.factor()
+        elif (call := self.call()) in _SEVERAL:
+            return (
+                self.with_nested(self.factor())
+                if call == "factor"
+                else self.poly()
+                if call == "poly"
+                else self.pairs()
+            )
         self.position = start
         value = self.chain(self.signed, "/")
         if not any(value.expr.leaves()):
             self.position = start
             raise self.mistake("a term needs a column; write a multiple as I(2*x), and 0+x as --no-intercept")
         return [Term((_numeric(value),))]
+
+    def with_nested(self, outer: list[Term]) -> list[Term]:
+        if not self.accept("/"):
+            return outer
+        with self.nested():
+            return outer + self.products(outer, self.part())
+
+    def several(self) -> list[Term]:
+        """A range of columns, or all the others."""
+        if self.others and re.compile(r"\.\s*(?:[+,*:)]|$)").match(self.text, self.position):
+            self.position += 1
+            return self.others()
+        dots = self.text.find("..", self.position)
+        if dots < 0 or (name := self.typed[self.position : dots].strip(" `")) not in self.columns:
+            return []
+        self.position = dots + 2
+        return [Term((as_part(own),)) for own in self.columns.between(self.columns.find(name), self.column())]
+
+    def pairs(self) -> list[Term]:
+        with self.nested():
+            terms = self.terms()
+        self.expect(")")
+        if len(terms) * (len(terms) + 1) // 2 > limits.MAX_COLUMNS:
+            raise self.mistake(f"this makes more than the limit of {limits.MAX_COLUMNS:,} model columns")
+        return distinct([*terms, *(a.times(b) for a, b in combinations(terms, 2))])
 
     def opens_arithmetic(self) -> bool:
         """Whether this bracket is followed by / or ^, as in (a-b)/c, rather than grouping terms."""
@@ -211,7 +263,7 @@ class _Parser:
                     and "+" in inside
                     and all(name.strip() in self.columns for name in inside.split("+"))
                 ):
-                    raise self.mistake("write a*b for an interaction, or I((a+b)^2) for a square")
+                    raise self.mistake("write pairs(a,b) for the interactions, or I((a+b)^2) for a square")
                 return following in ("/", "^")
         return False
 
@@ -240,7 +292,10 @@ class _Parser:
             level = re.compile(r"""\s*ref\s*=\s*(?:([`'"])(.*?)\1|((?:[^()]|\([^()]*\))+))""")
             if not (match := level.match(self.text, self.position)):
                 raise self.mistake("expected ref=LEVEL")
-            baseline, self.position = to_level(match[2] or match[3] or ""), match.end()
+            baseline, self.position = (
+                to_level(self.typed[slice(*match.span(2 if match[1] else 3))]),
+                match.end(),
+            )
         self.expect(")")
         label = f"factor({found.name}{'' if baseline is None else ',ref=' + baseline})"
         return [Term((Factor(label, found.name, found.key, baseline),))]
@@ -279,7 +334,7 @@ class _Parser:
         if found := self.known_column():
             return Value(column(found.key), found.name)
         call = self.call()
-        if call in ("poly", "factor"):
+        if call in _SEVERAL:
             raise self.mistake(f"{call}() makes several columns, so it cannot be used in arithmetic")
         if not call and not self.accept("("):
             return self.bare_name()
@@ -296,6 +351,9 @@ class _Parser:
                 inner = Value(Expr(call, (found.key,)), found.name)
             else:
                 inner = self.sum()
+            if test := re.compile(r"\s*([<>=!]=|[<>])").match(self.text, self.position):
+                self.position = test.end()
+                inner = self.combine(test[1], inner, self.sum())
         self.expect(")")
         return Value(Expr(call, (inner.expr,)) if call in FUNCTIONS else inner.expr, f"{call}({inner.label})")
 
@@ -327,13 +385,13 @@ class _Parser:
             end = self.text.find("`", self.position + 1)
             if end < 0:
                 raise self.mistake("this backtick is never closed")
-            name, self.position = self.text[self.position + 1 : end], end + 1
+            name, self.position = self.typed[self.position + 1 : end], end + 1
             return self.columns.find(name)
         reach = min(len(self.text), self.position + 2 * self.columns.longest_name + 12)
         for end in range(reach, self.position, -1):
             if (
                 self.text[end : end + 1] in _SIGNS.replace("(", "")
-                and (name := self.text[self.position : end].strip()) in self.columns
+                and (name := self.typed[self.position : end].strip()) in self.columns
             ):
                 self.position = end
                 return self.columns.find(name)
@@ -343,7 +401,7 @@ class _Parser:
         match = re.compile(rf"([^{_SIGNS}]+)(\([^()]*\)?)?").match(self.text, self.position)
         if not match:
             return self.mistake("expected a column, a number or a function")
-        error = self.columns.not_found(match[0].strip())
+        error = self.columns.not_found(match[0].partition("..")[0].strip())
         functions = (
             f"\nIf {quoted(match[1].strip())} is meant as a function, these exist: {listing(_CALLS)}."
             if match[2]

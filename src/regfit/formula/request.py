@@ -1,5 +1,6 @@
 """What a call asks to be modelled."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from regfit.formula.parser import as_part, parse_label, parse_terms, parse_value
 from regfit.formula.rows import Label
 from regfit.formula.terms import Factor, Numeric, Part, Term, distinct
 from regfit.options import Options, as_list
+from regfit.read.cells import is_number
 from regfit.read.columns import Columns
 
 ROLES = ("weights", "frequency", "trials", "offset")
@@ -23,6 +25,7 @@ class Formula(NamedTuple):
     intercept: bool
     roles: dict[str, Numeric]  # by the names in ROLES
     labels: dict[str, Label]  # by the names in LABELS, and any that a kind of model adds
+    rivals: tuple[tuple[Term, ...], ...] = ()  # the terms of models that must use the same rows
 
     @property
     def factors(self) -> dict[str, Factor]:
@@ -64,22 +67,35 @@ def read_formula(
     labels |= more_labels or {}
     excluded = [term for text in as_list(options.get("exclude")) for term in parse_terms(text, columns)]
     kept = [term for text in as_list(options.get("keep")) for term in parse_terms(text, columns)]
-    if x:
-        terms = [term for text in x for term in parse_terms(text, columns)]
-    else:
+
+    def others(with_text: bool = True) -> list[Term]:
         # Weights such as 1/conc are made from a predictor. Only a bare column is there just to weigh.
         spent = [part for name, part in roles.items() if name != "weights" or part.base.op == "column"]
         taken = Term((response, *spent)).keys | {key for label in labels.values() for key in label.parts}
         taken |= {factor.key for term in kept for factor in term.factors}
-        terms = _default_terms(columns, taken, response, excluded, notices)
-    for term in excluded if x else ():
+        return _default_terms(columns, taken, response, excluded, notices, with_text)
+
+    terms = [term for text in x for term in parse_terms(text, columns, others)] if x else others(False)
+    notices += _ranges_as_products(terms)
+    has_dot = any(re.search(r"(?<![\w.])\.(?![\w.])", text) for text in x)
+    for term in excluded if x and not has_dot else ():
         if not any(_is_excluded(other, [term]) for other in terms):
             raise UsageError(f"--exclude {quoted(term.label)} matches none of the terms in --x.")
     terms = distinct([term for term in terms if not _is_excluded(term, excluded)] + kept)
-    terms.sort(key=lambda term: len(term.parts))  # main effects first, as in R
-    formula = Formula(response, _with_distinct_labels(terms), not options.get("no_intercept"), roles, labels)
-    _check(formula)
+    rivals = tuple(_in_order(parse_terms(text, columns, others)) for text in as_list(options.get("versus")))
+    formula = Formula(response, _in_order(terms), not options.get("no_intercept"), roles, labels, rivals)
+    for own in (formula.terms, *rivals):
+        _check(formula._replace(terms=own))
     return formula
+
+
+def _ranges_as_products(terms: list[Term]) -> list[Notice]:
+    for term in terms:
+        if len(term.parts) == 2 and all(is_number(part.label) for part in term.parts):
+            span = term.label.replace(":", "..")
+            message = f"{quoted(term.label)} is the product of two columns. For their range, write {span}."
+            return [Notice("product_not_range", message)]
+    return []
 
 
 def _response(text: str, columns: Columns, may_be_text: bool) -> Part:
@@ -109,7 +125,12 @@ def _is_excluded(term: Term, excluded: list[Term]) -> bool:
 
 
 def _default_terms(
-    columns: Columns, taken: set[str], response: Part, excluded: list[Term], notices: list[Notice]
+    columns: Columns,
+    taken: set[str],
+    response: Part,
+    excluded: list[Term],
+    notices: list[Notice],
+    with_text: bool,
 ) -> list[Term]:
     silent = Term((response,)).keys | {key for term in excluded for key in term.keys}
     terms: list[Term] = []
@@ -119,7 +140,7 @@ def _default_terms(
             reason = "used by another option"
         elif column.is_auxiliary:
             reason = "row names or flags"
-        elif column.kind == "number":
+        elif column.kind == "number" or (with_text and column.kind == "text" and not column.identifies_rows):
             if column.key not in silent and column.key != column.name:
                 columns.find(column.name)  # a repeated name is an error here too
             terms.append(Term((as_part(column),)))
@@ -130,7 +151,7 @@ def _default_terms(
                 "date": "dates",
                 "duration": "durations",
                 "empty": "no values at the top",
-            }.get(column.kind, "text")
+            }.get(column.kind, "different in every row" if with_text else "text")
         if column.key not in silent and not column.is_blank:
             left_out.setdefault(reason, []).append(column.name)
     reasons = "; ".join(f"{listing(names)} ({reason})" for reason, names in left_out.items())
@@ -141,13 +162,14 @@ def _default_terms(
         raise DataError(
             f"{columns.source} has no other numeric column to use.{left} Name the predictors with --x."
         )
-    if reasons:
+    if reasons and "columns_left_out" not in (notice.code for notice in notices):
         notices.append(Notice("columns_left_out", f"Left out: {reasons}. Name them in --x to use them."))
     return terms
 
 
-def _with_distinct_labels(terms: list[Term]) -> tuple[Term, ...]:
-    """Where two columns of one name are both used, each shows its position."""
+def _in_order(terms: list[Term]) -> tuple[Term, ...]:
+    """Main effects first, as in R. Where two columns of one name are both used, each shows its position."""
+    terms = sorted(terms, key=lambda term: len(term.parts))
     counts = Counter(term.label for term in terms)
 
     def relabelled(part: Part) -> Part:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from regfit.errors import Notice
 from regfit.model.predictor import Model
@@ -39,6 +39,12 @@ class Likelihood(NamedTuple):
     other_parameters: int
 
 
+class Fitter(Protocol):
+    def fit(self, sample: Sample) -> "Fitted": ...
+
+    def likelihood(self, sample: Sample) -> Likelihood | None: ...
+
+
 @dataclass(repr=False, eq=False)
 class Fitted:
     sample: Sample
@@ -54,6 +60,9 @@ class Fitted:
     solved: "Solved | None" = None  # "residuals"
     tests: Callable[[], dict[str, ResultTable]] | None = None  # "tests"
     by_level: dict[str, list[str]] = field(default_factory=dict)  # estimates that each level has its own of
+    # The number of folds, and the held-out and total mean squares, where that is quicker than refitting:
+    held_out: Callable[[], tuple[int, float, float]] | None = None
+    fitter: Fitter | None = None
     # What they add:
     extras: dict[str, Any] = field(default_factory=dict)
     panels: "list[Callable[[int], list[Panel]]]" = field(
@@ -63,6 +72,12 @@ class Fitted:
     def add(self, tell: Teller, **parts: Any) -> None:
         self.extras |= parts
         self.story = self.story._replace(analyses=(*self.story.analyses, tell))
+
+    def refitted(self, sample: Sample) -> "Fitted":
+        assert self.fitter is not None
+        fitted = self.fitter.fit(sample)
+        fitted.fitter = self.fitter
+        return fitted
 
     def result(self) -> Fit:
         return Fit(

@@ -115,6 +115,9 @@ class Model(NamedTuple):
     scale: Scale
     level: float
     predictors: dict[str, Predictor]  # by group; the one key is "" without --by
+    limits: dict[str, tuple[float | None, float | None]] | None = (
+        None  # of detection and quantification, by group
+    )
 
     @property
     def predictor(self) -> Predictor:

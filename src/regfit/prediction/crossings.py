@@ -9,6 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
+from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.model.predictor import Predictor
@@ -44,6 +45,8 @@ class Unknown(Protocol):
     """How a trial value of the predictor enters the rows with the given numbers."""
 
     formula: Formula
+    unknown: Expr
+    held: list[Expr]  # the other leaves, which stay at each row's values
     interval: str
     level: float
 
@@ -104,9 +107,11 @@ class Crossings:
         curve = self._which
         for key, names in levels.items():
             curve = np.unique(curve * len(names) + self._rows.level_index(key, names), return_inverse=True)[1]
-        order = curve.argsort(kind="stable")
+        if held := list(map(self._rows.of, self._unknown.held)):
+            curve = np.unique([curve, *held], axis=1, return_inverse=True)[1].ravel()
+        order, leaf = curve.argsort(kind="stable"), self._unknown.formula.leaves.index(self._unknown.unknown)
         for numbers in np.split(order, np.flatnonzero(np.diff(curve[order])) + 1):
-            low, high = self._stack.at(self._which[numbers[0]]).ranges[:, 0]
+            low, high = self._stack.at(self._which[numbers[0]]).ranges[:, leaf]
             grid = self._with_turning_points(grid_around(low, high), numbers[0])
             heights = self._centre(grid, np.full(len(grid), numbers[0]))
             inside, beyond = _usable_cells(grid, heights, low, high)

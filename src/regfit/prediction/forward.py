@@ -1,7 +1,8 @@
 """Predictions for each row of a table, block by block."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from datetime import date, timedelta
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from regfit.formula.terms import Factor, Numeric, Term
 from regfit.model.predictor import Model
 from regfit.model.scale import Band
 from regfit.options import Options
-from regfit.prediction.job import Job, Predicted
+from regfit.prediction.job import Job
 from regfit.read.base import Block, Table
+from regfit.results.stream import RowBlock
 
 T = TypeVar("T")
 
@@ -34,13 +36,16 @@ class Forward(Job):
         )
         self._inputs = [self._schema.slots[part.base] for part in formula.predictors]
         self.names = ["predicted", *self.ends, "extrapolated", *(["residual"] if self._has_response else [])]
+        if isinstance(formula.response, Numeric) and formula.response.base.op == "doy":
+            self.names.append("month_day")
+        self.has_only_numbers = len(self._schema.leaves) == len(self.header) and "na" not in options
 
-    def scan(self, finish: Callable[[Predicted], T]) -> Iterator[T]:
+    def scan(self, finish: Callable[[RowBlock], T]) -> Iterator[T]:
         return self.table.scan(
             self._schema.request(keep_incomplete=True), lambda block: finish(self._predict(block))
         )
 
-    def _predict(self, block: Block) -> Predicted:
+    def _predict(self, block: Block) -> RowBlock:
         rows, scale = self._schema.rows(block.numbers, block.codes, block.lines), self.model.scale
         rows.refuse_undefined("")
         results = np.full((4, rows.size), np.nan)
@@ -53,7 +58,7 @@ class Forward(Job):
         if offset := self.formula.roles.get("offset"):
             results[:3] += rows.of(offset.base)
         band = scale.band_in_own_units(Band(*results[:3])) if self._in_own_units else Band(*results[:3])
-        found = {
+        found: dict[str, Any] = {
             "predicted": band.centre,
             "lower": band.lower,
             "upper": band.upper,
@@ -61,4 +66,14 @@ class Forward(Job):
         }
         if self._has_response:
             found["residual"] = scale.observed(rows, self._in_own_units) - band.centre
-        return Predicted(block, {name: found[name] for name in self.names})
+        if "month_day" in self.names:
+            found["month_day"] = list(map(_month_and_day, band.centre.tolist()))
+        return RowBlock(block, {name: found[name] for name in self.names})
+
+
+def _month_and_day(day_of_year: float) -> str:
+    """In a year that is not a leap year."""
+    if not -366 < day_of_year < 732:
+        return ""
+    day = date(2002, 1, 1) + timedelta(round(day_of_year) - 1)
+    return f"{day:%b} {day.day}"

@@ -1,131 +1,158 @@
-"""Inverse prediction: from a reading back to the one numeric predictor, as on a standard curve."""
+"""Inverse prediction: from a reading back to a numeric predictor, as on a standard curve."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from regfit.errors import UsageError, listing, quoted
 from regfit.formula.expressions import Expr, undo
+from regfit.formula.parser import parse_label, parse_value
 from regfit.formula.rows import Rows, Schema, join
 from regfit.formula.terms import Factor, Numeric
 from regfit.model.predictor import Model, Predictor
 from regfit.numerics.double import Array
 from regfit.options import Options
+from regfit.prediction import replicates
 from regfit.prediction.crossings import NOTES, Crossings
-from regfit.prediction.job import Job, Predicted
+from regfit.prediction.job import Job
 from regfit.read.base import Block, Table
-from regfit.read.cells import number_level
+from regfit.results.stream import RowBlock
 
 T = TypeVar("T")
 
 BATCH = 20_000
+_BELOW = ("", "below the limit of quantification", "below the limit of detection")
 
 
 class Inverse(Job):
     def __init__(self, model: Model, table: Table, options: Options) -> None:
         super().__init__(model, table, options)
-        formula, response = self.formula, self.formula.response
-        if len(formula.leaves) != 1:
-            found = listing(leaf.args[0] for leaf in formula.leaves) or "none"
-            raise UsageError(
-                f"--inverse needs a model with exactly one numeric predictor; this one has: {found}."
-            )
-        (self._unknown,) = formula.leaves
+        formula, response, columns = self.formula, self.formula.response, table.columns
+        self.unknown = self._unknown()
+        self.held = [leaf for leaf in formula.leaves if leaf != self.unknown]
         self._response = (
             Numeric(response.name, Expr("column", (response.key,)))
             if isinstance(response, Factor)
             else response
         )
-        self._weights = self.weights({self._unknown.args[0]})
+        self._weights = self.weights({self.unknown.args[0]})
+        self._dilution = parse_value(str(options["dilution"]), columns) if "dilution" in options else None
+        self._settings = list(
+            dict.fromkeys([*self.held, *(self._dilution.base.leaves() if self._dilution else ())])
+        )
         extra = [
-            Numeric("", leaf)
-            for leaf in (self._weights.base.leaves() if self._weights else ())
-            if leaf != self._unknown
+            leaf for leaf in (self._weights.base.leaves() if self._weights else ()) if leaf != self.unknown
         ]
-        self._sample = table.columns.find(options["replicates"]).key if "replicates" in options else None
+        samples = parse_label(options["replicates"], columns).parts if "replicates" in options else ()
         self._given = self.schema(
-            [self._response], [*extra, *([Factor("", "", self._sample)] if self._sample else [])]
+            [self._response, *(Numeric("", leaf) for leaf in self._settings)],
+            [*(Numeric("", leaf) for leaf in extra), *(Factor("", "", key) for key in samples)],
         )
         self._trial = Schema(table, formula.predictors, self._given.labels.values())
-        self.names = [
-            "predicted",
-            *self.ends,
-            "extrapolated",
-            "note",
-        ]
-        if self._sample:
-            self._shown, self._to_shown = undo(self._response.base)
-            self._labels = list(dict.fromkeys([self._sample, *self._given.labels]))
-            reading = self._shown.args[0] if self._shown.op == "column" else "reading"
-            self.header = [*(table.columns.find(key).name for key in self._labels), reading, "replicates"]
+        self.names = ["predicted", *self.ends, "extrapolated", "note", *(["cv"] if samples else [])]
+        self._labels = list(dict.fromkeys([*samples, *self._given.labels])) if samples else []
+        if samples:
+            shown = undo(self._response.base)[0]
+            keys = [*self._labels, *(leaf.args[0] for leaf in self._settings)]
+            names = [columns.find(key).name if key in columns else key for key in keys]
+            self.header = [*names, shown.args[0] if shown.op == "column" else "reading", "replicates"]
 
-    def scan(self, finish: Callable[[Predicted], T]) -> Iterator[T]:
-        request = self._given.request(keep_incomplete=True)
-        if not self._sample:
-            yield from self.table.scan(
-                request, lambda block: finish(self._solve(block, self._rows(block), None))
+    def _unknown(self) -> Expr:
+        """The one numeric predictor, or else the one that the rows do not give."""
+        leaves = self.formula.leaves
+        lacking = [leaf for leaf in leaves if len(leaves) == 1 or not self.provides(leaf.args[0])]
+        if len(lacking) != 1:
+            found = listing(leaf.args[0] for leaf in leaves) or "none"
+            raise UsageError(
+                f"--inverse solves for exactly one numeric predictor, "
+                f"so the rows must give all the others and "
+                f"not that one. The model has: {found}."
             )
-        elif blocks := list(self.table.scan(request, self._rows)):
-            yield finish(self._solve(*self._averaged(join(blocks))))
+        return lacking[0]
+
+    def scan(self, finish: Callable[[RowBlock], T]) -> Iterator[T]:
+        request = self._given.request(keep_incomplete=True)
+        if not self._labels:
+            yield from self.table.scan(
+                request, lambda block: finish(RowBlock(block, self._solve(self._rows(block), None)))
+            )
+        elif blocks := list(self.table.scan(request, lambda block: block)):
+            yield finish(self._of_samples(blocks))
 
     def _rows(self, block: Block) -> Rows:
         rows = self._given.rows(block.numbers, block.codes, block.lines)
         rows.refuse_undefined("")
         return rows
 
-    def _averaged(self, rows: Rows) -> tuple[Block, Rows, Array]:
-        """A row for each sample, in order of first appearance, with the mean of its readings."""
-        rows.refuse(
-            rows.codes_of(self._labels[0]) < 0,
+    def _of_samples(self, blocks: list[Block]) -> RowBlock:
+        readings = join(list(map(self._rows, blocks)))
+        readings.refuse(
+            readings.codes_of(self._labels[0]) < 0,
             f"--replicates needs a value of {quoted(self._labels[0])} in every row.",
         )
-        _, firsts, samples = np.unique(rows.codes, axis=1, return_index=True, return_inverse=True)
-        samples, firsts = firsts.argsort().argsort()[samples.ravel()], np.sort(firsts)
-        is_read = ~np.isnan(rows.of(self._response.base))
-        counts = np.bincount(samples, is_read)
-        means = np.array(
-            [np.bincount(samples, np.where(is_read, values, 0.0)) / counts for values in rows.values]
-        )
-        rows = rows.take(firsts)._replace(values=means)
+        samples = replicates.averaged(readings, self._response.base, self._settings)
+        rows, results = samples.rows, self._solve(samples.rows, samples)
         names = {key: [*self._given.labels[key].names, ""] for key in self._labels}  # the last is for missing
         columns = [[names[key][code] for code in rows.codes_of(key).tolist()] for key in self._labels]
-        readings = self._to_shown(rows.of(self._response.base)).tolist()
-        columns += [
-            ["" if np.isnan(value) else f"{value:.15g}" for value in readings],
-            list(map(number_level, counts.tolist())),
-        ]
-        return (
-            Block(rows.values, rows.codes, rows.lines, lambda: list(zip(*columns, strict=True))),
-            rows,
-            counts,
-        )
+        means = undo(self._response.base)[1](rows.of(self._response.base))
+        for values in (*map(rows.of, self._settings), means, samples.counts):
+            columns.append(["" if np.isnan(value) else f"{value:.15g}" for value in values.tolist()])
+        read = [*self._given.labels, *(leaf.args[0] for leaf in self._given.leaves)]
+        used = {self.table.columns.find(key).key for key in read if key in self.table.columns}
+        others = {own.position: own.name for own in self.table.columns if own.key not in used}
+        self.notices += replicates.varying_columns(samples, blocks, others)
+        self.notices += replicates.scattered(samples, results.pop("variance"), results.pop("df"), columns[0])
+        block = Block(rows.values[:0], rows.codes, rows.lines, lambda: list(zip(*columns, strict=True)))
+        return RowBlock(block, results | {"cv": samples.cv})
 
-    def _solve(self, block: Block, rows: Rows, counts: Array | None) -> Predicted:
+    def _solve(self, rows: Rows, samples: replicates.Samples | None) -> dict[str, Any]:
+        """For samples, also the variance that the fit expects of a reading, and its df."""
         targets = self.model.scale.from_readings(rows, rows.of(self._response.base))
         if offset := self.formula.roles.get("offset"):
             targets = targets - rows.of(offset.base)
-        results, notes = np.full((4, rows.size), np.nan), np.zeros(rows.size, int)
-        for stack, members, places in self.stacks.batches(rows, ~np.isnan(targets)):
+        results, notes = np.full((6, rows.size), np.nan), np.zeros(rows.size, int)
+        complete = ~np.isnan([targets, *map(rows.of, self.held)]).any(axis=0)
+        for stack, members, places in self.stacks.batches(rows, np.asarray(complete)):
             for start in range(0, len(members), BATCH):
                 numbers, which = members[start : start + BATCH], places[start : start + BATCH]
-                copies = np.ones(len(numbers)) if counts is None else counts[numbers]
+                copies = samples.counts[numbers] if samples else np.ones(len(numbers))
                 batch = Crossings(self, stack, rows.take(numbers), which, targets[numbers], copies)
-                results[:, numbers], notes[numbers] = batch.solve()
-        named = dict(zip(("predicted", "lower", "upper", "extrapolated"), results, strict=True))
-        return Predicted(
-            block, {name: named[name] for name in self.names[:-1]}, [NOTES[note] for note in notes.tolist()]
-        )
+                results[:4, numbers], notes[numbers] = batch.solve()
+                if (
+                    samples
+                    and self.interval == "prediction"
+                    and (predictor := stack.at(which)).sigma is not None
+                ):
+                    noise = self.noise_at(predictor, rows, numbers, results[0, numbers])
+                    results[4, numbers] = predictor.reading_variance(noise)
+                    results[5, numbers] = np.inf if predictor.df is None else predictor.df
+        said = zip(notes.tolist(), self._limits_missed(rows, results[0]).tolist(), strict=True)
+        if self._dilution:
+            factors = np.broadcast_to(self._dilution.base.evaluate(rows.of), rows.size)
+            rows.refuse(factors <= 0, "--dilution must be positive, but is {}.", factors)
+            results[:3] *= factors
+        named = dict(zip(("predicted", "lower", "upper", "extrapolated"), results, strict=False))
+        found = {name: named[name] for name in self.names if name in named}
+        found["note"] = ["; ".join(filter(None, (NOTES[own], _BELOW[below]))) for own, below in said]  # type: ignore[assignment]
+        return found | ({"variance": results[4], "df": results[5]} if samples else {})
+
+    def _limits_missed(self, rows: Rows, answers: Array) -> Array:
+        limits, by = self.model.limits or {}, self.formula.labels.get("by")
+        groups = rows.level_index(by, list(limits)) if by else np.zeros(rows.size, int)
+        table = np.array([*limits.values(), (None, None)], float)
+        return np.asarray(np.where(answers < table[groups, 0], 2, answers < table[groups, 1]))
 
     def at(self, rows: Rows, numbers: Array, x: Array) -> Rows:
-        """Those rows, with `x` as their predictor."""
-        return self._trial.rows(x[None], rows.codes[:, numbers], rows.lines[numbers])
+        """Those rows, with `x` as their unknown."""
+        values = [x if leaf == self.unknown else rows.of(leaf)[numbers] for leaf in self._trial.leaves]
+        return self._trial.rows(np.array(values), rows.codes[:, numbers], rows.lines[numbers])
 
     def noise_at(self, predictor: Predictor, rows: Rows, numbers: Array, x: Array) -> Array | float:
         weights = None
         if self._weights:
             weights = self._weights.base.evaluate(
-                lambda leaf: x if leaf == self._unknown else rows.of(leaf)[numbers]
+                lambda leaf: x if leaf == self.unknown else rows.of(leaf)[numbers]
             )
         noise = self.noise(predictor, weights)
         return 0.0 if noise is None else noise

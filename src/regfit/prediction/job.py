@@ -1,9 +1,5 @@
 """What forward and inverse prediction share: a model's needs, met from a table."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
-
 import numpy as np
 
 from regfit.errors import DataError, Notice, UsageError, listing, quoted
@@ -13,27 +9,19 @@ from regfit.model.predictor import Model, Predictor
 from regfit.numerics.double import Array
 from regfit.options import Options
 from regfit.prediction.stacks import Stacks
-from regfit.read.base import Block, Table
+from regfit.read.base import Table
 from regfit.read.cells import to_number
 from regfit.read.fields import Levels
-
-T = TypeVar("T")
-
-
-class Predicted(NamedTuple):
-    """A block's results. NaN is an empty cell; `extrapolated` is 0 or 1."""
-
-    block: Block
-    numbers: dict[str, Array]
-    notes: list[str] | None = None
+from regfit.results.stream import RowStream
 
 
-class Job(ABC):
+class Job(RowStream):
+    key = "predictions"
+
     def __init__(self, model: Model, table: Table, options: Options) -> None:
         self.model, self.formula, self.table, self.options = model, model.formula, table, options
         self.notices: list[Notice] = []
-        self.header = table.header  # of the cells that go before the results
-        self.names: list[str] = []  # of the results
+        self.header = table.header
         self.level = options.get("level", model.level)
         self.stacks, self._keys = Stacks(model), self.formula.keys
         usual = "prediction" if model.scale.has_normal_errors else "confidence"
@@ -46,10 +34,6 @@ class Job(ABC):
         if self.interval == "prediction" and usual != "prediction":
             raise UsageError("--interval prediction cannot be used with a --family model. Use confidence.")
         self.ends = [] if self.interval == "none" else ["lower", "upper"]
-
-    @abstractmethod
-    def scan(self, finish: Callable[[Predicted], T]) -> Iterator[T]:
-        """`finish` runs on any thread; its results come in the order of the rows."""
 
     def provides(self, key: str) -> bool:
         """A loose match does not count if it is exactly another of the model's columns, as t is for T."""

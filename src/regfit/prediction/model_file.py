@@ -60,6 +60,7 @@ class _Header(Struct):
     roles: dict[str, _Part]
     by: str | Annotated[list[str], Meta(min_length=2)] | None
     level: Annotated[float, Meta(gt=0, lt=1)]
+    limits: dict[str, tuple[float | None, float | None]] | None = None
 
 
 def check_replaceable(path: FilePath) -> None:
@@ -85,6 +86,7 @@ def save(model: Model | Fit | GroupedFit, path: FilePath) -> None:
         {role: _Part.of(part) for role, part in formula.roles.items()},
         list(by.parts) if by and len(by.parts) > 1 else by and str(by),
         float(model.level),
+        model.limits,
     )
     equations = {group: predictor.saved() for group, predictor in model.predictors.items()}
     document = {"format": FORMAT, "version": VERSION, **msgspec.to_builtins(header), **model.scale.saved()}
@@ -92,7 +94,7 @@ def save(model: Model | Fit | GroupedFit, path: FilePath) -> None:
     style = orjson.OPT_APPEND_NEWLINE | (orjson.OPT_INDENT_2 if is_short else 0)
     write_atomically(
         path,
-        orjson.dumps(document | {"equations": equations}, lambda array: np.asarray(array).tolist(), style),
+        [orjson.dumps(document | {"equations": equations}, lambda array: np.asarray(array).tolist(), style)],
     )
 
 
@@ -145,4 +147,4 @@ def _model(document: dict[str, Any]) -> Model:
         isinstance(formula.response, Factor) == bool(scale.outcomes), "its outcomes do not suit its response"
     )
     predictors = {group: solver.restore(formula, saved) for group, saved in equations.items()}
-    return Model(header.kind, formula, scale, header.level, predictors)
+    return Model(header.kind, formula, scale, header.level, predictors, header.limits)

@@ -45,6 +45,15 @@ class Block(NamedTuple):
     cells: Callable[[], Sequence[Sequence[str]]]  # every cell as it was written, row by row
     as_csv: bytes | None = None  # the same as UTF-8 CSV, a line a row, where that costs nothing
 
+    def take(self, rows: Array) -> "Block":
+        def cells() -> list[Sequence[str]]:
+            return list(map(self.cells().__getitem__, rows.tolist()))
+
+        lines, text = (self.as_csv or b"").splitlines(), None
+        if len(lines) == len(self.lines):
+            text = b"\n".join([*map(lines.__getitem__, rows.tolist()), b""])
+        return Block(self.numbers[:, rows], self.codes[:, rows], self.lines[rows], cells, text)
+
 
 class Table(Protocol):
     columns: Columns

@@ -3,6 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from copy import copy
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from regfit.errors import DataError, listing, quoted
@@ -50,7 +52,15 @@ class Column(NamedTuple):
     @property
     def is_blank(self) -> bool:
         """No name and no values, as a separator at the end of each line makes."""
-        return self.kind == "empty" and self.name == f"@{self.position + 1}"
+        return self.kind == "empty" and not self.is_named
+
+    @property
+    def is_named(self) -> bool:
+        return self.name != f"@{self.position + 1}"
+
+    @property
+    def identifies_rows(self) -> bool:
+        return len(set(self.sample)) == len(self.sample) > 1
 
 
 def kind_of(cells: Sequence[str], marks: MissingMarks) -> Kind:
@@ -102,10 +112,11 @@ class Columns:
                 self._folded[fold(name)].append(column)
             for alias in {fold(alias) for alias in own.aliases} - {""}:
                 self._aliased[alias].append(column)
+        self._replaced: set[str] = set()
         self.longest_name = max(map(len, [*names, *self._aliased]), default=0)
 
     def __iter__(self) -> Iterator[Column]:
-        return iter(self._all)
+        return (column for column in self._all if column.key not in self._replaced)
 
     def __len__(self) -> int:
         return len(self._all)
@@ -141,6 +152,31 @@ class Columns:
                 f"{self.source} has {len(found)} columns named {quoted(name)}. Choose one: {places}."
             )
         return found[0]
+
+    def between(self, first: Column, last: Column) -> list[Column]:
+        start, end = sorted((first.position, last.position))
+        return [
+            own for own in self._all[start : end + 1] if not own.is_blank and own.key not in self._replaced
+        ]
+
+    def replicates(self, column: Column) -> list[Column]:
+        """The unnamed columns of numbers that its heading covers, to its right."""
+        later = (self._all[i] for i in range(column.position + 1, len(self._all) if column.is_named else 0))
+        return [own for own in takewhile(lambda own: not own.is_named, later) if own.kind == "number"]
+
+    def unused_name(self, name: str) -> str:
+        return self.unused_name(name + "_") if name in self else name
+
+    def replacing(self, old: Sequence[Column], new: dict[str, Kind], sample: Sequence[str]) -> "Columns":
+        """Positions stay as they were, and the old columns are still found by name."""
+        columns = copy(self)
+        columns._all, columns._exact, columns._folded = list(self._all), dict(self._exact), dict(self._folded)
+        columns._replaced = {column.key for column in old}
+        columns.longest_name = max(self.longest_name, *map(len, new))
+        for name, kind in new.items():
+            columns._all.append(Column(len(columns), name, name, kind, False, ".", [*sample, *sample], []))
+            columns._exact[name] = columns._folded[fold(name)] = columns._all[-1:]
+        return columns
 
     def not_found(self, name: str) -> DataError:
         from difflib import get_close_matches

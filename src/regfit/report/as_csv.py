@@ -1,5 +1,7 @@
-"""A result's table as CSV, at full precision."""
+"""One table of a result, or a stream of rows, as CSV, at full precision."""
 
+import re
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -12,9 +14,13 @@ from regfit.read.cells import MissingMarks, is_number
 from regfit.report.formats import Style
 from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit
-from regfit.results.table import ResultTable
+from regfit.results.stream import FLAGS, RowBlock, RowStream
+from regfit.results.table import OneTable, ResultTable
 
 _MARKS = MissingMarks()
+_FLAGS = (b"false", b"true", b"")
+_MINUS_TEXT = re.compile(rb'-(?<![^,\n" \t]-)(?!\d+(?:\.\d*)?(?:[eE][-+]?\d+)?[,\r\n])')
+_PLUS_TEXT = re.compile(rb'\+(?<![^,\n" \t]\+)')
 
 
 def guarded(cell: str) -> str:
@@ -24,8 +30,8 @@ def guarded(cell: str) -> str:
     return cell
 
 
-def csv_cell(cell: str) -> str:
-    if "," in cell or '"' in cell or "\n" in cell or "\r" in cell:
+def csv_cell(cell: str, separator: str = ",") -> str:
+    if separator in cell or '"' in cell or "\n" in cell or "\r" in cell:
         return '"' + cell.replace('"', '""') + '"'
     return cell
 
@@ -66,9 +72,59 @@ def table_lines(table: ResultTable, verbatim: bool) -> list[bytes]:
                 ]
                 for own in lists
             ]
-    return list(map(b",".join, zip(*columns, strict=True)))
+    return columns[0] if len(columns) == 1 else list(map(b",".join, zip(*columns, strict=True)))
 
 
-def write(result: Fit | GroupedFit, style: Style) -> str:
+def write(result: Fit | GroupedFit | OneTable, style: Style) -> Iterator[bytes]:
     table = result.table("coefficients")
-    return b"\n".join([",".join(table.data).encode(), *table_lines(table, style.verbatim), b""]).decode()
+    yield b"\n".join([_csv_line(list(table.data), style.verbatim), *table_lines(table, style.verbatim), b""])
+
+
+def write_rows(stream: RowStream, style: Style) -> Iterator[bytes]:
+    header = _csv_line(stream.headings, style.verbatim) + b"\n"
+    for text in stream.scan(lambda part: _lines(stream, part, style.verbatim)):
+        yield header + text if header else text  # an error in the first block leaves no output at all
+        header = b""
+    yield header
+
+
+def _csv_line(cells: Sequence[str], verbatim: bool) -> bytes:
+    return ",".join(map(csv_cell, cells if verbatim else map(guarded, cells))).encode(errors="replace")
+
+
+def _may_need_care(text: bytes, all_numeric: bool, verbatim: bool) -> bool:
+    """Whether some cell may need a guard or have lost bytes. A false alarm only costs time."""
+    if not text.isascii() and "\ufffd" in text.decode(errors="replace"):
+        return True
+    if verbatim or all_numeric:
+        return False
+    return b"=" in text or b"@" in text or bool(_PLUS_TEXT.search(text) or _MINUS_TEXT.search(text))
+
+
+def _input_lines(stream: RowStream, part: RowBlock, verbatim: bool) -> list[bytes]:
+    block = part.block
+    if block.as_csv is not None:
+        all_numeric = stream.has_only_numbers
+        if not _may_need_care(block.as_csv, all_numeric, verbatim):
+            lines = block.as_csv.splitlines()
+            if len(lines) == len(block.lines):
+                return lines
+    rows = stream.cells(part)
+    text = "\n".join([*map(",".join, rows), ""]).encode(errors="replace")
+    is_plain = text.count(b",") + text.count(b"\n") == len(rows) * len(rows[0]) and b'"' not in text
+    if is_plain and b"\r" not in text and not _may_need_care(text, False, verbatim):
+        return text.splitlines()
+    return [_csv_line(row, verbatim) for row in rows]
+
+
+def _lines(stream: RowStream, part: RowBlock, verbatim: bool) -> bytes:
+    columns = [_input_lines(stream, part, verbatim)]
+    for is_flag, names in groupby(part.results, FLAGS.__contains__):
+        own = {name: part.results[name] for name in names}
+        if is_flag:
+            columns += [
+                [_FLAGS[i] for i in np.nan_to_num(each, nan=2).astype(int).tolist()] for each in own.values()
+            ]
+        else:
+            columns.append(table_lines(ResultTable(own), verbatim))
+    return b"\n".join([*map(b",".join, zip(*columns, strict=True)), b""])

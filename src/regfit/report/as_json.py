@@ -8,7 +8,8 @@ import orjson
 from regfit.report.formats import Style
 from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit
-from regfit.results.table import ResultTable
+from regfit.results.stream import RowBlock, RowStream
+from regfit.results.table import OneTable, ResultTable
 
 _SIMPLE = (float, int, str, bool, type(None))
 
@@ -34,7 +35,19 @@ def to_dict(result: Fit | GroupedFit) -> dict[str, Any]:
     return dict(_plain(result.parts, lambda item: item))
 
 
-def write(result: Fit | GroupedFit, style: Style) -> str:
+def write(result: Fit | GroupedFit | OneTable, style: Style) -> Iterator[bytes]:
     """Indented, except that a group takes one line."""
     data = _plain(result.parts, lambda item: orjson.Fragment(orjson.dumps(item).decode()))
-    return orjson.dumps(data, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
+    yield orjson.dumps(data, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+
+
+def write_rows(stream: RowStream, style: Style) -> Iterator[bytes]:
+    def lines(part: RowBlock) -> bytes:
+        records = (dict(zip(keys, row, strict=True)) for row in zip(*stream.columns(part), strict=True))
+        return ",\n".join([orjson.dumps(record).decode() for record in records]).encode()
+
+    keys, opening = stream.keys, f'{{"{stream.key}": [\n'.encode()
+    for text in stream.scan(lines):
+        yield opening + text
+        opening = b",\n"
+    yield (b"" if opening == b",\n" else opening) + b"\n]}\n"

@@ -1,43 +1,75 @@
-"""The formats. One for programs is a module with `write(result, style)`,
-one for people with `draw(sections, style)`."""
+"""The formats. One for programs is a module with `write(result, style)` and `write_rows(stream, style)`.
+One for people has `draw(sections, style)`."""
 
+import os
+from collections.abc import Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from regfit.errors import UsageError
+from regfit.errors import UsageError, listing
 
 if TYPE_CHECKING:
     from regfit.results.fit import Fit
     from regfit.results.grouped import GroupedFit
+    from regfit.runtime.files import FilePath
 
-FOR_PEOPLE = {"table": "terminal", "markdown": "markdown", "latex": "latex"}
-FOR_PROGRAMS = {"json": "as_json", "csv": "as_csv"}
+FOR_PEOPLE = {"table": "terminal", "markdown": "markdown", "latex": "latex", "html": "html"}
+FOR_PROGRAMS = {"json": "as_json", "csv": "as_csv", "tsv": "as_tsv"}
 FORMATS = FOR_PEOPLE | FOR_PROGRAMS
+_MODULES = FORMATS | {"xlsx": "as_xlsx"}  # that one is only for files
+SUFFIXES = {".txt": "table", ".md": "markdown", ".tex": "latex"}
+SUFFIXES |= {f".{name}": name for name in ("html", *FOR_PROGRAMS, "xlsx")}
+_OPENINGS = {"csv": "\ufeff", "html": '<!doctype html>\n<meta charset="utf-8">\n'}  # or Excel reads Shift_JIS
 
 
 class Style(NamedTuple):
     format: str = "table"
     digits: int | None = None
     verbatim: bool = False
+    show: str | None = None
     width: int | None = None  # of the terminal, if there is one
     styled: bool = False
 
     def checked(self) -> "Style":
-        if self.format not in FORMATS:
-            raise UsageError(f"--format must be one of {' '.join(FORMATS)}, not {self.format!r}.")
-        if self.digits is not None and self.format in FOR_PROGRAMS:
+        if self.digits is not None and self.format not in FOR_PEOPLE:
             raise UsageError(
                 f"--digits cannot be used with --format {self.format}, which keeps full precision."
             )
         if self.digits is not None and not 1 <= self.digits <= 17:
             raise UsageError("--digits must be from 1 to 17.")
-        if self.verbatim and self.format != "csv":
+        if self.verbatim and self.format not in ("csv", "tsv"):
             raise UsageError("--verbatim needs --format csv.")
         return self
 
-    @property
-    def module(self) -> Any:
-        return import_module(f"regfit.report.{FORMATS[self.format]}")
+
+def format_of(path: "FilePath") -> str:
+    if (suffix := os.path.splitext(path)[1].lower()) not in SUFFIXES:
+        raise UsageError(f"--output takes a file ending in {listing(SUFFIXES)}.")
+    return SUFFIXES[suffix]
+
+
+def pieces(result: Any, style: Style) -> Iterator[bytes]:
+    """Of a fit, its groups, one table, or a stream of rows."""
+    from regfit.results.stream import RowStream
+    from regfit.results.table import OneTable
+
+    module = import_module(f"regfit.report.{_MODULES[style.format]}")
+    if style.show == "rows" and result.rows:
+        result = result.rows
+    elif style.show:
+        result = OneTable(style.show, result.table(style.show), result.is_record(style.show))
+    if style.format not in FOR_PEOPLE:
+        yield from (module.write_rows if isinstance(result, RowStream) else module.write)(result, style)
+        return
+    from regfit.results.narrative import narrate, row_grid
+
+    if isinstance(result, RowStream):
+        for i, grid in enumerate(result.scan(lambda part: row_grid(result, part, style.digits))):
+            yield (b"\n" if i else b"") + module.draw([[grid]], style).encode()
+        return
+    yield module.draw(narrate(result, style.digits), style).encode()
+    if style.format == "table" and getattr(result, "drawing", None):
+        yield f"\n{result.drawing}\n".encode()
 
 
 def render(
@@ -46,14 +78,28 @@ def render(
     *,
     digits: int | None = None,
     verbatim: bool = False,
+    show: str | None = None,
     width: int | None = None,
     styled: bool = False,
 ) -> str:
     """The text that the command line prints. `width` and `styled` describe the terminal, if any."""
-    style = Style(format, digits, verbatim, width, styled).checked()
-    if format in FOR_PROGRAMS:
-        return str(style.module.write(result, style))
-    from regfit.results.narrative import narrate
+    if format not in FORMATS:
+        raise UsageError(f"--format must be one of {' '.join(FORMATS)}, not {format!r}.")
+    return b"".join(pieces(result, Style(format, digits, verbatim, show, width, styled).checked())).decode()
 
-    text = str(style.module.draw(narrate(result, digits), style))
-    return f"{text}\n{result.drawing}\n" if result.drawing and format == "table" else text
+
+def write(
+    result: Any,
+    path: "FilePath",
+    *,
+    digits: int | None = None,
+    verbatim: bool = False,
+    show: str | None = None,
+) -> None:
+    """Write a result whole or not at all, in the format of the path's suffix."""
+    from itertools import chain
+
+    from regfit.runtime.files import write_atomically
+
+    style = Style(format_of(path), digits, verbatim, show).checked()
+    write_atomically(path, chain([_OPENINGS.get(style.format, "").encode()], pieces(result, style)))

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from regfit.errors import Notice
+from regfit.errors import Notice, UsageError, listing, quoted
 from regfit.model.predictor import Model
+from regfit.results import display
 from regfit.results.document import Section, Sentence
-from regfit.results.table import Column, ResultTable, absent
+from regfit.results.stream import RowStream
+from regfit.results.table import Column, ResultTable, absent, as_table, tables_in
 
 Teller = Callable[["Fit", int | None], Iterable[Section]]  # given the digits that were asked for
 
@@ -21,6 +23,7 @@ class Story(NamedTuple):
     details: tuple[Teller, ...] = ()
     preface: tuple[Teller, ...] = ()
     analyses: tuple[Teller, ...] = ()
+    omits_zeros: bool = False  # from the printed coefficients
 
 
 class Fit(NamedTuple):
@@ -37,6 +40,7 @@ class Fit(NamedTuple):
     story: Story
     extras: dict[str, Any]
     drawing: str | None = None  # the plot as text, for plot="-"
+    rows: RowStream | None = None  # for show="rows"
 
     def __getattr__(self, key: str) -> Any:
         return self.extras[key] if key in self.extras else absent(self, key)
@@ -51,12 +55,32 @@ class Fit(NamedTuple):
         """Everything that it reports, by key."""
         return {**dict(zip(self._fields[:6], self, strict=False)), **self.extras, "notices": self.notices}
 
-    def table(self, key: str) -> ResultTable:
-        table: ResultTable = self.parts[key]
-        return table
+    @property
+    def table_keys(self) -> list[str]:
+        return [*dict(tables_in({"coefficients": None, **self.parts})), "notices"]
+
+    def table(self, key: str = "coefficients") -> ResultTable:
+        """Any table by its JSON key, ready for `pandas.DataFrame`. A record, such as `statistics`,
+        is one row."""
+        if key == "rows" and self.rows:
+            return self.rows.whole()
+        if key == "notices":
+            return ResultTable.of_rows("code message", self.notices)
+        for own, part in tables_in(self.parts):
+            if own == key:
+                return as_table(part)
+        raise UsageError(
+            f"there is no table {quoted(key)} here. --show takes: {listing([*self.table_keys, 'rows'], 30)}."
+        )
+
+    def is_record(self, key: str) -> bool:
+        return hasattr(type(dict(tables_in(self.parts)).get(key)), "_fields")
 
     def noting(self, *notices: Notice) -> "Fit":
         return self._replace(notices=[*self.notices, *notices])
 
     def __repr__(self) -> str:
-        return f"<Fit of {self.response}, n={self.n}: {self.estimates}>"
+        return display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)

@@ -7,7 +7,9 @@ import numpy as np
 
 from regfit.errors import Notice
 from regfit.model.predictor import Model
+from regfit.results import display
 from regfit.results.fit import Fit
+from regfit.results.stream import RowStream
 from regfit.results.table import Column, ResultTable, joined
 
 
@@ -33,12 +35,15 @@ class Groups(Mapping[str, Fit | str]):
             name: "every row has a missing value." for name in sorted(dropped) if name not in entries
         }
         self._dropped = dropped
+        self.responses: dict[str, str] = {}  # by group, where each has its own
 
     def __getitem__(self, name: str) -> Fit | str:
         entry = self.entries[name]
         if isinstance(entry, str):
             return entry
         fit = entry if isinstance(entry, Fit) else entry[0].fit(entry[1])
+        if name in self.responses:
+            fit = fit._replace(response=self.responses[name])
         return fit._replace(rows_dropped=self._dropped[name]) if name in self._dropped else fit
 
     def __iter__(self) -> Iterator[str]:
@@ -69,12 +74,14 @@ class GroupedFit(NamedTuple):
     groups: Groups
     notices: list[Notice]
     drawing: str | None = None
+    rows: RowStream | None = None
 
     @property
     def model(self) -> Model:
         fits = self.groups.fits()
         predictors = {name: fit.model.predictor for name, fit in fits.items()}
-        return next(iter(fits.values())).model._replace(predictors=predictors)
+        limits = {name: fit.model.limits[""] for name, fit in fits.items() if fit.model.limits}
+        return self.first.model._replace(predictors=predictors, limits=limits or None)
 
     @property
     def parts(self) -> dict[str, Any]:
@@ -84,8 +91,26 @@ class GroupedFit(NamedTuple):
         )
         return {"by": self.by, "groups": groups, "notices": self.notices}
 
-    def table(self, key: str) -> ResultTable:
+    @property
+    def first(self) -> Fit:
+        return next(fit for fit in self.groups.values() if isinstance(fit, Fit))
+
+    @property
+    def table_keys(self) -> list[str]:
+        return self.first.table_keys
+
+    def is_record(self, key: str) -> bool:
+        return False
+
+    def table(self, key: str = "coefficients") -> ResultTable:
         """The groups' tables as one, between a column for the group and one for its error."""
+        if key == "rows" and self.rows:
+            return self.rows.whole()
+        if key == "notices":
+            own = [(None, *each) for each in self.notices] + [
+                (name, *each) for name, each in self.groups.notices()
+            ]
+            return ResultTable.of_rows("group code message", own)
         sources: list[ResultTable] = []
         placed: dict[int, tuple[int, int]] = {}  # by batch: where its rows start, and how many a fit has
         spans, total = [], 0
@@ -115,4 +140,7 @@ class GroupedFit(NamedTuple):
         return ResultTable({"group": names, **data, "error": errors}, columns, shown.title)
 
     def __repr__(self) -> str:
-        return f"<GroupedFit by {self.by}: {len(self.groups)} groups>"
+        return display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)

@@ -1,21 +1,26 @@
 """A result as a document: the equation, how it was fitted, the coefficients, the statistics and the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
 from regfit.errors import counted, listing
 from regfit.formula.request import Formula
-from regfit.results.document import Section, Sentence, prose
+from regfit.results.document import Grid, Section, Sentence, prose
 from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit
+from regfit.results.stream import FLAGS, RowBlock, RowStream
 from regfit.results.styles import DEFAULT_DIGITS, digits_to_resolve, number, phrases
-from regfit.results.table import Column, ResultTable
+from regfit.results.table import Column, OneTable, ResultTable
 
 EQUATION_TERMS = 12  # a longer equation would only repeat the table
+_SPELT = {None: "", True: "true", False: "false"}
 _ERRORS = {"cluster": "cluster-robust CR2", "cluster hc1": "cluster-robust CR1"}
 
 
-def narrate(result: Fit | GroupedFit, digits: int | None) -> Iterator[Section]:
+def narrate(result: Fit | GroupedFit | OneTable, digits: int | None) -> Iterator[Section]:
+    if isinstance(result, OneTable):
+        yield [result.content.grid(digits)]
+        return
     if isinstance(result, GroupedFit):
         yield from _groups(result, digits)
         return
@@ -23,10 +28,31 @@ def narrate(result: Fit | GroupedFit, digits: int | None) -> Iterator[Section]:
     for tell in story.preface:
         yield from tell(result, digits)
     yield [story.equation(result, digits), _description(result, counted(result.n, "row"))]
-    yield [result.coefficients.grid(digits)]
+    table = result.coefficients
+    if story.omits_zeros and (zeros := table.lists["estimate"].count(0)):
+        shown = table.take([i for i, value in enumerate(table.lists["estimate"]) if value])
+        yield [shown.grid(digits), prose(f"Shrunk to zero: {counted(zeros, 'other term')}.", "dim")]
+    else:
+        yield [table.grid(digits)]
     yield [Sentence(phrases(result.statistics, story.statistics, digits), gap="   ")]
     for tell in (*story.details, *story.analyses):
         yield from tell(result, digits)
+
+
+def row_grid(stream: RowStream, part: RowBlock, digits: int | None) -> Grid:
+    columns: list[Sequence[str]] = list(zip(*stream.cells(part), strict=True))
+    is_numeric, results = [False] * len(columns), part.lists()
+    if digits is None:
+        centre, upper = (results.get(name, [None])[0] for name in ("predicted", "upper"))
+        digits = digits_to_resolve(centre, upper - centre) if centre and upper else DEFAULT_DIGITS
+    for name, values in results.items():
+        is_numeric.append(name not in FLAGS and not isinstance(part.results[name], list))
+        columns.append(
+            [number(value, digits) if type(value) is float else _SPELT.get(value, value) for value in values]
+            if name != "line"
+            else list(map(str, values))
+        )
+    return Grid("", stream.headings, columns, is_numeric)
 
 
 def sum_of_terms(fit: Fit, digits: int | None) -> Sentence:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regfit.options import OPTIONAL_KEYS
+from regfit.results import display
 from regfit.results.document import Grid
 from regfit.results.styles import DEFAULT_DIGITS, STYLES, WORDS, digits_to_resolve
 
@@ -20,7 +21,7 @@ def absent(owner: object, key: str) -> None:
 
 @cache
 def _record_type(keys: tuple[str, ...]) -> Any:
-    base = namedtuple("Record", [key + "_" if key == "lambda" else key for key in keys])  # type: ignore[misc]
+    base = namedtuple("Record", [key + "_" if key == "lambda" else key for key in keys], rename=True)  # type: ignore[misc]
     methods = {
         "__slots__": (),
         "__getattr__": absent,
@@ -81,7 +82,7 @@ class ResultTable(Sequence[Any]):
         return list(map(_record_type(tuple(self.data))._make, zip(*self.lists.values(), strict=True)))
 
     def __len__(self) -> int:
-        return len(next(iter(self.data.values())))
+        return len(next(iter(self.data.values()), ()))
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._records)
@@ -97,7 +98,10 @@ class ResultTable(Sequence[Any]):
         return isinstance(other, Sequence) and list(self) == list(other)
 
     def __repr__(self) -> str:
-        return repr(self._records)
+        return display.as_text(OneTable("", self))
+
+    def _repr_html_(self) -> str:
+        return display.as_html(OneTable("", self))
 
     def take(self, rows: Sequence[int]) -> "ResultTable":
         data = {
@@ -129,6 +133,46 @@ class ResultTable(Sequence[Any]):
         )
 
 
+class OneTable(NamedTuple):
+    """A table as a whole result."""
+
+    key: str
+    content: ResultTable
+    is_record: bool = False  # its one row stands in JSON as an object
+
+    @property
+    def parts(self) -> dict[str, Any]:
+        return {self.key: self.content[0] if self.is_record else self.content}
+
+    @property
+    def table_keys(self) -> list[str]:
+        return [self.key]
+
+    def table(self, key: str) -> ResultTable:
+        return self.content
+
+
+def tables_in(parts: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The tables and records among some parts, and within those records."""
+    for key, part in parts.items():
+        if isinstance(part, ResultTable) or hasattr(type(part), "_fields"):
+            yield key, part
+            yield from () if isinstance(part, ResultTable) else tables_in(part._asdict())
+
+
+def as_table(part: Any) -> ResultTable:
+    """A record becomes one row, without the tables that it holds."""
+    if isinstance(part, ResultTable):
+        return part
+    nested = dict(tables_in(part._asdict()))
+    own = {
+        key: value
+        for key, value in part._asdict().items()
+        if key not in nested and not isinstance(value, dict)
+    }
+    return ResultTable({key.removesuffix("_"): [value] for key, value in own.items()})
+
+
 def _as_list(values: Any) -> list[Any]:
     if not isinstance(values, np.ndarray):
         return values if isinstance(values, list) else list(values)
@@ -137,6 +181,8 @@ def _as_list(values: Any) -> list[Any]:
 
 def _style_of(values: list[Any]) -> str:
     first = next((value for value in values if value is not None), 0.0)
+    if isinstance(first, list | tuple):
+        return "terms"
     return "number" if isinstance(first, float) else "count" if type(first) is int else "text"
 
 

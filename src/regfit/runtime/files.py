@@ -25,24 +25,24 @@ def check_target(path: FilePath, others: Iterable[FilePath]) -> None:
         raise DataError(f"cannot write {path}: it is read-only.")
 
 
-def write_atomically(path: FilePath, content: bytes) -> None:
+def write_atomically(path: FilePath, content: Iterable[bytes]) -> None:
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # a device or pipe cannot be replaced
             with open(path, "wb") as stream:
-                stream.write(content)
+                stream.writelines(content)
         else:
             _replace(os.path.realpath(path), content)
     except OSError as error:
         raise DataError(f"cannot write {path}: {error.strerror}.") from error
 
 
-def _replace(target: str, content: bytes) -> None:
+def _replace(target: str, content: Iterable[bytes]) -> None:
     import tempfile
 
     # In a folder of its own the new file gets the usual permissions, and is cleared away on any failure.
     with tempfile.TemporaryDirectory(prefix=".regfit-", dir=os.path.dirname(target)) as folder:
         with open(staging := os.path.join(folder, "new"), "wb") as stream:
-            stream.write(content)
+            stream.writelines(content)
             stream.flush()
             os.fsync(stream.fileno())
         with suppress(FileNotFoundError):

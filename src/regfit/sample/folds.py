@@ -30,18 +30,37 @@ def fold_numbers(start: int, size: int, folds: int, seed: int) -> Array:
     return np.asarray(keys.reshape(-1, folds).argsort(axis=1).ravel()[start - first * folds :][:size])
 
 
+class Folds:
+    def __init__(self, replay: Replay, formula: Formula, options: Options) -> None:
+        self._replay, self._key, self._seed = (
+            replay,
+            formula.labels.get("fold_column"),
+            options.get("seed", 0),
+        )
+        self._names = replay.level_names(self._key) if self._key else []
+        self.count: int = len(self._names) or options.get("folds", min(DEFAULT_FOLDS, replay.size))
+        if not 2 <= self.count <= replay.size:
+            raise TooLittleData(
+                f"{counted(replay.size, 'row')} cannot make {counted(self.count, 'fold')}. "
+                "Check --folds or --fold-column."
+            )
+
+    def numbered(self, size: int) -> Iterator[tuple[Rows, Array]]:
+        """Blocks of about that size, with each row's fold."""
+        start = 0
+        for rows in self._replay.blocks(size):
+            if self._key:
+                yield rows, rows.level_index(self._key, self._names)
+            else:
+                yield rows, fold_numbers(start, rows.size, self.count, self._seed)
+            start += rows.size
+
+
 def summarise_folds(
     replay: Replay, formula: Formula, design: Design, raw_powers: bool, options: Options
 ) -> tuple[Moments, list[Moments]]:
     """The whole, and its folds in the same basis."""
-    key = formula.labels.get("fold_column")
-    names = replay.level_names(key) if key else []
-    count = len(names) if key else options.get("folds", min(DEFAULT_FOLDS, replay.size))
-    if not 2 <= count <= replay.size:
-        raise TooLittleData(
-            f"{counted(replay.size, 'row')} cannot make {counted(count, 'fold')}. "
-            "Check --folds or --fold-column."
-        )
+    count = (dealt := Folds(replay, formula, options)).count
     check_budget(count, design.width, "folds")
     first = next(replay.blocks(block_rows(design)))
     design = design.centred_on(first, response(first, formula), not raw_powers)
@@ -52,20 +71,13 @@ def summarise_folds(
     sums = [RunningSum(formula, design, first, precision) for _ in range(count)]
 
     def parts() -> Iterator[tuple[RunningSum, Rows]]:
-        start = 0
-        for rows in replay.blocks(min(block_rows(design, count), 8 * block_rows(design))):
-            folds = (
-                rows.level_index(key, names)
-                if key
-                else fold_numbers(start, rows.size, count, options.get("seed", 0))
-            )
+        for rows, folds in dealt.numbered(min(block_rows(design, count), 8 * block_rows(design))):
             order, ends = folds.argsort(kind="stable"), np.bincount(folds, minlength=count).cumsum()
             yield from (
                 (total, rows.take(which))
                 for total, which in zip(sums, np.split(order, ends[:-1]), strict=True)
                 if len(which)
             )
-            start += rows.size
 
     for total, part in ordered_map(lambda pair: (pair[0], pair[0].prepare(pair[1])), parts()):
         total.add(*part)

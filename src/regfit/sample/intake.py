@@ -2,19 +2,22 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
 from regfit import limits
 from regfit.errors import DataError, Notice, counted, listing, quoted
-from regfit.formula.conditions import Condition
+from regfit.formula.conditions import Condition, needs_of, passing
 from regfit.formula.request import Formula
-from regfit.formula.rows import Rows, Schema
-from regfit.formula.terms import Factor, Numeric
+from regfit.formula.rows import Combinations, Rows, Schema
+from regfit.formula.terms import Factor
 from regfit.numerics.double import Array
 from regfit.read.base import Block, Table
 from regfit.read.fields import Levels
+
+if TYPE_CHECKING:
+    from regfit.sample.spool import Spool
 
 T = TypeVar("T")
 
@@ -28,20 +31,25 @@ class _Tally(NamedTuple):
 
 
 class Intake:
-    def __init__(self, table: Table, formula: Formula, conditions: Sequence[Condition]) -> None:
+    def __init__(
+        self, table: Table, formula: Formula, conditions: Sequence[Condition], keeps_cells: bool = False
+    ) -> None:
         self.table, self.formula, self._conditions = table, formula, conditions
-        parts = [*formula.predictors, *formula.roles.values()]
-        factors = list(formula.factors.values())
+        self.cells: Spool | None = None
+        if keeps_cells:
+            from regfit.sample import spool
+
+            self.cells = spool.Spool()
+        widest = formula._replace(terms=sum(formula.rivals, formula.terms))
+        parts = [*widest.predictors, *formula.roles.values()]
+        factors = list(widest.factors.values())
         if isinstance(formula.response, Factor):
             factors.append(formula.response)
         else:
             parts.append(formula.response)
-        keys = [key for label in formula.labels.values() for key in label.parts]
-        for condition in conditions:
-            if isinstance(condition.value, str):
-                keys.append(condition.subject.args[0])
-            else:
-                parts += [Numeric(leaf.args[0], leaf) for leaf in condition.subject.leaves()]
+        tested, keys = needs_of(conditions)
+        parts += tested
+        keys = [key for label in formula.labels.values() for key in label.parts] + keys
         unasked = {factor.key for factor in factors if factor.label == factor.name}
         keys += [factor.key for factor in factors]
         labels = [Levels(key, table.columns.find(key).kind == "number", key in unasked) for key in keys]
@@ -57,29 +65,33 @@ class Intake:
         self._missing_in: Counter[str] = Counter()
 
     def scan(self, work: Callable[[Rows], T]) -> Iterator[T]:
-        def take(block: Block) -> tuple[_Tally, list[T]]:
-            tally, rows = self._usable(block)
-            return tally, [work(rows)] if rows.size else []
+        def take(block: Block) -> tuple[_Tally, list[T], bytes]:
+            tally, rows, used = self._usable(block)
+            cells = self.cells.packed(block.take(used)) if self.cells and rows.size else b""
+            return tally, [work(rows)] if rows.size else [], cells
 
         request = self.schema.request()._replace(keeps=self._passes if self._conditions else None)
-        for tally, results in self.table.scan(request, take):
+        for tally, results, cells in self.table.scan(request, take):
             self._count(tally)
+            if self.cells and cells:
+                self.cells.append(cells)
             yield from results
         if self.read == self.filtered + self.dropped + self.weightless:
             reasons = self.losses() or "There are none below the header."
             raise DataError(f"{self.table.columns.source} has no rows to fit. {reasons}")
 
-    def _usable(self, block: Block) -> tuple[_Tally, Rows]:
+    def _usable(self, block: Block) -> tuple[_Tally, Rows, Array]:
+        """Last, the positions of the rows in the block."""
         rows = Rows(self.schema, block.numbers, self.schema.with_combinations(block.codes), block.lines)
-        read = rows.size
+        read, used = rows.size, np.arange(rows.size)
         if self._conditions:
-            rows = rows.take(self._passes(block.numbers, block.codes))
+            rows = rows.take(used := np.flatnonzero(self._passes(block.numbers, block.codes)))
         filtered, missing = read - rows.size, None
         incomplete = np.asarray(
             np.isnan(rows.values).any(axis=0) | (rows.codes[self._needed] < 0).any(axis=0)
         )
         if incomplete.any():
-            missing, rows = rows.take(incomplete), rows.take(~incomplete)
+            missing, rows, used = rows.take(incomplete), rows.take(~incomplete), used[~incomplete]
         rows = self.schema.rows(*rows[1:])
         complete = rows.size
         for role in ("weights", "frequency", "trials"):
@@ -92,15 +104,14 @@ class Intake:
                         ~is_count, f"--{role} must be a whole number up to 1e12, but is {{}}.", values
                     )
                 if not values.all():
-                    rows = rows.take(values != 0)
+                    rows, used = rows.take(values != 0), used[values != 0]
         rows.refuse_undefined("Leave such rows out with --where.")
-        return _Tally(
-            read, filtered, complete - rows.size, missing, rows if rows.size <= limits.FEW_ROWS else None
-        ), rows
+        few = rows if rows.size <= limits.FEW_ROWS else None
+        return _Tally(read, filtered, complete - rows.size, missing, few), rows, used
 
     def _passes(self, numbers: Array, codes: Array) -> Array:
         rows = Rows(self.schema, numbers, codes, np.zeros(numbers.shape[1], int))
-        return np.asarray(~np.logical_or.reduce([each.fails(rows) for each in self._conditions]))
+        return passing(self._conditions, rows)
 
     def _count(self, tally: _Tally) -> None:
         self.read += tally.read
@@ -121,6 +132,14 @@ class Intake:
         if by := self.formula.labels.get("by"):
             names = self.schema.labels[by].names
             self.dropped_by_group.update(names[code] for code in missing.codes_of(by).tolist() if code >= 0)
+
+    def first_parts(self, role: str) -> dict[str, str]:
+        """Each level of a label, with its level in the label's first column."""
+        levels = self.schema.labels[self.formula.labels[role]]
+        return {
+            name: levels.members[name][0] if isinstance(levels, Combinations) else name
+            for name in levels.names
+        }
 
     def losses(self) -> str:
         """How many rows were left out, and why."""

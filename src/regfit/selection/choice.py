@@ -16,7 +16,7 @@ from regfit.results.fit import Fit
 from regfit.results.panels import Panel, Series
 from regfit.results.styles import fixed, phrases
 from regfit.results.table import Column, ResultTable, record
-from regfit.selection.stepwise import Scorer, Space, search
+from regfit.selection.stepwise import Scorer, Space, of_each_size, search
 
 CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "cp": "Cp", "ebic": "EBIC"}
 LONG_LIST = 50  # characters of terms past which runners-up are shown as changes to the best
@@ -38,6 +38,7 @@ class Choice(NamedTuple):
     proven_optimal: bool = False
     gap: float | None = None  # the most by which an unseen model could be better
     each_size: Subsets | None = None
+    r_squared: Sequence[float] | None = None  # of those
     cross_validation: Any = None
     notices: Sequence[Notice] = ()
 
@@ -54,7 +55,9 @@ class Choice(NamedTuple):
             "gap": self.gap,
             "each_size": None
             if self.each_size is None
-            else ResultTable.of_rows("terms value", self.each_size),
+            else ResultTable.of_rows("terms value", self.each_size).plus(
+                r_squared=self.r_squared or [None] * len(self.each_size)
+            ),
             "cross_validation": self.cross_validation,
         }
         fitted.extras["selection"] = record(selection)
@@ -87,13 +90,20 @@ def search_space(design: Design, kept: Sequence[Term], options: Options) -> Spac
     return Space(spans, needs, frozenset(keep), most)
 
 
-def step_by_step(scorer: Scorer, design: Design, space: Space, method: str, criterion: str) -> Choice:
+def step_by_step(scorer: Scorer, design: Design, space: Space, options: Options, criterion: str) -> Choice:
+    method = options.get("method", "stepwise")
     chosen, moves = search(scorer, space, method)
     if moves[-1].value == np.inf:
         raise TooLittleData(UNSCORABLE)
     labels = [term.label for term in design.terms]
     trace = [(action, None if term is None else labels[term], value) for action, term, value in moves]
-    return Choice(chosen, method, criterion, [([labels[term] for term in chosen], moves[-1].value)], trace)
+    choice = Choice(chosen, method, criterion, [([labels[term] for term in chosen], moves[-1].value)], trace)
+    if not options.get("each_size"):
+        return choice
+    sized = [
+        ([labels[term] for term in terms], value) for terms, value in of_each_size(scorer, space, chosen)
+    ]
+    return choice._replace(each_size=sized)
 
 
 def _tell(fit: Fit, digits: int | None) -> Iterator[Section]:
@@ -122,7 +132,11 @@ def _tell(fit: Fit, digits: int | None) -> Iterator[Section]:
         )
         yield [_subsets(f"{title}: {status}" if found.method == "all-subsets" else title, found.best, found)]
     if found.each_size:
-        yield [_subsets("The best of each size", found.each_size, found)]
+        sized = found.each_size.plus(size=list(map(len, found.each_size.data["terms"])))
+        columns = [Column("size", "size", "count"), Column("value", name, "fixed")]
+        columns += [Column("r_squared", "R²")] if sized[0].r_squared is not None else []
+        title = "The best of each size" + ("" if found.proven_optimal else ", as far as the search saw")
+        yield [sized.shown_as(*columns, Column("terms", "terms", "terms"), title=title).grid(digits)]
     if folds := found.cross_validation:
         chosen = folds.chosen[: sum(each.share > 0 for each in folds.chosen)]
         columns = [Column("term", "term", "text"), Column("share", "chosen in", "share")]

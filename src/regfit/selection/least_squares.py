@@ -63,9 +63,16 @@ class _Search:
     def scorer(self) -> LeastSquaresScorer:
         return LeastSquaresScorer(self.empty, self._space, self.criterion, self._intercept)
 
+    def r_squared(self, labels: list[str]) -> float:
+        scorer = self.scorer()
+        scorer.move_to([i for i, term in enumerate(self.moments.design.terms) if term.label in labels])
+        return float(1 - scorer.fit.rss / self.empty.rss)
+
     def run(self, seconds: float) -> Choice:
         if (method := self._options.get("method", "stepwise")) != "all-subsets":
-            return step_by_step(self.scorer(), self.moments.design, self._space, method, self.criterion.name)
+            return step_by_step(
+                self.scorer(), self.moments.design, self._space, self._options, self.criterion.name
+            )
         from regfit.selection.leaderboard import Leaderboard
         from regfit.selection.subsets import all_subsets
 
@@ -106,7 +113,10 @@ def select_least_squares(
         options.get("time_limit", DEFAULT_TIME_LIMIT),
     )
     options = {**options, "criterion": criterion_for(options, float(moments.n), moments.design)}
-    choice, notices = _Search(moments, space, options).run(seconds), []
+    search = _Search(moments, space, options)
+    choice, notices = search.run(seconds), []
+    if choice.each_size:
+        choice = choice._replace(r_squared=[search.r_squared(labels) for labels, _ in choice.each_size])
     if _ran_out_of_time(choice):
         message = (
             f"The search stopped at --time-limit {seconds:g}. This is the best model found; none can beat it "

@@ -65,9 +65,7 @@ def select_by_refitting(
     design = sample.design()
     criterion = criterion_for(options, n, design)
     scorer = _Scorer(design, n, criterion, likelihood)
-    choice = step_by_step(
-        scorer, design, search_space(design, kept, options), options.get("method", "stepwise"), criterion
-    )
+    choice = step_by_step(scorer, design, search_space(design, kept, options), options, criterion)
     skipped = [
         Notice("model_skipped", f"A candidate model was passed over: {why}") for why in scorer.failures
     ]

@@ -55,6 +55,23 @@ def search(scorer: Scorer, space: Space, method: str) -> tuple[list[int], list[M
     return chosen, trace
 
 
+def of_each_size(scorer: Scorer, space: Space, chosen: list[int]) -> list[tuple[list[int], float]]:
+    """The chosen model, and those that the best single steps lead to from it, down and up."""
+    found = {}
+    for is_adding in (False, True):
+        terms = chosen
+        while (value := scorer.move_to(terms)) < np.inf:
+            found[len(terms)] = (terms, value)
+            if not (steps := space.addable(terms) if is_adding else space.droppable(terms)):
+                break
+            scores = scorer.after_adding(steps) if is_adding else scorer.after_dropping(steps)
+            if min(scores) == np.inf:
+                break
+            best = steps[int(np.argmin(scores))]
+            terms = [*terms, best] if is_adding else [term for term in terms if term != best]
+    return [found[size] for size in sorted(found)]
+
+
 def _next_move(
     scorer: Scorer, space: Space, method: str, chosen: list[int], value: float
 ) -> tuple[str, int] | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regfit.errors import Notice
+from regfit.errors import DataError, Notice
 from regfit.formula.terms import Term
 from regfit.inference.covariance import Covariance
 from regfit.inference.estimates import (
@@ -50,7 +50,9 @@ class LeastSquares(Solver):
         self.needs_rows = wants_robust_errors(options) or asks_for_folds(options)
 
     def fit(self, sample: Sample) -> Fitted:
-        return self._fit(sample, sample.moments())
+        fitted = self._fit(sample, sample.moments())
+        fitted.held_out = lambda: _held_out(*sample.folds(self.options))
+        return fitted
 
     def select(self, sample: Sample, kept: Sequence[Term]) -> Fitted:
         from regfit.selection.least_squares import select_least_squares
@@ -106,6 +108,16 @@ class LeastSquares(Solver):
             solved,
             partial(_tests, moments, factor, covariance),
         )
+
+
+def _held_out(whole: Moments, folds: Sequence[Moments]) -> tuple[int, float, float]:
+    error, rank = 0.0, whole.factorise().rank
+    for fold in folds:
+        factor = whole.without(fold).factorise()
+        if factor.rank < rank:
+            raise DataError("the other rows cannot give every coefficient. Is a level in one fold alone?")
+        error += float(fold.squared_error(factor.slopes.hi))
+    return len(folds), error / float(whole.weight), whole.total_squares / float(whole.weight)
 
 
 def own_covariance(moments: Moments, factor: Cholesky) -> Covariance:

@@ -41,7 +41,7 @@ KIND = Kind(
         Option("--no-standardize", "Penalise raw coefficients.", needs=("a penalty",)),
     ),
     chosen_by=PENALTIES,
-    offers=("terms", "weights", "folds"),
+    offers=("terms", "weights"),
     keys="penalty",
     implies=_implied,
 )

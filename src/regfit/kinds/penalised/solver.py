@@ -77,6 +77,7 @@ class Penalised(Solver):
             "entry_order": _entry_order(names, lambdas, scaled if problem.l1_ratio else scaled[:0]),
             "path": ResultTable(path),
         }
+        fitted.held_out = lambda: (len(folds), errors[chosen], moments.total_squares / float(moments.weight))
         fitted.extras["penalty"] = record(penalty)
         fitted.panels.append(partial(_panels, fitted.extras["penalty"], scaled, names))
         return fitted
@@ -116,7 +117,12 @@ class Penalised(Solver):
         model = Model(KIND.name, formula, Scale(formula), self.level, {"": predictor})
         brief = (Column("statistics.r_squared", r_squared_name(formula)), Column("penalty.lambda_", "λ"))
         story = Story(
-            name.capitalize(), sum_of_terms, (brief[0].heading + " = {r_squared:near_one}",), brief, (_tell,)
+            name.capitalize(),
+            sum_of_terms,
+            (brief[0].heading + " = {r_squared:near_one}",),
+            brief,
+            (_tell,),
+            omits_zeros=True,
         )
         return Fitted(
             sample, model, int(moments.n), {"name": name} | baselines(moments), table, statistics, story

@@ -1,0 +1,43 @@
+"""A table with only the rows that pass --where, for callers that keep every cell."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from regfit.formula.conditions import Condition, needs_of, passing
+from regfit.formula.rows import Rows, Schema
+from regfit.numerics.double import Array
+from regfit.read.base import Block, Request, Table
+from regfit.read.fields import Levels
+
+T = TypeVar("T")
+
+
+class FilteredTable:
+    def __init__(self, table: Table, conditions: Sequence[Condition]) -> None:
+        self._table, self._conditions = table, conditions
+        self.columns, self.header, self.notices = table.columns, table.header, table.notices
+
+    def place(self, line: int) -> str:
+        return self._table.place(line)
+
+    def locate(self, line: int) -> tuple[str | None, int]:
+        return self._table.locate(line)
+
+    def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
+        parts, keys = needs_of(self._conditions)
+        schema = Schema(None, parts, [Levels(key, self.columns.find(key).kind == "number") for key in keys])
+        own, numbers, labels = schema.request(), len(request.numbers), len(request.labels)
+
+        def keeps(values: Array, codes: Array) -> Array:
+            rows = Rows(schema, values[numbers:], codes[labels:], np.zeros(values.shape[1], int))
+            return np.asarray(passing(self._conditions, rows) & ~np.isnan(rows.values).any(axis=0))
+
+        def take(block: Block) -> list[T]:
+            block = block.take(np.flatnonzero(keeps(block.numbers, block.codes)))
+            block = block._replace(numbers=block.numbers[:numbers], codes=block.codes[:labels])
+            return [work(block)] if len(block.lines) else []
+
+        both = Request([*request.numbers, *own.numbers], [*request.labels, *own.labels], True, keeps)
+        return (result for results in self._table.scan(both, take) for result in results)

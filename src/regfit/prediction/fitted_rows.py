@@ -1,0 +1,66 @@
+"""--show rows: each row that a fit used, with its fitted value and its influence."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from regfit.formula.roles import role_or
+from regfit.formula.rows import Rows
+from regfit.inference.residuals import Solved
+from regfit.model.predictor import Model
+from regfit.numerics.double import Array
+from regfit.read.base import Block
+from regfit.results.stream import RowBlock, RowStream
+from regfit.runtime.threads import ordered_map
+from regfit.sample.intake import Intake
+from regfit.sample.replay import Replay
+
+T = TypeVar("T")
+
+
+class FittedRows(RowStream):
+    def __init__(
+        self, intake: Intake, replay: Replay, fits: Mapping[str, tuple[Model, Solved | None]]
+    ) -> None:
+        """`fits` are by group, with the one key "" without --by."""
+        assert intake.cells is not None
+        self.table, self.header, self._cells = intake.table, intake.table.header, intake.cells
+        self._replay, self._fits, self._by = replay, fits, intake.formula.labels.get("by")
+        self.names = ["line", "fitted", "residual", "studentized", "leverage", "cooks_distance"]
+
+    def scan(self, finish: Callable[[RowBlock], T]) -> Iterator[T]:
+        pairs = zip(self._replay.stored(), self._cells, strict=True)
+        return ordered_map(lambda pair: finish(self._results(*pair)), pairs)
+
+    @np.errstate(all="ignore")
+    def _results(self, rows: Rows, block: Block) -> RowBlock:
+        results = np.full((5, rows.size), np.nan)
+        codes = rows.codes_of(self._by) if self._by else np.zeros(rows.size, int)
+        order = codes.argsort(kind="stable")
+        for members in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+            name = rows.schema.labels[self._by].names[codes[members[0]]] if self._by else ""
+            if name in self._fits:
+                found = _of_one_fit(rows.take(members), *self._fits[name])
+                results[: len(found), members] = found
+        lines = np.array([self.table.locate(line)[1] for line in rows.lines.tolist()])
+        return RowBlock(block, dict(zip(self.names, (lines, *results), strict=True)))
+
+
+def predicted_means(rows: Rows, model: Model) -> Array:
+    """On the scale of `Scale.observed`."""
+    return model.scale.to_mean(model.predictor.mean(rows) + role_or(rows, model.formula, "offset", 0.0))
+
+
+def _of_one_fit(rows: Rows, model: Model, solved: Solved | None) -> list[Array]:
+    if solved is None:
+        fitted = predicted_means(rows, model)
+        return [fitted, model.scale.observed(rows) - fitted]
+    own = solved.residuals(rows)
+    fitted = own.fitted if model.scale.has_normal_errors else predicted_means(rows, model)
+    leverage = solved.coordinates(own)[1]
+    standardised, df = solved.standardised(own, leverage), solved.n - solved.rank
+    # Where σ is estimated, it is estimated again without the row.
+    shrink = 1.0 if solved.known_sigma else np.sqrt((df - 1) / (df - standardised**2))
+    residuals = own.values if model.scale.has_normal_errors else model.scale.observed(rows) - fitted
+    return [fitted, residuals, standardised * shrink, leverage, solved.cooks_distance(standardised, leverage)]

@@ -1,0 +1,91 @@
+"""Data laid out across the page, and terms that name many columns."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from support import close, codes, lab_data, run, same_fit
+
+import regfit
+
+PLATE = "dose,WT,,,mut,,\n0,1.1,1.4,0.9,1.0,1.3,\n1,2.9,3.3,3.0,1.7,1.4,1.9\n2,5.2,4.7,5.1,2.2,2.3,1.8\n"
+
+
+@pytest.mark.parametrize("is_small", [True, False])
+def test_each_response_has_its_own_rows(is_small, small_blocks, write):
+    data = lab_data(n=300)
+    data.loc[::7, "a"] = np.nan
+    if not is_small:
+        small_blocks()
+    result = regfit.fit(write(data.to_csv(index=False)), "a..c", "w,g", where="f>1")
+    assert list(result.groups) == ["a", "b", "c"]
+    for name, fit in result.groups.items():
+        same_fit(fit, regfit.fit(data, name, "w,g", where="f>1"))
+        assert fit.response == name
+
+
+def test_many_responses_with_a_transform_and_groups():
+    random = np.random.default_rng(0)
+    data = {"x": random.normal(size=20), "g": ["p", "q"] * 10} | {
+        f"y{i}": random.gamma(3, size=20) for i in range(40)
+    }
+    result = regfit.fit(data, "log(y0..y39)", by="g")
+    assert len(result.groups) == 80 and result.groups["y7, q"].response == "log(y7)"
+    same_fit(result.groups["y7, q"], regfit.fit(data, "log(y7)", "x", where="g==q"))
+
+
+def test_stacked_replicates_are_the_long_table(write):
+    wide = pd.read_csv(write(PLATE), header=0, names=["dose", *range(6)])
+    long = wide.melt("dose").assign(line=lambda own: np.where(own.variable < 3, "WT", "mut"))
+    for y in ("WT,mut", "WT..mut", ["WT", "mut"]):
+        same_fit(regfit.fit("data.csv", y, "line*dose", stack="line"), regfit.fit(long, "value", "line*dose"))
+    assert "unused_replicates" in codes(regfit.fit("data.csv", "WT", "dose"))
+
+
+def test_numbers_as_headings_become_a_numeric_column(write):
+    write("tree,2001,2002,2004\na,9,7,4\nb,8,8,2\n")
+    fit = regfit.fit("data.csv", "2001..2004", "year", stack="year", where="year>2001")
+    close(fit.estimates["year"], (3 - 7.5) / 2)
+    assert "product_not_range" in codes(
+        regfit.fit({"1": [1, 2, 4], "3": [3, 1, 7], "y": [1, 0, 3]}, "y", "1:3")
+    )
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("a..g", "a + b + c + g"),
+        ("pairs(a,b,h)", "(a + b + h)**2"),
+        ("g/h", "g/h"),
+        ("factor(f)/g/h", "C(f)/g/h"),
+        ("I(a>5),I(f!=2)", "I(a>5) + I(f!=2)"),
+        ("g＊log（b）、I（a＞＝5）", "g*np.log(b) + I(a>=5)"),
+    ],
+)
+def test_terms(ours, theirs):
+    data = lab_data(n=300)
+    close(regfit.fit(data, "y", ours).statistics.log_likelihood, smf.ols(f"y ~ {theirs}", data).fit().llf)
+
+
+def test_a_dot_is_every_other_column_that_could_explain():
+    data = lab_data()[["y", "a", "g", "w", "c"]].assign(name=[f"plant {i}" for i in range(120)])
+    fit = regfit.fit(data, "y", ".", weights="w", exclude="c")
+    same_fit(fit, regfit.fit(data, "y", "a,g", weights="w"))
+    assert "name (different in every row)" in fit.notices[0].message
+
+
+def test_a_test_of_a_missing_value_is_missing():
+    saved = regfit.fit(lab_data(), "y", "I(a>5)")
+    assert np.isnan(regfit.predict(saved, {"a": [np.nan, 6]})["predicted"]).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("flags", "says"),
+    [
+        ("fit --y log(WT),mut", "same transform"),
+        ("select --y WT,mut", "--stack"),
+        ("fit --y WT --stack dose", "new column"),
+    ],
+)
+def test_refusals(flags, says):
+    assert says in run(*flags.split(), stdin=PLATE.encode(), status=2).err
