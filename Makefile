@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint docs bench clean
 
 demo: .venv/has-regfit
 	$(BIN)/regfit fit sample_data/cherry_blossom.csv --y bloom_doy --x temp_feb,temp_mar
@@ -16,6 +16,10 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/has-dev
+	$(BIN)/python tests/cli/manual.py
+	$(BIN)/python tests/cli/combinations.py
+
 bench: .venv/has-bench
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -28,6 +32,10 @@ clean:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/has-dev .venv/has-bench: .venv/has-%: .venv/has-regfit
+.venv/has-dev .venv/has-docs: .venv/has-dev
+	$(BIN)/python tests/cli/manual.py
+	$(BIN)/python tests/cli/combinations.py
+
+bench: .venv/has-%: .venv/has-regfit
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@

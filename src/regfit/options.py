@@ -81,6 +81,12 @@ def line_range(options: Options) -> tuple[int, int | None]:
     return _line_range(options.get("lines", "")) or (options.get("header_line", 1), None)
 
 
+def plot_size(text: str) -> tuple[float, float] | None:
+    match = re.fullmatch(r"(\d{2,3}(?:\.\d+)?) ?[xX×] ?(\d{2,3}(?:\.\d+)?)(?: ?mm)?", str(text))
+    wide, high = map(float, match.groups()) if match else (0.0, 0.0)
+    return (wide, high) if 30 <= min(wide, high) <= max(wide, high) <= 600 else None
+
+
 FOLDED = "a penalty of auto or 1se"
 _LEVEL: Rule = (lambda value: 0 < as_number(value) < 1, "between 0 and 1, such as 0.95")
 WHERE = Option(
@@ -174,6 +180,15 @@ FILES = (
     ),
     Option("--save MODEL", "Write the model for predict."),
     Option("--plot FILE", "Draw to a .png, .svg or .pdf, or - for the terminal."),
+    Option("--xlabel TEXT", "The plot's x label.", needs=("plot",)),
+    Option("--ylabel TEXT", "The plot's y label.", needs=("plot",)),
+    Option("--title TEXT", "The plot's title. Default: none.", needs=("plot",)),
+    Option(
+        "--size WxH",
+        "The plot's size in mm, such as 85x60.",
+        rule=(lambda value: bool(plot_size(value)), "WIDTHxHEIGHT in mm, each from 30 to 600, such as 85x60"),
+        needs=("plot",),
+    ),
 )
 PREDICTION = (
     WHERE,

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import manual
 import pytest
 from cases import COMMANDS, arguments
 from combinations import combinations
@@ -38,14 +39,19 @@ def shell():
     return shell
 
 
-@pytest.mark.parametrize("page", ["README.md", "tutorial.md"])
-def test_commands(shell, page):
-    assert "extrapolated" in shell("\n".join(blocks(page, "sh")))
+def test_the_readmes_commands(shell):
+    assert "extrapolated" in shell("\n".join(blocks("README.md", "sh")))
 
 
-def test_the_readme_shows_real_output(shell):
-    command, output = blocks("README.md", "console")[0].split("\n", 1)
-    assert shell(command.removeprefix("$ ")) == output
+@pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.name)
+def test_outputs_and_figures_are_real(page):
+    """`make docs` writes them again."""
+    assert manual.with_real_outputs(page.read_text(), Path.cwd()) == page.read_text()
+    for name in re.findall(r"figures/(\w+\.svg)", page.read_text()):
+        drawn, shown = (
+            re.findall(">([^<]+)</text>", path.read_text()) for path in (Path(name), manual.FIGURES / name)
+        )
+        assert drawn and sorted(drawn) == sorted(shown)
 
 
 def test_the_makefile_recipe(shell):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from regfit.errors import UsageError
 from regfit.inference.fitted import Fitted
@@ -11,9 +11,6 @@ from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit
 from regfit.runtime.files import check_target, write_atomically
 from regfit.sample.sample import Sample
-
-if TYPE_CHECKING:
-    from regfit.results.panels import Panel
 
 Result = TypeVar("Result", Fit, GroupedFit)
 
@@ -38,37 +35,28 @@ def check_targets(options: Options, in_use: list[str]) -> None:
         if _suffix(plot) not in PLOT_FORMATS:
             raise UsageError("--plot takes a file ending in .png, .svg or .pdf, or - for the terminal.")
         check_target(plot, in_use)
+    elif "size" in options:
+        raise UsageError("--size cannot be used with --plot -.")
 
 
 def write_files(result: Result, sample: Sample, plotted: Sequence[Fitted], options: Options) -> Result:
-    if (plot := options.get("plot")) == "-":
-        from regfit.report.plots.braille import drawing
+    if "plot" in options:
+        from regfit.report.plots.choice import panels_of
 
-        result = result._replace(drawing=drawing(_panels(result, sample, plotted)))
-    elif plot is not None:
-        from regfit.report.plots.picture import picture
+        panels, notices = panels_of(result, sample, plotted, options)
+        if options["plot"] == "-":
+            from regfit.report.plots.braille import drawing
 
-        content, warnings = picture(_panels(result, sample, plotted), _suffix(plot))
-        write_atomically(plot, [content])
-        result = result._replace(notices=result.notices + warnings)
+            result = result._replace(drawing=drawing(panels, options.get("title")))
+        else:
+            from regfit.report.plots.picture import picture
+
+            content, faults = picture(panels, _suffix(options["plot"]), options)
+            write_atomically(options["plot"], [content])
+            notices += faults
+        result = result._replace(notices=result.notices + notices)
     if "save" in options:
         from regfit.prediction.model_file import save
 
         save(result, options["save"])
     return result
-
-
-def _panels(result: Fit | GroupedFit, sample: Sample, plotted: Sequence[Fitted]) -> "list[Panel]":
-    """The picture of the fit, among those that its kind and analyses add. Groups share the latter."""
-    from regfit.report.plots.scatter import POINTS, fit_panel
-
-    added: dict[str, Panel] = {}
-    for fitted in plotted:
-        points = max(POINTS * fitted.sample.rows.size // sample.rows.size, 1)
-        for panel in (panel for make in fitted.panels for panel in make(points)):
-            if earlier := added.get(panel.title):
-                panel = earlier._replace(series=earlier.series + panel.series, marks=())
-            if isinstance(result, Fit) or not panel.leads:
-                added[panel.title] = panel
-    panels = [fit_panel(sample.rows, result.model), *added.values()]
-    return sorted(panels, key=lambda panel: not panel.leads)

@@ -6,23 +6,30 @@ import numpy as np
 
 from regfit.numerics.double import Array
 
+AxisKind = Literal["linear", "log", "date"]  # a date is days since 1970
+
 
 class Series(NamedTuple):
-    kind: Literal["points", "line", "band", "guide"]
+    kind: Literal["points", "line", "band", "means", "guide"]
     x: Array
-    y: Array  # a band has two rows
-    colour: int = 0
+    y: Array  # a band has two rows; means have three, with their intervals
+    look: int = 0  # stands for a colour, a marker and a line style
     label: str = ""
 
 
 class Panel(NamedTuple):
-    title: str
+    title: str  # shown only where there are several panels
     x_label: str
     y_label: str
     series: list[Series]
     marks: tuple[tuple[float, float, str], ...] = ()
-    x_ticks: tuple[str, ...] = ()  # for x = 0, 1, 2…
+    x_ticks: tuple[tuple[float, str], ...] = ()
     leads: bool = False  # it goes before the picture of the fit
+    x_kind: AxisKind = "linear"
+    y_kind: AxisKind = "linear"
+    zero_at: float | None = None  # where zero stands on a log axis, left of a break
+    caption: tuple[str, ...] = ()  # phrases, such as those of an equation
+    shares: str = ""  # the axes, x or y, that it has in common with the others of the fit's own panels
 
 
 def ends(values: Array) -> Array:

@@ -186,4 +186,6 @@ def _panels(choice: Choice, _points: int) -> list[Panel]:
         ticks = [str(rank + 1) for rank in range(len(values))]
     x, y = np.arange(len(values), dtype=float), np.array(values)
     series = [Series("line", x, y), Series("points", x, y)]
-    return [Panel(title, label, CRITERIA[choice.criterion], series, x_ticks=tuple(ticks), leads=True)]
+    return [
+        Panel(title, label, CRITERIA[choice.criterion], series, x_ticks=tuple(enumerate(ticks)), leads=True)
+    ]

@@ -23,7 +23,7 @@ from regfit.results.table import Column, ResultTable, joined
 LONG_TABLE = 28  # comparisons: past this the letters say it better
 
 
-def _keys(text: str, columns: Columns) -> tuple[list[str], list[str]]:
+def factor_keys(text: str, columns: Columns) -> tuple[list[str], list[str]]:
     """Of the factors that are compared, and of those within whose levels they are."""
     compared, _, within = (text, "", "") if text in columns else text.replace("｜", "|").partition("|")
     return list(parse_label(compared, columns).parts), list(
@@ -33,7 +33,7 @@ def _keys(text: str, columns: Columns) -> tuple[list[str], list[str]]:
 
 def default_terms(options: Options, columns: Columns) -> list[str]:
     """Without --x, the factors that are named, crossed."""
-    found = [columns.find(key) for keys in _keys(options["compare"], columns) for key in keys]
+    found = [columns.find(key) for keys in factor_keys(options["compare"], columns) for key in keys]
     terms = [
         f"@{each.position + 1}" if each.kind == "text" else f"factor(@{each.position + 1})" for each in found
     ]
@@ -43,7 +43,7 @@ def default_terms(options: Options, columns: Columns) -> list[str]:
 def run(fitted: Fitted, options: Options) -> None:
     assert fitted.estimates is not None
     columns, factors = fitted.sample.columns, fitted.model.formula.factors
-    compared, within = _keys(options["compare"], columns)
+    compared, within = factor_keys(options["compare"], columns)
     if len({*compared, *within}) < len(compared + within):
         raise UsageError(f"--compare {quoted(options['compare'])} names a factor twice.")
     for key in (key for key in compared + within if key not in factors):

@@ -1,1 +1,1 @@
-"""Plots: `scatter` makes the panel of any fit, and `picture` and `braille` draw panels."""
+"""Plots: `choice` picks the panels that suit a fit, and `picture` and `braille` draw them."""

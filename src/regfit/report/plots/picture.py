@@ -1,90 +1,121 @@
-"""Panels as a PNG, SVG or PDF, through matplotlib."""
+"""Panels as a PNG, SVG or PDF that a journal takes, through matplotlib."""
 
 import io
+import logging
+import math
+import os
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
-import matplotlib
-from matplotlib import font_manager
-from matplotlib.figure import Figure
-
 from regfit.errors import Notice, visible
+from regfit.options import Options, plot_size
 from regfit.results.panels import Panel
+from regfit.results.styles import width
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart, and three more
-COLOURS = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#CC79A7",
-    "#E69F00",
-    "#56B4E9",
-    "#000000",
-    "#882255",
-    "#999933",
-    "#777777",
-)
-JAPANESE_FONTS = (
-    *("Noto Sans CJK JP", "Noto Sans JP", "Hiragino Sans", "Yu Gothic", "Meiryo", "MS Gothic"),
-    *("IPAexGothic", "IPAGothic", "TakaoGothic", "VL Gothic"),
-)
+INCH = 25.4
 _NO_DATE: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_SETTINGS: Any = {
+    "font.family": ["DejaVu Sans", "IPAexGothic", "sans-serif"],
+    "text.parse_math": False,
+    "svg.fonttype": "none",  # text stays text
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "regfit",  # the same input gives the same bytes
+    "timezone": "UTC",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": "medium",
+    "axes.titlelocation": "left",
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+}
 
 
-def picture(panels: list[Panel], format: str) -> tuple[bytes, list[Notice]]:
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    settings: Any = {
-        "font.family": ["DejaVu Sans", *(name for name in JAPANESE_FONTS if name in installed)],
-        "text.parse_math": False,
-        "text.usetex": False,
-        "svg.hashsalt": "regfit",  # the same input gives the same bytes
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-    }
+@contextmanager
+def _own_settings() -> Iterator[None]:
+    """The user's backend and matplotlibrc are for their own plots. Both are left as they were."""
+    backend = None if "matplotlib" in sys.modules else os.environ.pop("MPLBACKEND", None)
+    logger = logging.getLogger("matplotlib")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        import matplotlib
+
+        with suppress(ValueError):  # a notebook's backend may not be installed beside regfit
+            matplotlib.rcParams.update({"backend": backend} if backend else {})
+        with matplotlib.rc_context():
+            import matplotlib_fontja  # noqa: F401  # it registers IPAexGothic
+
+            matplotlib.rcdefaults()
+            matplotlib.rcParams.update(_SETTINGS)
+            yield
+    finally:
+        logger.setLevel(level)
+        os.environ.update({"MPLBACKEND": backend} if backend else {})
+
+
+def picture(panels: list[Panel], format: str, options: Options) -> tuple[bytes, list[Notice]]:
     content = io.BytesIO()
-    with matplotlib.rc_context(settings), warnings.catch_warnings(record=True) as caught:
+    with _own_settings(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        across = min(len(panels), 2)
-        down = -(-len(panels) // across)
-        figure = Figure(figsize=(1 + 5.2 * across, 0.4 + 4 * down), layout="constrained")
-        for position, panel in enumerate(panels, 1):
-            _draw(figure.add_subplot(down, across, position), panel)
-        figure.savefig(content, format=format, dpi=150, metadata=_NO_DATE[format])
-    notices = []
-    if any("missing from" in str(warning.message) for warning in caught):
-        notices.append(
-            Notice(
-                "missing_font",
-                "Some labels have characters that no known font here has. Install Noto Sans CJK.",
-            )
+        _figure(panels, options).savefig(content, format=format, dpi=300, metadata=_NO_DATE[format])
+    faults = {
+        "missing from": Notice("missing_font", "Some labels have characters that regfit's fonts lack."),
+        "collapsed": Notice("crowded_plot", "The plot is too small for its labels. Give a larger --size."),
+    }
+    said = " ".join(str(warning.message) for warning in caught)
+    return content.getvalue(), [notice for words, notice in faults.items() if words in said]
+
+
+def _figure(panels: list[Panel], options: Options) -> Any:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    from regfit.report.plots.axes import draw, wrapped
+
+    count, size = len(panels), plot_size(options.get("size", ""))
+    wide = size[0] if size else 120 if count == 1 else 180
+    across = min(count if count <= 3 else math.ceil(math.sqrt(count)), max(int(wide / 28), 1))
+    down = -(-count // across)
+    high = size[1] if size else 85 if count == 1 else 14 + down * min(0.75 * wide / across, 62)
+    points = matplotlib.rcParams["font.size"] = 9 if wide / across > 100 else 8 if wide / across > 50 else 6.5
+    letters = wide / (0.6 * points * INCH / 72)  # how many fit across the figure
+    figure = Figure(figsize=(wide / INCH, high / INCH), layout="constrained")
+    firsts: dict[str, Any] = {}
+    is_grid = all(panel.shares for panel in panels)
+    legends: list[dict[str, Any]] = []
+    for i, panel in enumerate(panels):
+        axes = figure.add_subplot(
+            down, across, i + 1, **{f"share{own}": firsts.get(own) for own in panel.shares}
         )
-    return content.getvalue(), notices
+        firsts = dict.fromkeys(panel.shares, axes) | firsts
+        legends.append(
+            draw(axes, panel if count > 1 else panel._replace(title=""), letters / across - 8 / across - 2)
+        )
+        if is_grid and i % across and panel.y_label == panels[0].y_label:
+            axes.set_ylabel("")
+            axes.tick_params("y", which="both", labelleft="y" not in panel.shares)
+        if is_grid and "x" in panel.shares and i + across < count:
+            axes.set_xlabel("")
+            axes.tick_params("x", which="both", labelbottom=False)
+    _add_legends(figure, legends, letters)
+    if "title" in options:
+        figure.suptitle(wrapped(str(options["title"]).split(" "), letters * 0.8))
+    return figure
 
 
-def _draw(axes: Any, panel: Panel) -> None:
-    legend = []
-    for kind, x, y, number, label in panel.series:
-        colour = COLOURS[number % len(COLOURS)]
-        if kind == "band":
-            handle = axes.fill_between(x, *y, color=colour, alpha=0.18, linewidth=0)
-        elif kind == "points":
-            is_crowded = len(x) > 300
-            handle = axes.scatter(
-                x, y, color=colour, s=6 if is_crowded else 22, alpha=0.4 if is_crowded else 0.8, linewidths=0
-            )
-        else:
-            (handle,) = (
-                axes.plot(x, y, color=colour)
-                if kind == "line"
-                else axes.plot(x, y, "--", color="#888888", linewidth=1)
-            )
-        if label:
-            legend.append((handle, visible(label)))
-    for x_value, y_value, text in panel.marks:
-        axes.annotate(text, (x_value, y_value), xytext=(4, 3), textcoords="offset points", fontsize=8)
-    if 0 < len(panel.x_ticks) <= 30:
-        slant = {"rotation": 40, "ha": "right"} if max(map(len, panel.x_ticks)) > 3 else {}
-        axes.set_xticks(range(len(panel.x_ticks)), list(map(visible, panel.x_ticks)), **slant)
-    axes.set(title=panel.title, xlabel=visible(panel.x_label), ylabel=visible(panel.y_label))
-    if legend:
-        axes.legend(*zip(*legend, strict=True), frameon=False, fontsize=9)
+def _add_legends(figure: Any, legends: list[dict[str, Any]], letters: float) -> None:
+    """One below the panels, where it covers no data, unless they need different ones."""
+    different = {tuple(own): own for own in legends if own}
+    if len(different) == 1:
+        (entries,) = different.values()
+        columns = max(min(len(entries), int(letters / (max(map(width, entries)) + 7))), 1)
+        figure.legend(
+            entries.values(), list(map(visible, entries)), loc="outside lower center", ncols=columns
+        )
+        return
+    for axes, entries in zip(figure.axes, legends, strict=True):
+        if entries:
+            axes.legend(entries.values(), list(map(visible, entries)), fontsize="small")

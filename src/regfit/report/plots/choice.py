@@ -1,0 +1,106 @@
+"""Which panels a result gets."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+
+from regfit.analyses.compare.analysis import factor_keys
+from regfit.errors import Notice
+from regfit.formula.rows import join
+from regfit.inference.fitted import Fitted
+from regfit.options import Options
+from regfit.report.plots import effects
+from regfit.report.plots.curves import curves
+from regfit.report.plots.treatments import treatments
+from regfit.report.plots.view import MAX_SERIES, View
+from regfit.results.fit import Fit
+from regfit.results.grouped import GroupedFit
+from regfit.results.panels import Panel, ends
+from regfit.sample.replay import Replay
+from regfit.sample.sample import Sample
+
+POINTS = 3000
+MAX_GROUPS = 36
+_LIKE_SIZE = 4  # responses share a y axis if none would fill less than this fraction of it
+
+
+def panels_of(
+    result: Fit | GroupedFit, sample: Sample, analysed: Sequence[Fitted], options: Options
+) -> tuple[list[Panel], list[Notice]]:
+    """The picture of the fit, among those that its kind and analyses add. Groups share the latter."""
+    added: dict[str, Panel] = {}
+    for fitted in analysed:
+        points = max(POINTS * fitted.sample.rows.size // sample.rows.size, 1)
+        for panel in (panel for make in fitted.panels for panel in make(points)):
+            if earlier := added.get(panel.title):
+                panel = earlier._replace(series=earlier.series + panel.series, marks=())
+            if isinstance(result, Fit) or not panel.leads:
+                added[panel.title] = panel
+    notices = []
+    if isinstance(result, Fit):
+        own, size = (
+            _of_one_fit(View(result, sample.rows.some(POINTS)), options, "diagnostics" not in options),
+            sample.rows.size,
+        )
+    else:
+        own, size = _of_groups(result, sample, options)
+        if len(result.groups) > MAX_GROUPS:
+            notices.append(
+                Notice(
+                    "groups_not_drawn", f"The plot shows the first {MAX_GROUPS} groups. Choose with --where."
+                )
+            )
+    if size > POINTS:
+        notices.append(
+            Notice("plot_sampled", f"The plot shows about {POINTS:,} of {size:,} rows; its curves use all.")
+        )
+    labels = {
+        name: str(options[key])
+        for name, key in (("x_label", "xlabel"), ("y_label", "ylabel"))
+        if key in options
+    }
+    own = [panel._replace(**labels) for panel in own]  # type: ignore[arg-type]
+    return sorted([*own, *added.values()], key=lambda panel: not panel.leads), notices
+
+
+def _of_one_fit(view: View, options: Options, has_room: bool) -> list[Panel]:
+    formula, keys = view.formula, list(view.formula.factors)
+    if view.fit.means and "slope" not in options:
+        assert view.rows.schema.table is not None
+        return [treatments(view, *factor_keys(options["compare"], view.rows.schema.table.columns))]
+    if keys and not formula.leaves:
+        is_paired = len(keys) > 1 and len(view.predictor.levels[keys[0]]) <= MAX_SERIES
+        return [treatments(view, keys[:1], keys[1:]) if is_paired else treatments(view, keys, [])]
+    if len(formula.leaves) == 1 and "offset" not in formula.roles and len(view.cells(keys)) <= MAX_SERIES:
+        return [curves(view)]
+    is_drawable = has_room and len(formula.leaves) <= effects.MAX_LEAVES
+    return (effects.partial_effects(view) if is_drawable else []) or [effects.against_fitted(view)]
+
+
+def _of_groups(result: GroupedFit, sample: Sample, options: Options) -> tuple[list[Panel], int]:
+    """Also how many rows they stand for."""
+    fits = dict(
+        islice(((name, fit) for name, fit in result.groups.items() if isinstance(fit, Fit)), MAX_GROUPS)
+    )
+    key, names = sample.formula.labels["by"], list(fits)
+    blocks = (rows.take(rows.level_index(key, names) >= 0) for rows in sample.rows.stored())
+    replay = Replay(sample.rows.schema, (rows for rows in blocks if rows.size))
+    rows = replay.some(POINTS)
+    places, panels = rows.level_index(key, names), []
+    for i, (name, fit) in enumerate(fits.items()):
+        own = rows.take(places == i)
+        if own.size < min(fit.n, 10):  # a small group beside large ones
+            own = join([block.take(block.level_index(key, [name]) == 0) for block in replay.stored()]).take(
+                slice(POINTS)
+            )
+        (panel,) = _of_one_fit(View(fit, own), options, has_room=False)
+        panels.append(
+            panel._replace(
+                title=name, caption=(name + ":", *panel.caption) if fit.method.curve and panel.caption else ()
+            )
+        )
+    spans = [ends(np.concatenate([each.y.ravel() for each in panel.series])) for panel in panels]
+    is_alike = not result.groups.responses or _LIKE_SIZE * min(map(np.ptp, spans)) >= np.ptp(spans)
+    has_one_x = len({(panel.x_ticks, panel.x_kind, panel.zero_at) for panel in panels}) == 1
+    return [panel._replace(shares="x" * has_one_x + "y" * bool(is_alike)) for panel in panels], replay.size

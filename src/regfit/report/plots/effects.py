@@ -1,0 +1,60 @@
+"""Each predictor's partial effect: the others are held,
+numbers at their means and factors at their baselines."""
+
+import numpy as np
+
+from regfit.numerics.double import Array
+from regfit.report.plots.curves import along
+from regfit.report.plots.treatments import spread
+from regfit.report.plots.view import MAX_SERIES, View
+from regfit.results.panels import Panel, Series, ends
+
+MAX_PANELS = 12
+MAX_LEAVES = 200  # past this the effects cost more than the fit
+
+
+def partial_effects(view: View) -> list[Panel]:
+    """The largest, in the model's order. Points are the effect plus each row's residual."""
+    rows, formula, scale = view.rows, view.formula, view.scale
+    residuals = scale.observed(rows) - view.predictor.mean(rows) if scale.has_normal_errors else None
+
+    def codes_varying(keys: list[str]) -> Array:
+        codes = rows.codes.copy()
+        for key, levels in view.predictor.levels.items():
+            if key not in keys:
+                codes[rows.schema.label_slots[key]] = rows.schema.labels[key].code(levels[0])
+        return codes
+
+    found = []
+    for leaf in formula.leaves:
+        terms = [term for term in formula.terms if any(leaf in part.base.leaves() for part in term.numerics)]
+        keys = list(dict.fromkeys(factor.key for term in terms for factor in term.factors))
+        keys = keys if len(view.cells(keys)) <= MAX_SERIES else []
+        codes = codes_varying(keys)
+        effect = view.predictor.mean(view.at({leaf: rows.of(leaf)}, codes))
+        y = None if residuals is None else view.shown(effect + residuals)
+        found.append((np.ptp(ends(effect)), along(view, leaf, keys, codes, y)))
+    for key, factor in formula.factors.items():
+        held, series, ticks = view.at({}, codes_varying([key])), [], []
+        effect = view.predictor.mean(held)
+        for x, ((level,), members) in enumerate(view.cells([key]).items()):
+            if residuals is not None:
+                series.append(
+                    Series("points", x + spread(len(members)), view.shown(effect + residuals)[members])
+                )
+            series.append(
+                Series("means", np.array([x]), view.band(held.take(members[:1]), view.offsets().mean()))
+            )
+            ticks.append((x, level))
+        found.append((np.ptp(ends(effect)), view.panel(factor.name, series)._replace(x_ticks=tuple(ticks))))
+    largest = sorted(range(len(found)), key=lambda i: -found[i][0])[:MAX_PANELS]
+    return [found[i][1]._replace(shares="y") for i in sorted(largest) if found[i][0]]
+
+
+def against_fitted(view: View) -> Panel:
+    fitted = view.band(view.rows, view.offsets())[0]
+    panel = view.panel(
+        "fitted",
+        [Series("guide", ends(fitted), ends(fitted)), Series("points", fitted, view.observed(view.rows))],
+    )
+    return panel._replace(x_kind=panel.y_kind)
