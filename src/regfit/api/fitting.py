@@ -154,7 +154,14 @@ class _Call:
         if self.intake.cells:
             from regfit.prediction.fitted_rows import FittedRows
 
-            result = result._replace(rows=FittedRows(self.intake, self.sample.rows, self._solved))
+            result = result._replace(
+                rows=FittedRows(
+                    self.intake,
+                    self.sample.rows,
+                    self._solved,
+                    "na" not in self.options and not self.options.get("stack") and not self.responses,
+                )
+            )
         elif "show" in self.options:
             (result if isinstance(result, Fit) else result.first).table(
                 self.options["show"]

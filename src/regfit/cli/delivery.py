@@ -19,6 +19,9 @@ OPTIONS = (
 )
 
 
+_SPELT = {"None": "NA", "True": "true", "False": "false"}
+
+
 class Delivery:
     def __init__(self, options: dict[str, Any], default: str, in_use: Sequence[str]) -> None:
         """Takes its own options out of `options`, and checks them before any work is done."""
@@ -52,5 +55,5 @@ class Delivery:
 
 def number_lines(rows: Iterable[Iterable[Any]]) -> bytes:
     """For --get."""
-    lines = ("\t".join("NA" if value is None else visible(str(value)) for value in row) for row in rows)
+    lines = ("\t".join(_SPELT.get(repr(value)) or visible(str(value)) for value in row) for row in rows)
     return "".join(line + "\n" for line in lines).encode()

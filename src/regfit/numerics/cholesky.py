@@ -79,16 +79,28 @@ def factorise(gram: DD, magnitudes: Array, has_ones: bool, exact_if_cheap: bool 
 def plain_factor(gram: Array, magnitudes: Array) -> tuple[Cholesky, Array]:
     """The float64 factor, and whether it can be trusted."""
     try:
-        r = _cholesky(gram)
+        is_shared = gram.ndim == 3 and (gram[:, :-1, :-1] == gram[0, :-1, :-1]).all()
+        r, inverse = _bordered(gram) if is_shared else (own := _cholesky(gram), _triangular_inverse(own))
     except np.linalg.LinAlgError:
-        r = np.full(gram.shape, np.nan)
-    inverse = _triangular_inverse(r)
+        r = inverse = np.full(gram.shape, np.nan)
     inflation = (inverse**2).sum(axis=-1)
     above_rounding = (diagonal(gram) > 0) & (inflation * magnitudes * ROUNDED_INPUT**2 < 1e-3)
     root = inverse[..., :-1, :-1]
     slopes = -inverse[..., :-1, -1] * r[..., -1:, -1]
     factor = Cholesky(r, DD(root), DD(slopes), np.zeros(slopes.shape, bool), np.zeros(root.shape))
     return factor, is_safe(gram, inflation) & above_rounding.all(axis=-1)
+
+
+def _bordered(gram: Array) -> tuple[Array, Array]:
+    """The factors and their inverses, for a stack that differs only in the response:
+    one factorisation serves."""
+    r, inverse = np.zeros((2, *gram.shape))
+    r[:, :-1, :-1] = shared = _cholesky(gram[0, :-1, :-1])
+    inverse[:, :-1, :-1] = root = _triangular_inverse(shared)
+    r[:, :-1, -1] = effects = gram[:, :-1, -1] @ root
+    r[:, -1, -1] = np.sqrt(gram[:, -1, -1] - (effects**2).sum(axis=1))
+    inverse[:, :, -1] = np.column_stack([-effects @ root.T, np.ones(len(gram))]) / r[:, -1:, -1]
+    return r, inverse
 
 
 def _cholesky(gram: Array) -> Array:

@@ -21,12 +21,15 @@ T = TypeVar("T")
 
 class FittedRows(RowStream):
     def __init__(
-        self, intake: Intake, replay: Replay, fits: Mapping[str, tuple[Model, Solved | None]]
+        self, intake: Intake, replay: Replay, fits: Mapping[str, tuple[Model, Solved | None]], is_plain: bool
     ) -> None:
-        """`fits` are by group, with the one key "" without --by."""
+        """`fits` are by group, with the one key "" without --by. `is_plain`: --na makes no text missing."""
         assert intake.cells is not None
         self.table, self.header, self._cells = intake.table, intake.table.header, intake.cells
         self._replay, self._fits, self._by = replay, fits, intake.formula.labels.get("by")
+        self.has_only_numbers = (
+            len(intake.schema.leaves) == len(self.header) and not intake.schema.labels and is_plain
+        )
         self.names = ["line", "fitted", "residual", "studentized", "leverage", "cooks_distance"]
 
     def scan(self, finish: Callable[[RowBlock], T]) -> Iterator[T]:
@@ -43,7 +46,8 @@ class FittedRows(RowStream):
             if name in self._fits:
                 found = _of_one_fit(rows.take(members), *self._fits[name])
                 results[: len(found), members] = found
-        lines = np.array([self.table.locate(line)[1] for line in rows.lines.tolist()])
+        first = int(rows.lines[0])  # a block comes from one file
+        lines = rows.lines - first + self.table.locate(first)[1]
         return RowBlock(block, dict(zip(self.names, (lines, *results), strict=True)))
 
 

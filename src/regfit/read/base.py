@@ -46,6 +46,10 @@ class Block(NamedTuple):
     as_csv: bytes | None = None  # the same as UTF-8 CSV, a line a row, where that costs nothing
 
     def take(self, rows: Array) -> "Block":
+        """`rows` are positions, in order."""
+        if len(rows) == len(self.lines):
+            return self
+
         def cells() -> list[Sequence[str]]:
             return list(map(self.cells().__getitem__, rows.tolist()))
 

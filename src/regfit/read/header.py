@@ -103,7 +103,10 @@ def uncommented(row: Row) -> Row:
 
 
 def hits(row: Row, wanted: set[str]) -> int:
-    return len(wanted.intersection(fold(cell) for cell in row.cells if len(cell) < 500))
+    numeric = set("-0123456789").difference(name[:1] for name in wanted)  # most cells, and they cannot match
+    return len(
+        wanted.intersection(fold(cell) for cell in row.cells if cell[:1] not in numeric and len(cell) < 500)
+    )
 
 
 def _read(samples: Iterator[list[Row]], delimiter: str, wanted: set[str], options: Options) -> Reading:

@@ -58,10 +58,10 @@ def table_lines(table: ResultTable, verbatim: bool) -> list[bytes]:
         return text(value) if isinstance(value, str) else orjson.dumps(value).replace(b"null", b"")
 
     columns = []
-    for are_floats, run in groupby(
-        table.data.values(), lambda own: isinstance(own, np.ndarray) and own.dtype == float
+    for kind, run in groupby(
+        table.data.values(), lambda own: own.dtype.kind if isinstance(own, np.ndarray) else "O"
     ):
-        if are_floats:
+        if kind in "fi":
             columns.append(csv_numbers(np.column_stack(list(run))))
         else:
             lists = (own.tolist() if isinstance(own, np.ndarray) else own for own in run)

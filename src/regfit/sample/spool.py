@@ -20,7 +20,10 @@ class Spool:
 
     @staticmethod
     def packed(block: Block) -> bytes:
-        return pickle.dumps((block.lines, block.as_csv or block.cells()))
+        text = block.as_csv
+        return pickle.dumps(
+            (block.lines, text if text and len(text.splitlines()) == len(block.lines) else block.cells())
+        )
 
     def append(self, packed: bytes) -> None:
         self._file.write(packed)

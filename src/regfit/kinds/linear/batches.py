@@ -101,6 +101,9 @@ def solve_together(sample: Sample, wave: Wave, level: float) -> Iterator[tuple[l
 
 
 def _summarise(rows: Rows, is_real: Array, formula: Formula, design: Design, exact: bool) -> Moments:
+    if not exact and len(is_real) > 1 and _differ_only_in_response(rows, is_real, formula):
+        return _summarise_responses(rows, is_real, formula, design)
+
     def by_group(values: Array) -> Array:
         return values.reshape(-1, *is_real.shape).swapaxes(0, 1)
 
@@ -125,6 +128,33 @@ def _summarise(rows: Rows, is_real: Array, formula: Formula, design: Design, exa
     leaves = rows.values[leaf_slots(rows, formula)].reshape(len(formula.leaves), *is_real.shape)
     ranges = np.stack([leaves.min(axis=-1).T, leaves.max(axis=-1).T], axis=1)
     return Moments(formula, design, origin, gram, counts.sum(axis=1), logs, ranges)
+
+
+def _differ_only_in_response(rows: Rows, is_real: Array, formula: Formula) -> bool:
+    given = [
+        *(rows.of(part.base) for part in (*formula.predictors, *formula.roles.values())),
+        *map(rows.codes_of, formula.factors),
+    ]
+    return bool(is_real.all()) and all(
+        (own.reshape(is_real.shape) == own[: is_real.shape[1]]).all() for own in given
+    )
+
+
+def _summarise_responses(rows: Rows, is_real: Array, formula: Formula, design: Design) -> Moments:
+    """The first group's moments serve for all, with each one's own response."""
+    first = rows.take(slice(is_real.shape[1]))
+    one = _summarise(first, is_real[:1], formula, design, exact=False)
+    origin, gram, n, logs, ranges = (
+        own.repeat(len(is_real), axis=0)
+        for own in (one.origin, one.gram.hi, one.n, one.log_weights, one.ranges)
+    )
+    y, weights = response(rows, formula).reshape(is_real.shape), total_weights(first, formula)
+    origin[:, -1] = y.mean(axis=1) * design.intercept
+    y = y - origin[:, -1:]
+    weighted = y if weights is None else y * weights
+    gram[:, -1] = gram[:, :, -1] = weighted @ (design.matrix(first).expanded() - origin[0, :, None]).T
+    gram[:, -1, -1] = np.einsum("gn,gn->g", weighted, y)
+    return Moments(formula, design, origin, DD(gram), n, logs, ranges)
 
 
 def _factorise(moments: Moments, exact: bool) -> tuple[Cholesky, Array]:
