@@ -63,10 +63,7 @@ BARE_R = Peer("bare Rscript lm", "Rscript -e 'x <- lm(mpg ~ wt, mtcars)'", False
 FIT = "fit {} --y y --format csv"
 SUBSETS = "select {} --y y --method all-subsets --format json"
 TEN = ",".join(f"x{j}" for j in range(1, 11))
-SEARCHES = {f"seed {seed}": {"seed": seed} for seed in (1, 2, 3)} | {
-    "noise": {"kind": "noise"},
-    "correlation 0.9": {"correlation": 0.9},
-}
+SEARCHES = {"signal": {"seed": 1}, "noise": {"kind": "noise"}, "correlation 0.9": {"correlation": 0.9}}
 MESSES = ("clean", "crlf", "quoted", "missing", "title", "cp932", "semicolons")
 
 
@@ -204,6 +201,31 @@ CASES = [
         lambda output: json.load(output)["penalty"]["cv_error"],
         [Peer("LassoCV", f"{PYTHON} sklearn_lasso {{}}"), Peer("cv.glmnet", f"{R} glmnet {{}}")],
         0.01,  # each draws its own folds
+    ),
+    *(
+        Case(
+            f"lasso auto {rows:,} x {columns:,}",
+            shape(rows, columns),
+            "fit {} --y y --lasso auto --get penalty.cv_error",
+            lambda output: float(output.read()),
+            [Peer("cv.glmnet", f"{R} glmnet {{}}")],
+            0.1,
+        )
+        for rows, columns in ((2000, 1000), (100, 20_000))
+    ),
+    Case(
+        "backward 3,000 x 1,000",
+        shape(3000, 1000),
+        "select {} --y y --method backward --format json",
+        proven_value,
+        [Peer("leaps", f"{R} backward {{}}")],
+    ),
+    Case(
+        "binomial select 2,000 x 100",
+        shape(2000, 100, kind="binary"),
+        "select {} --y y --family binomial --format json",
+        proven_value,
+        [],
     ),
     *(Case(f"mess: {kind}", shape(1_000_000, 10, kind=kind), FIT, slope, []) for kind in MESSES),
 ]

@@ -3,6 +3,8 @@ tests shrink them to reach the paths of large data."""
 
 # Limits that docs/input.md states
 MAX_COLUMNS = 5000
+MAX_WIDE_COLUMNS = 100_000  # for penalties and least-squares searches
+MAX_WIDE_CELLS = 100_000_000  # their rows x columns, past MAX_COLUMNS
 MAX_LEVELS = 2000
 MAX_POWER = 30
 MAX_DEPTH = 50  # of a term's nesting
@@ -17,6 +19,7 @@ FEW_ROWS = 10_000  # so few are kept in any case, for checks that nobody asked f
 # Sizes that change the time and the memory, but no answer
 HEAD_BYTES = 1 << 18  # a file within this size is read sooner than pyarrow is imported
 CHUNK_BYTES = 1 << 21
+WIDE_FILE = 1500  # columns
 BLOCK_CELLS = 1 << 18  # a block's matrix stays in the processor's cache
 SLICE_CELLS = 1 << 21  # values that prediction works on at a time
 MEMORY_BUDGET = 112 << 20  # bytes of parsed rows; the rest go to a temporary file

@@ -96,3 +96,45 @@ def test_no_combination_crashes(seed):
             assert re.search("not fitted on level|inverse=True (needs|solves)", str(error))
         else:
             np.testing.assert_allclose(saved, fresh, 1e-9, 1e-12)
+
+
+NEWER = [
+    *({"random": own} for own in ("site", "h/site", ["site", "f"])),
+    *({"compare": own} for own in ("g", "g|h", "g,h")),
+    {"compare": "g", "control": "low"},
+    {"compare": "g", "x": "g*a", "slope": "a"},
+    *({"curve": name, "x": x} for name in ("4pl", "exponential") for x in ("b", "b,h")),
+    {"curve": "k*b^p", "x": "1"},
+    {"estimate": "twice=2*@1"},
+    {"versus": ["1", "a,g"]},
+    {"calibration": True, "x": "b"},
+    {"show": "rows"},
+    {"y": "y,mass"},
+    {"y": "log(mass),log(w)", "stack": "k"},
+    {"y": "log(mass)"},
+    {"x": "."},
+    {"plot": "-"},
+    {"fold_column": "f"},
+]
+
+
+@given(st.integers(0, 10**9))
+def test_nor_with_curves_experiments_and_wide_layouts(seed):
+    draw = random.Random(seed)
+    data = lab_data(seed, draw.choice([1, 3, 5, 8, 20, 60, 60, 60])).assign(**draw.choice(TWISTS))
+    command, extras = draw.choice(
+        [(regfit.fit, FITS)] * 4 + [(regfit.select, [*SELECTS, {"each_size": True}])]
+    )
+    options = {"y": "y", "x": draw.choice(TERMS), "save": "m.json"}
+    for own, most in ((SHARED, 2), (extras, 1), (NEWER, 2), (NEWER, 1)):
+        for each in draw.sample(own, draw.randint(0, most)):
+            options |= each
+    try:
+        result = command(data, **options)
+    except regfit.RegfitError:
+        return
+    for name in ("table", "csv", "html", "json"):
+        for show in (None, options.get("show"), draw.choice(result.table_keys)):
+            assert "nan" not in regfit.render(result, name, show=show).split(), options
+    regfit.write(result, "out.xlsx")
+    assert regfit.load("m.json").predictors.keys() == result.model.predictors.keys()

@@ -101,3 +101,52 @@ def test_no_penalty_is_least_squares_and_a_constant_gets_zero(name):
         [*column(regfit.fit(data, "y"), "estimate"), 0],
         1e-8,
     )
+
+
+def wide_data(rows=40, columns=700, seed=0):
+    random = np.random.default_rng(seed)
+    x = (random.normal(size=(columns, rows)) + random.normal(size=rows)) * random.uniform(
+        0.1, 10, (columns, 1)
+    ) + 5
+    data = {f"x{j}": column for j, column in enumerate(x)}
+    return data | {
+        "y": (x[:6] / x[:6].std(axis=1, keepdims=True)).sum(axis=0) + random.normal(size=rows)
+    }, x.T
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"lasso": "auto"},
+        {"elastic_net": "1se", "l1_ratio": 0.5},
+        {"ridge": "auto"},
+        {"lasso": 0.3, "no_intercept": True},
+        {"lasso": "auto", "weights": "1+x9^2", "no_standardize": True},
+    ],
+)
+def test_wide_rows_give_what_their_cross_product_gives(options, monkeypatch):
+    data = wide_data()[0]
+    wide = regfit.fit(data, "y", **options)
+    monkeypatch.setattr("regfit.sample.sample.is_wide", lambda *_: False)
+    square = regfit.fit(data, "y", **options)
+    close(list(wide.estimates.values()), list(square.estimates.values()), 1e-6, 1e-9)
+    close(wide.penalty.path.data["cv_error"], square.penalty.path.data["cv_error"], 1e-6)
+
+
+def test_a_lasso_past_the_limit_of_least_squares_is_optimal():
+    data, x = wide_data(30, 6000)
+    intercept, *slopes = regfit.fit(data, "y", lasso=0.1).estimates.values()
+    gradient = (x - x.mean(axis=0)).T @ (data["y"] - intercept - x @ slopes) / 30 / x.std(axis=0)
+    active = np.flatnonzero(slopes)
+    close(gradient[active], 0.1 * np.sign(slopes)[active], 1e-7)
+    assert len(active) > 5 and np.abs(gradient).max() < 0.1 + 1e-8
+    with pytest.raises(regfit.DataError, match="limit"):
+        regfit.fit(data, "y")
+
+
+@pytest.mark.parametrize("shape", [(300, 150), (60, 150)])
+def test_the_followed_path_needs_no_repair(shape, monkeypatch):
+    """A wrong turn would be mended, and so show only as time."""
+    for name in ("_by_swapping", "_by_descent"):
+        monkeypatch.delattr(f"regfit.kinds.penalised.lasso.{name}")
+    assert max(regfit.fit(wide_data(*shape)[0], "y", lasso="auto").penalty.path.data["nonzero"]) > 30

@@ -225,3 +225,55 @@ def test_folds_depend_only_on_seed_and_row():
     whole = fold_numbers(0, 1000, 7, 1)
     assert list(fold_numbers(333, 100, 7, 1)) == list(whole[333:433])
     assert np.ptp(np.bincount(whole)) <= 1 and (whole != fold_numbers(0, 1000, 7, 2)).mean() > 0.7
+
+
+def many_candidates(rows, columns, seed=0):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(columns, rows)) + random.normal(size=rows)
+    return {f"x{j}": column for j, column in enumerate(x)}, random.normal(size=5) @ x[:5], random
+
+
+def test_a_long_backward_search_takes_the_best_step_each_time():
+    data, signal, random = many_candidates(250, 110)
+    y, names = signal + random.normal(size=250), list(data)
+    trace = regfit.select(data | {"y": y}, "y", method="backward", criterion="bic").selection.trace
+    assert len(trace) > 90
+    for step in trace[1:]:
+        x = np.column_stack([np.ones(250), *map(data.get, names)])
+        inverse = np.linalg.inv(x.T @ x)
+        slopes = inverse @ x.T @ y
+        losses = (slopes**2 / np.diag(inverse))[1:]
+        assert step.term == names.pop(losses.argmin())
+        rss = ((y - x @ slopes) ** 2).sum() + losses.min()
+        close(step.value, 250 * (np.log(2 * np.pi * rss / 250) + 1) + np.log(250) * (len(names) + 2))
+
+
+def test_a_wide_search_gives_what_the_cross_product_gives(monkeypatch):
+    data, signal, random = many_candidates(50, 650)
+    data["y"] = 3 * signal + random.normal(size=50)
+    wide = regfit.select(data, "y", folds=5)
+    monkeypatch.setattr("regfit.sample.sample.is_wide", lambda *_: False)
+    square = regfit.select(data, "y", folds=5)
+    assert wide.selection.selected == square.selection.selected != []
+    close(wide.selection.cross_validation.cv_error, square.selection.cross_validation.cv_error, 1e-7)
+    close(wide.statistics.aic, square.statistics.aic)
+
+
+@pytest.mark.parametrize("method", ["stepwise", "backward"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"y": "hit", "family": "binomial", "frequency": "f"},
+        {"y": "of_ten", "family": "binomial", "trials": "10+0*a"},
+        {"y": "events", "family": "poisson", "offset": "log(w)"},
+    ],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_bounds_change_no_step_of_a_glm_search(options, method, seed, monkeypatch):
+    def search():
+        terms = "a*g,poly(b,2),c,h,sin(site),I(c>1),cos(a*9)"
+        return regfit.select(lab_data(seed), x=terms, method=method, each_size=True, **options).selection
+
+    bounded = search()
+    monkeypatch.setattr("regfit.kinds.glm.bounds.CANONICAL", {})
+    assert bounded == search()

@@ -3,10 +3,11 @@
 import random
 from contextlib import suppress
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import run, run_json
+from support import run, run_json, same_fit
 
 import regfit
 from regfit import limits
@@ -209,3 +210,18 @@ def test_the_limit_on_a_line(size, status):
         "fit", "-", "--y", "y", stdin=b"x,y,note\n1,2,a\n2,3," + b"z" * size + b"\n3,5,b\n", status=status
     )
     assert ("16 MB" in done.err) == bool(status)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_very_many_columns_are_read_as_one(ending, small_blocks, write, monkeypatch):
+    values = np.random.default_rng(0).normal(size=(200, 24)).round(4).astype(str)
+    values[::17, 0], values[5::31, -1] = "", "NA"
+    lines = [",".join([*(f"x{j}" for j in range(12)), "g", *(f"x{j}" for j in range(12, 24))])]
+    lines += [",".join([*row[:12], "甲乙"[i % 2], *row[12:]]) for i, row in enumerate(values)]
+    want = regfit.fit(write(ending.join(lines)), "x0", ".")
+    small_blocks(4000)
+    monkeypatch.setattr("regfit.limits.WIDE_FILE", 5)
+    same_fit(regfit.fit("data.csv", "x0", "."), want)
+    lines[150], lines[151] = lines[150].rpartition(",")[0], "1," + lines[151]
+    with pytest.raises(regfit.DataError, match="line 151"):
+        regfit.fit(write(ending.join(lines)), "x0", ".")

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 
+from regfit import limits
 from regfit.analyses import asked_for
 from regfit.api.inputs import Data, open_table, paths_of
 from regfit.api.outputs import check_targets, write_files
@@ -14,6 +15,7 @@ from regfit.catalogue import checked, kind_of, options_of
 from regfit.errors import DataError, Notice, TooLittleData, UsageError, listing
 from regfit.formula.conditions import parse_condition, split_condition
 from regfit.formula.parser import likely_names, parse_terms
+from regfit.formula.request import Formula
 from regfit.formula.responses import unused_replicates
 from regfit.formula.terms import Term
 from regfit.inference.fitted import Fitted
@@ -40,7 +42,7 @@ def fit(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit | G
     are the flags of `regfit fit`, with underscores.
     The result is a `GroupedFit` only with `by` or several responses.
     """
-    call = _Call(data, y, as_list(x), checked(options, "fit"), True)
+    call = _Call(data, y, as_list(x), checked(options, "fit"), is_search=False)
     with call.explaining_losses():
         if "by" not in call.options:
             return call.finish_one(call.solver.fit(call.sample))
@@ -57,7 +59,7 @@ def fit(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit | G
 @np.errstate(all="ignore")
 def select(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit:
     """Choose among the terms `x` and fit the chosen model. The search is in the result's `selection`."""
-    call = _Call(data, y, as_list(x), checked(options, "select"), False)
+    call = _Call(data, y, as_list(x), checked(options, "select"), is_search=True)
     kept = [term for text in as_list(options.get("keep")) for term in parse_terms(text, call.table.columns)]
     with call.explaining_losses():
         return call.finish_one(call.solver.select(call.sample, kept))
@@ -71,10 +73,20 @@ def _names_asked_for(texts: list[str], options: Options) -> set[str]:
     return {name for text in texts for own in text.split("|") for name in likely_names(own)}
 
 
+def _check_width(formula: Formula, may_be_wide: bool) -> None:
+    """Before any rows are read."""
+    most = limits.MAX_WIDE_COLUMNS if may_be_wide else limits.MAX_COLUMNS - formula.intercept
+    if len(formula.terms) > most:
+        advice = "" if may_be_wide else f", or use --lasso or select, which take {limits.MAX_WIDE_COLUMNS:,}"
+        raise DataError(
+            f"{len(formula.terms):,} terms are more than the limit of {most:,}. Choose with --x{advice}."
+        )
+
+
 class _Call:
     """What comes before and after any model."""
 
-    def __init__(self, data: Data, y: Texts, x: list[str], options: Options, may_group: bool) -> None:
+    def __init__(self, data: Data, y: Texts, x: list[str], options: Options, is_search: bool) -> None:
         if isinstance(y, list | tuple) and y and all(isinstance(each, str) for each in y):
             y = y[0] if len(y) == 1 else ",".join(y)
         if not isinstance(y, str):
@@ -83,7 +95,7 @@ class _Call:
             raise UsageError(f"y must be a column's name or a term, and {DATA_FORMS}")
         check_targets(options, paths_of(data))
         table = open_table(data, _names_asked_for([y, *x], options), options)
-        self.table, y, options, self.responses = laid_out(table, y, options, may_group)
+        self.table, y, options, self.responses = laid_out(table, y, options, not is_search)
         self.options, self._kind, self._analyses = options, kind_of(options), asked_for(options)
         self.solver = self._kind.solver(options)
         self._plotted: list[Fitted] = []
@@ -93,6 +105,7 @@ class _Call:
                 analysis.code.default_terms(options, self.table.columns) if analysis.implies_terms else []
             )
         formula = self.solver.formula(y, x, self.table.columns, self.table.notices)
+        _check_width(formula, self.solver.takes_wide(is_search))
         conditions = [
             parse_condition(text, self.table.columns, options) for text in as_list(options.get("where"))
         ]

@@ -60,7 +60,7 @@ def run() -> NoReturn:
     # their memory instead of returning it to the system each time.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     bytes(24 << 20)
-    gc.disable()  # it would only walk the imports, again and again: blocks are freed by their counts
+    gc.set_threshold(500_000)  # sooner it would only walk the imports: blocks are freed by their counts
     for name in ("stdin", "stdout", "stderr"):  # Python leaves None for one that the shell closed
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115

@@ -30,11 +30,17 @@ class Coded(NamedTuple):
 
 
 class Design:
-    def __init__(self, terms: Sequence[Term], intercept: bool, levels: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self,
+        terms: Sequence[Term],
+        intercept: bool,
+        levels: Mapping[str, Sequence[str]],
+        may_be_wide: bool = True,
+    ) -> None:
         """`levels` lists each factor's levels, the baseline first."""
         self.terms, self.intercept, self.levels = tuple(terms), intercept, levels
         self.coded: list[Coded] = []
-        self.width = 1
+        self.width, most = 1, limits.MAX_WIDE_COLUMNS + 1 if may_be_wide else limits.MAX_COLUMNS
         present = {term.identity for term in (*terms, *[Term(())] * intercept)}
         for term in terms:
             # As in R: a factor drops its baseline where the term without it is in the model.
@@ -42,10 +48,9 @@ class Design:
             if len(term.parts) == 1 and skips:
                 present.add(frozenset())
             size = math.prod(len(levels[key]) - skip for key, skip in skips.items())
-            if self.width + size - (not intercept) > limits.MAX_COLUMNS:
+            if self.width + size - (not intercept) > most:
                 raise DataError(
-                    f"with {quoted(term.label)}, the model has more than the limit of {limits.MAX_COLUMNS:,} "
-                    "columns."
+                    f"with {quoted(term.label)}, the model has more than the limit of {most:,} columns."
                 )
             self.coded.append(Coded(term, range(self.width, self.width + size), skips))
             self.width += size

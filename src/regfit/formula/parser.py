@@ -192,8 +192,8 @@ class _Parser:
         return terms
 
     def products(self, left: list[Term], right: list[Term]) -> list[Term]:
-        if len(left) * len(right) > limits.MAX_COLUMNS:
-            raise self.mistake(f"this makes more than the limit of {limits.MAX_COLUMNS:,} model columns")
+        if len(left) * len(right) > limits.MAX_WIDE_COLUMNS:
+            raise self.mistake(f"this makes more than the limit of {limits.MAX_WIDE_COLUMNS:,} model columns")
         return distinct(a.times(b) for b in right for a in left)
 
     def part(self) -> list[Term]:
@@ -246,8 +246,8 @@ class _Parser:
         with self.nested():
             terms = self.terms()
         self.expect(")")
-        if len(terms) * (len(terms) + 1) // 2 > limits.MAX_COLUMNS:
-            raise self.mistake(f"this makes more than the limit of {limits.MAX_COLUMNS:,} model columns")
+        if len(terms) * (len(terms) + 1) // 2 > limits.MAX_WIDE_COLUMNS:
+            raise self.mistake(f"this makes more than the limit of {limits.MAX_WIDE_COLUMNS:,} model columns")
         return distinct([*terms, *(a.times(b) for a, b in combinations(terms, 2))])
 
     def opens_arithmetic(self) -> bool:

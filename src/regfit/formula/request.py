@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from regfit import limits
 from regfit.errors import DataError, Notice, UsageError, listing, quoted
 from regfit.formula.expressions import Expr
 from regfit.formula.parser import as_part, parse_label, parse_terms, parse_value
@@ -184,11 +183,6 @@ def _in_order(terms: list[Term]) -> tuple[Term, ...]:
 
 
 def _check(formula: Formula) -> None:
-    if len(formula.terms) + formula.intercept > limits.MAX_COLUMNS:
-        raise DataError(
-            f"{len(formula.terms):,} terms are more than the limit of {limits.MAX_COLUMNS:,} model columns. "
-            "Choose with --x."
-        )
     if not formula.terms and not formula.intercept:
         raise UsageError("--no-intercept with no terms leaves nothing to fit.")
     if not Term((formula.response,)).keys:

@@ -29,6 +29,10 @@ class Solver(ABC):
     def formula(self, y: str, x: Sequence[str], columns: Columns, notices: list[Notice]) -> Formula:
         return read_formula(y, x, self.options, columns, notices)
 
+    def takes_wide(self, is_search: bool) -> bool:
+        """Whether it can do without the cross-product of all columns."""
+        return False
+
     @abstractmethod
     def fit(self, sample: Sample) -> Fitted: ...
 

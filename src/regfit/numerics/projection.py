@@ -8,6 +8,7 @@ import numpy as np
 from regfit.numerics.double import Array
 
 COLLINEAR = 1e-9  # the share of a column's length that must be new for it to count
+_AT_ONCE = 64  # columns whose updates are applied as one matrix product
 
 
 class Projection:
@@ -18,13 +19,35 @@ class Projection:
         lengths[-1] = 1.0
         self.vectors: Array = np.ascontiguousarray((columns / np.where(lengths > 0, lengths, 1.0)).T)
         self.lengths, self.tolerance = lengths[:-1], tolerance
-        self.residuals = self.vectors.copy()  # what the fit leaves of each column, a row each
         self.members: list[int] = []
-        self.duals = self.vectors[:0]  # one for each member: orthogonal to all the other members
+        self._residuals = self.vectors
+        self._set_duals(self.vectors[:0])
+        # Dropping a column frees a unit vector. Applying many at once costs little more than applying one.
+        self._freed: list[Array] = []  # not yet added to the residuals
+        self.rss = float(self.vectors[-1] @ self.vectors[-1])
+
+    def _set_duals(self, duals: Array) -> None:
+        self._duals, self._places = duals, np.arange(len(duals))
+        self._owed = self.vectors[:0]  # freed vectors that are not yet taken out of the duals
+        self._squares = self._full_squares = np.einsum("ij,ij->i", duals, duals)
+        self._slopes = duals @ self.vectors[-1]
 
     @property
-    def rss(self) -> float:
-        return float(self.residuals[-1] @ self.residuals[-1])
+    def residuals(self) -> Array:
+        """What the fit leaves of each column, a row each."""
+        if self._freed:
+            freed, self._freed = np.array(self._freed), []
+            self._residuals = self._residuals + self.vectors @ freed.T @ freed
+        return self._residuals
+
+    @property
+    def duals(self) -> Array:
+        """One for each member: orthogonal to all the other members."""
+        if len(self._owed):
+            duals = self._duals[self._places]
+            duals -= duals @ self._owed.T @ self._owed
+            self._set_duals(duals)
+        return self._duals
 
     def copy(self) -> "Projection":
         return copy(self)  # updates replace the arrays and never write into them
@@ -36,23 +59,34 @@ class Projection:
 
     def add(self, columns: Iterable[int]) -> None:
         """Collinear columns are passed over."""
-        for j in columns:
-            residual = self.residuals[j]
-            if (square := residual @ residual) > self.tolerance**2 and j not in self.members:
-                dual = residual / square
-                self.duals = np.vstack([self.duals - np.outer(self.duals @ self.vectors[j], dual), dual])
-                self.residuals = self.residuals - np.outer(self.residuals @ dual, residual)
-                self.members = [*self.members, j]
+        members = set(self.members)
+        columns = [j for j in columns if j not in members]
+        for start in range(0, len(columns), _AT_ONCE):
+            some = columns[start : start + _AT_ONCE]
+            new, basis, inverse = _orthonormal(self.residuals[some], self.tolerance)
+            some, duals = [some[i] for i in new], inverse.T @ basis
+            self._set_duals(np.vstack([self.duals - self.duals @ self.vectors[some].T @ duals, duals]))
+            self._residuals = self._residuals - self._residuals @ basis.T @ basis
+            self.members, self.rss = self.members + some, float(self._residuals[-1] @ self._residuals[-1])
 
     def drop(self, columns: Iterable[int]) -> None:
         for j in columns:
             if j in self.members:
                 i = self.members.index(j)
-                unit = self.duals[i] / np.linalg.norm(self.duals[i])
-                others = np.delete(self.duals, i, axis=0)
-                self.duals = others - np.outer(others @ unit, unit)
-                self.residuals = self.residuals + np.outer(self.vectors @ unit, unit)
-                self.members = self.members[:i] + self.members[i + 1 :]
+                dual = self._duals[self._places[i]]
+                dual = dual - self._owed @ dual @ self._owed
+                unit = dual / np.linalg.norm(dual)
+                shares, effect = self._duals @ unit, unit @ self.vectors[-1]
+                self._squares, self._slopes = self._squares - shares**2, self._slopes - shares * effect
+                self._owed, self._freed = np.vstack([self._owed, unit]), [*self._freed, unit]
+                self._places, self.members = (
+                    np.delete(self._places, i),
+                    self.members[:i] + self.members[i + 1 :],
+                )
+                self.rss += float(effect**2)
+                has_cancelled = (self._squares < 0.01 * self._full_squares)[self._places].any()
+                if len(self._owed) == _AT_ONCE or has_cancelled:
+                    self._set_duals(self.duals)
 
     def after_adding_each(self) -> tuple[Array, Array]:
         """For each column, the RSS with it added and whether it is new to the fit."""
@@ -63,9 +97,7 @@ class Projection:
 
     def after_dropping_each(self) -> Array:
         rss = np.full(len(self.lengths), self.rss)
-        rss[self.members] += (self.duals @ self.vectors[-1]) ** 2 / np.einsum(
-            "ij,ij->i", self.duals, self.duals
-        )
+        rss[self.members] += (self._slopes**2 / self._squares)[self._places]
         return rss
 
     def after_adding(self, columns: Sequence[int]) -> tuple[float, int]:
@@ -77,6 +109,26 @@ class Projection:
     def after_dropping(self, columns: Sequence[int]) -> float:
         basis = np.linalg.qr(self.duals[[self.members.index(j) for j in columns]].T)[0]
         return self.rss + float(((basis.T @ self.vectors[-1]) ** 2).sum())
+
+
+def _orthonormal(vectors: Array, tolerance: float) -> tuple[list[int], Array, Array]:
+    """Which rows add something to those before them, a basis of them,
+    and the matrix that makes it from them."""
+    new: list[int] = []
+    basis, inverse = np.zeros(vectors.shape), np.zeros((len(vectors),) * 2)
+    for i, vector in enumerate(vectors):
+        k = len(new)
+        shares = basis[:k] @ vector
+        shares += basis[:k] @ (vector - shares @ basis[:k])  # twice is enough
+        own = vector - shares @ basis[:k]
+        if (length := np.sqrt(own @ own)) > tolerance:
+            basis[k], inverse[k, :k], inverse[k, k] = (
+                own / length,
+                -shares @ inverse[:k, :k] / length,
+                1 / length,
+            )
+            new.append(i)
+    return new, basis[: len(new)], inverse[: len(new), : len(new)]
 
 
 def new_directions(columns: Array, given: Sequence[int], added: Sequence[int]) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from regfit import limits
 from regfit.read.base import Converter
 from regfit.read.cells import MISSING_NUMBERS, MissingMarks
 from regfit.read.fields import Cells, NumberField, Texts
@@ -52,26 +53,35 @@ class ArrowReader:
         odd = set("".join(set(texts).difference(self._nulls)))
         return not odd <= set("0123456789+-eE " + point)
 
-    def _attempt(self, data: bytes, records: Records, floats: set[int], point: str) -> list[Cells] | None:
-        positions = [field.column.position for field in self._fields]
-        types = {str(i): pa.float64() if i in floats else _TEXT for i in positions or [0]}
-        types |= dict.fromkeys(self._names[len(self._layout.columns) :], pa.null())
+    def _parse(
+        self, data: bytes, records: Records, names: list[str], types: dict[str, Any], point: str
+    ) -> Any:
+        """One batch, or None."""
         nulls = [mark.encode(records.chunk.encoding, "backslashreplace") for mark in self._nulls]
         try:
-            table = csv.read_csv(
+            batches = csv.read_csv(
                 pa.py_buffer(data),
-                csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(data) + 1),
+                csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
                 csv.ParseOptions(delimiter=self._layout.delimiter, ignore_empty_lines=False),
                 csv.ConvertOptions(
                     column_types=types, include_columns=list(types), null_values=nulls, decimal_point=point
                 ),
-            )
+            ).to_batches()
         except pa.ArrowInvalid:
             return None
-        batches = table.to_batches()
-        if len(batches) != 1 or table.num_rows != len(records.lines):
+        return batches[0] if len(batches) == 1 else None
+
+    def _attempt(self, data: bytes, records: Records, floats: set[int], point: str) -> list[Cells] | None:
+        positions, width = [field.column.position for field in self._fields], self._layout.width
+        is_wide = len(floats) > max(limits.WIDE_FILE, 0.9 * width) and width == len(self._layout.columns)
+        if is_wide and not len(records.chunk.quotes):
+            return self._as_one_column(data, records, floats, point)
+        types = {str(i): pa.float64() if i in floats else _TEXT for i in positions or [0]}
+        types |= dict.fromkeys(self._names[len(self._layout.columns) :], pa.null())
+        batch = self._parse(data, records, self._names, types, point)
+        if batch is None or batch.num_rows != len(records.lines):
             return None
-        arrays = dict(zip(map(int, types), batches[0].columns, strict=True))
+        arrays = dict(zip(map(int, types), batch.columns, strict=True))
         columns: list[Cells] = []
         for position in positions:
             array = arrays[position]
@@ -80,6 +90,33 @@ class ArrowReader:
                 return None
             columns.append(column)
         return columns
+
+    def _as_one_column(
+        self, data: bytes, records: Records, floats: set[int], point: str
+    ) -> list[Cells] | None:
+        """pyarrow spends more on setting up each of very many columns than on reading it."""
+        shape, text = (
+            (len(records.lines), self._layout.width),
+            data.replace(b"\r\n", b"\n").removesuffix(b"\n") + b"\n",
+        )
+        flat = bytearray(text.replace(self._layout.delimiter.encode(), b"\n"))
+        ends = np.flatnonzero(np.frombuffer(flat, np.uint8) == LF)
+        if len(ends) != shape[0] * shape[1] or any(
+            text[end] != LF for end in ends[shape[1] - 1 :: shape[1]].tolist()
+        ):
+            return None
+        texts = {}
+        for position in set(range(shape[1])) - floats:
+            places = range(position, len(ends), shape[1])
+            spans = [slice(ends[i - 1] + 1 if i else 0, ends[i]) for i in places]
+            texts[position] = Texts([text[span].decode(records.chunk.encoding, "replace") for span in spans])
+            for span in spans:
+                flat[span] = b"0" * (span.stop - span.start)
+        batch = self._parse(bytes(flat), records, ["0"], {"0": pa.float64()}, point)
+        if batch is None or batch.num_rows != len(ends) or (values := _floats(batch.column(0))) is None:
+            return None
+        columns = values.reshape(shape).T
+        return [texts.get(field.column.position) or columns[field.column.position] for field in self._fields]
 
 
 # Arrays are read through their buffers because `to_numpy` imports pandas where it is installed.

@@ -171,8 +171,8 @@ class Columns:
         """Positions stay as they were, and the old columns are still found by name."""
         columns = copy(self)
         columns._all, columns._exact, columns._folded = list(self._all), dict(self._exact), dict(self._folded)
-        columns._replaced = {column.key for column in old}
-        columns.longest_name = max(self.longest_name, *map(len, new))
+        columns._replaced = self._replaced | {column.key for column in old}
+        columns.longest_name = max([self.longest_name, *map(len, new)])
         for name, kind in new.items():
             columns._all.append(Column(len(columns), name, name, kind, False, ".", [*sample, *sample], []))
             columns._exact[name] = columns._folded[fold(name)] = columns._all[-1:]

@@ -20,7 +20,8 @@ class StackedTable:
     def __init__(
         self, table: Table, members: Sequence[tuple[Column, str]], name: str, as_text: bool = False
     ) -> None:
-        """`members` are the columns, each with its heading. `name` is for the headings."""
+        """`members` are the columns, each with its heading. `name` is for the headings.
+        `as_text` is for headings that only name groups, and are no candidate for a term."""
         self._table, self._members = table, [column for column, _ in members]
         self.notices = table.notices
         self.headings = [to_level(heading) for _, heading in members]
@@ -32,6 +33,8 @@ class StackedTable:
         self.columns = table.columns.replacing(
             self._members, {name: kind, self.value: "number"}, self.headings
         )
+        if as_text:
+            self.columns = self.columns.replacing([self.columns.find(name)], {}, ())
         gone = {column.position for column in self._members}
         self._others = [i for i in range(len(table.header)) if i not in gone]
         self.header = [*(table.header[i] for i in self._others), name, self.value]

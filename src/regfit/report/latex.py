@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from regfit.errors import visible
@@ -11,7 +11,10 @@ from regfit.results.document import Grid, Section, as_blocks
 from regfit.results.styles import NOTHING
 
 
+@lru_cache(1 << 12)
 def _text(text: str) -> str:
+    if re.fullmatch(r"[A-Za-z0-9 .,:()-]*", text):
+        return text
     # Brackets and stars would be read as arguments of a preceding \\.
     return re.sub(r"[\[\]*]|[^\[\]*]+", _run, visible(text))
 

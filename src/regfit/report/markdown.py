@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from regfit.errors import visible
 from regfit.report.formats import Style
@@ -21,7 +22,7 @@ def _text(text: str) -> str:
 
 def _table(grid: Grid) -> Iterator[str]:
     columns = [
-        [_text(header), "---:", *cells] if is_numeric else [_text(header), ":---", *map(_text, cells)]
+        [_text(header), "---:", *cells] if is_numeric else [_text(header), ":---", *map(cache(_text), cells)]
         for header, cells, is_numeric in zip(grid.headers, grid.columns, grid.is_numeric, strict=True)
     ]
-    return (f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))
+    return map("| {} |".format, map(" | ".join, zip(*columns, strict=True)))

@@ -1,6 +1,7 @@
 """A result as a document: the equation, how it was fitted, the coefficients, the statistics and the rest."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 from operator import attrgetter
 
 from regfit.errors import counted, listing
@@ -13,6 +14,7 @@ from regfit.results.styles import DEFAULT_DIGITS, digits_to_resolve, number, phr
 from regfit.results.table import Column, OneTable, ResultTable
 
 EQUATION_TERMS = 12  # a longer equation would only repeat the table
+_NUMBERS = re.compile(r"(?:(?:-?+\d++(?:\.\d++)?+)?+\0)*+", re.ASCII)  # such cells need no escaping
 _SPELT = {None: "", True: "true", False: "false"}
 _ERRORS = {"cluster": "cluster-robust CR2", "cluster hc1": "cluster-robust CR1"}
 
@@ -40,8 +42,8 @@ def narrate(result: Fit | GroupedFit | OneTable, digits: int | None) -> Iterator
 
 
 def row_grid(stream: RowStream, part: RowBlock, digits: int | None) -> Grid:
-    columns: list[Sequence[str]] = list(zip(*stream.cells(part), strict=True))
-    is_numeric, results = [False] * len(columns), part.lists()
+    columns, results = stream.cell_columns(part), part.lists()
+    is_numeric = [bool(_NUMBERS.fullmatch("\0".join([*cells, ""]))) for cells in columns]
     if digits is None:
         centre, upper = (results.get(name, [None])[0] for name in ("predicted", "upper"))
         digits = digits_to_resolve(centre, upper - centre) if centre and upper else DEFAULT_DIGITS

@@ -63,8 +63,16 @@ class RowStream:
             )
         return rows if len(rows[0]) == size else [row[:size] for row in rows]
 
+    def cell_columns(self, part: RowBlock) -> list[Sequence[str]]:
+        text, size = part.block.as_csv, len(self.header)
+        if text and text.isascii() and b'"' not in text:
+            cells = ",".join(text.decode().replace("\r\n", "\n").removesuffix("\n").split("\n")).split(",")
+            if len(cells) == size * len(part.block.lines):
+                return [cells[i::size] for i in range(size)]
+        return list(zip(*self.cells(part), strict=True))
+
     def columns(self, part: RowBlock) -> list[Sequence[Any]]:
-        return [*zip(*self.cells(part), strict=True), *part.lists().values()]
+        return [*self.cell_columns(part), *part.lists().values()]
 
     @np.errstate(all="ignore")
     def whole(self) -> ResultTable:

@@ -15,7 +15,7 @@ from regfit.options import DEFAULT_FOLDS, Options
 from regfit.runtime.threads import ordered_map
 from regfit.sample.moments import Moments, check_budget
 from regfit.sample.replay import Replay
-from regfit.sample.summarise import RunningSum, block_rows, is_wide
+from regfit.sample.summarise import RunningSum, block_rows
 
 
 def fold_numbers(start: int, size: int, folds: int, seed: int) -> Array:
@@ -65,9 +65,7 @@ def summarise_folds(
     first = next(replay.blocks(block_rows(design)))
     design = design.centred_on(first, response(first, formula), not raw_powers)
     # A penalty swamps the rounding of float64; a search without one may need more.
-    precision: Precision = (
-        "plain" if (raw_powers and design.width > 30) or is_wide(replay, formula, design) else "auto"
-    )
+    precision: Precision = "plain" if raw_powers and design.width > 30 else "auto"
     sums = [RunningSum(formula, design, first, precision) for _ in range(count)]
 
     def parts() -> Iterator[tuple[RunningSum, Rows]]:

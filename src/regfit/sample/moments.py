@@ -35,16 +35,29 @@ class Moments(NamedTuple):
         return np.asarray(self.weight / self.n)
 
     @property
+    def squares(self) -> Array:
+        return diagonal(self.gram.hi)
+
+    @property
+    def means(self) -> Array:
+        return np.asarray(self.gram.hi[0] / self.weight)
+
+    @property
     def magnitudes(self) -> Array:
         """Each column's sum of squares before it was centred."""
         return np.asarray(
-            diagonal(self.gram.hi) + (self.origin + self.design.column_shifts()) ** 2 * self.weight[..., None]
+            self.squares + (self.origin + self.design.column_shifts()) ** 2 * self.weight[..., None]
         )
 
     @property
     def is_lopsided(self) -> bool:
         """Whether a few rows have nearly all of the weight."""
         return bool(np.log(self.mean_weight) - self.log_weights / self.n > np.log(1e6))
+
+    @property
+    def _is_plain(self) -> bool:
+        """Summed in float64, so there are no more digits to keep."""
+        return bool(self.n <= self.design.width or (self.design.width > 30 and not self.gram.lo.any()))
 
     def problem(self) -> tuple[DD, Array]:
         """The cross-product and magnitudes of the fitted columns and the response."""
@@ -57,7 +70,7 @@ class Moments(NamedTuple):
     def centred(self) -> Array:
         """The cross-product about the means, without the column of ones."""
         sums = self.gram[0, 1:] * self.gram[:1, 0].inverse_sqrt()
-        if self.n <= self.design.width:  # summed in float64, so there are no more digits to keep
+        if self._is_plain:
             return np.asarray(self.gram.hi[1:, 1:] - np.outer(sums.hi, sums.hi))
         return (self.gram[1:, 1:] - sums[:, None] * sums[None, :]).hi
 
@@ -67,7 +80,7 @@ class Moments(NamedTuple):
 
     def spreads(self) -> Array:
         """The diagonal of `centred`; exactly zero for a constant column."""
-        squares = diagonal(self.gram.hi)[1:]
+        squares = self.squares[1:]
         sums = self.gram[0, 1:] * self.gram[:1, 0].inverse_sqrt()
         spreads = (self.gram.map(diagonal)[1:] - sums * sums).hi
         # Much cancels where columns were not centred, or one weight outweighs the rest. Such sums are exact.
@@ -90,7 +103,7 @@ class Moments(NamedTuple):
         """Prepend the intercept that makes the residuals of these slopes sum to zero."""
         if not self.design.intercept:
             return slopes
-        means = self.gram.hi[0] / self.weight
+        means = self.means
         return np.concatenate([(means[-1] - means[1:-1] @ slopes)[None], slopes])
 
     def squared_error(self, coefficients: Array) -> Array:
@@ -107,14 +120,13 @@ class Moments(NamedTuple):
         return Moments(formula, design, design.origin, gram, self.n, self.log_weights, self.ranges[:, kept])
 
     def without(self, fold: "Moments") -> "Moments":
-        is_wide = self.n <= self.design.width  # as in `centred`
-        gram = DD(self.gram.hi - fold.gram.hi) if is_wide else self.gram - fold.gram
+        gram = DD(self.gram.hi - fold.gram.hi) if self._is_plain else self.gram - fold.gram
         return self._replace(gram=gram, n=self.n - fold.n, log_weights=self.log_weights - fold.log_weights)
 
     def check_scale(self) -> None:
         """Refuse columns whose squares float64 cannot hold."""
         names = ["--weights", *self.design.names[self.design.intercept :], self.formula.response.label]
-        squares = diagonal(self.gram.hi)
+        squares = self.squares
         unsafe = ~(self.magnitudes < LARGEST) | (
             (squares < SMALLEST) & ((squares > 0) | ((self.origin != 0) & (self.magnitudes < SMALLEST)))
         )

@@ -34,10 +34,11 @@ class Replay:
         self._spill: IO[bytes] | None = None
         self._spilled: list[int] = []
         self._counts = {key: np.zeros(0, np.int64) for key in schema.labels}
+        self._uncounted: dict[str, list[Array]] = {key: [] for key in schema.labels}
         for rows in blocks:
             self.append(rows)
             for factor in factors:
-                if np.count_nonzero(self._counts[factor.key]) > limits.MAX_LEVELS:
+                if np.count_nonzero(self.counts(factor.key)) > limits.MAX_LEVELS:
                     raise DataError(
                         f"{quoted(factor.name)} has more than the limit of {limits.MAX_LEVELS:,} levels "
                         f"for a "
@@ -46,12 +47,10 @@ class Replay:
 
     def append(self, rows: Rows) -> None:
         self.size += rows.size
-        for key, counts in self._counts.items():
-            codes = rows.codes_of(key)
-            codes = codes[codes >= 0] if codes.min() < 0 else codes  # blank text that passed --where
-            if (needed := int(codes.max(initial=-1)) + 1) > len(counts):
-                counts = self._counts[key] = np.concatenate([counts, np.zeros(needed, np.int64)])
-            np.add.at(counts, codes, 1)
+        for key, waiting in self._uncounted.items():
+            waiting.append(rows.codes_of(key))
+            if self.size > limits.FEW_ROWS:  # each of many small groups must not pay for all levels
+                self.counts(key)
         self._room -= rows.values.nbytes + rows.codes.nbytes + rows.lines.nbytes
         if self._room >= 0:
             self._held.append(rows)
@@ -121,16 +120,22 @@ class Replay:
 
     def counts(self, key: str) -> Array:
         """The number of rows with each code of a label."""
+        while self._uncounted[key]:
+            codes, counts = self._uncounted[key].pop(), self._counts[key]
+            codes = codes[codes >= 0] if codes.min() < 0 else codes  # blank text that passed --where
+            if (needed := int(codes.max(initial=-1)) + 1) > len(counts):
+                counts = self._counts[key] = np.concatenate([counts, np.zeros(needed, np.int64)])
+            np.add.at(counts, codes, 1)
         return self._counts[key]
 
     def level_names(self, key: str) -> list[str]:
         levels = self.schema.labels[key]
-        return in_order((levels.names[code] for code in np.flatnonzero(self._counts[key]).tolist()), levels)
+        return in_order((levels.names[code] for code in np.flatnonzero(self.counts(key)).tolist()), levels)
 
     def positions(self, key: str) -> tuple[list[str], Array]:
         """A label's levels in order, and each code's position among them."""
         names, seen = self.level_names(key), self.schema.labels[key]
-        positions = np.zeros(len(self._counts[key]), np.intp)
+        positions = np.zeros(len(self.counts(key)), np.intp)
         positions[[seen.code(name) for name in names]] = np.arange(len(names))
         return names, positions
 

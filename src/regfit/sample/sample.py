@@ -9,7 +9,7 @@ from regfit.sample.folds import summarise_folds
 from regfit.sample.intake import Intake
 from regfit.sample.moments import Moments
 from regfit.sample.replay import Replay
-from regfit.sample.summarise import summarise, summarise_replay
+from regfit.sample.summarise import is_wide, summarise, summarise_replay
 
 
 class Sample:
@@ -42,10 +42,13 @@ class Sample:
         """The same rows, for a formula that needs no more of them."""
         return Sample(formula, self._source)
 
-    def design(self) -> Design:
+    def design(self, may_be_wide: bool = False) -> Design:
         formula = self.formula
         return Design(
-            formula.terms, formula.intercept, self.rows.levels(formula.factors) if formula.factors else {}
+            formula.terms,
+            formula.intercept,
+            self.rows.levels(formula.factors) if formula.factors else {},
+            may_be_wide,
         )
 
     def moments(self, raw_powers: bool = False) -> Moments:
@@ -57,6 +60,21 @@ class Sample:
     def folds(self, options: Options, raw_powers: bool = False) -> tuple[Moments, list[Moments]]:
         """The moments of the whole, and of each fold in the same basis."""
         return summarise_folds(self.rows, self.formula, self.design(), raw_powers, options)
+
+    def for_choosing(
+        self, folding: Options | None, raw_powers: bool = False
+    ) -> tuple[Moments, list[Moments]]:
+        """For a penalty or a search, which can take more columns than rows: the whole, and any folds."""
+        design, source = self.design(may_be_wide=True), self._source
+        if (
+            isinstance(source, Replay)
+            and "frequency" not in self.formula.roles
+            and (is_wide(source, self.formula, design) or design.width > limits.MAX_COLUMNS + 1)
+        ):
+            from regfit.sample.wide import wide_moments
+
+            return wide_moments(source, self.formula, design, raw_powers, folding)
+        return (self.moments(raw_powers), []) if folding is None else self.folds(folding, raw_powers)
 
 
 def asks_for_folds(options: Options) -> bool:

@@ -14,27 +14,50 @@ from regfit.sample.sample import Sample
 from regfit.selection.choice import criterion_for, search_space, step_by_step
 
 _FAILURES_TOLD = 3
+_ROUNDING = 1e-3  # of a criterion: a bound this near the best proves nothing
+# From a model's terms and its neighbours', the most likelihood that each of those could have
+Ceilings = Callable[[frozenset[int], list[frozenset[int]]], list[Likelihood]]
 
 
 class _Scorer:
     """A neighbour that cannot be fitted is passed over, and said to have been."""
 
     def __init__(
-        self, design: Design, n: float, criterion: str, likelihood: Callable[[Design], Likelihood]
+        self,
+        design: Design,
+        n: float,
+        criterion: str,
+        likelihood: Callable[[Design], Likelihood],
+        ceilings: Ceilings | None,
     ) -> None:
+        self._ceilings = ceilings
         self._design, self._n, self._criterion, self._likelihood = design, n, criterion, likelihood
         self._terms: frozenset[int] = frozenset()
         self._scores: dict[frozenset[int], float] = {}
         self.failures: dict[str, None] = {}
 
+    def _value(self, likelihood: Likelihood) -> float:
+        log, rank, others = likelihood
+        score = complexity(self._criterion, rank + others, self._n) - 2 * log
+        if self._criterion == "ebic":
+            score += search_cost(rank - self._design.intercept, self._design.width - 2, self._n)
+        return float(score)
+
     def _score(self, terms: frozenset[int]) -> float:
         if terms not in self._scores:
-            log, rank, others = self._likelihood(self._design.subset(terms)[0])
-            score = complexity(self._criterion, rank + others, self._n) - 2 * log
-            if self._criterion == "ebic":
-                score += search_cost(rank - self._design.intercept, self._design.width - 2, self._n)
-            self._scores[terms] = float(score)
+            self._scores[terms] = self._value(self._likelihood(self._design.subset(terms)[0]))
         return self._scores[terms]
+
+    def _try_each(self, neighbours: list[frozenset[int]]) -> list[float]:
+        """One that cannot be the best of them gets its bound in place of a fit."""
+        if not self._ceilings or len(neighbours) < 3:
+            return list(map(self._try, neighbours))
+        scores, best = list(map(self._value, self._ceilings(self._terms, neighbours))), np.inf
+        for i in np.argsort(scores).tolist():
+            if not scores[i] > best + _ROUNDING:
+                scores[i] = self._try(neighbours[i])
+                best = min(best, scores[i])
+        return scores
 
     def _try(self, terms: frozenset[int]) -> float:
         try:
@@ -48,10 +71,10 @@ class _Scorer:
         return self._score(self._terms)
 
     def after_adding(self, terms: list[int]) -> list[float]:
-        return [self._try(self._terms | {term}) for term in terms]
+        return self._try_each([self._terms | {term} for term in terms])
 
     def after_dropping(self, terms: list[int]) -> list[float]:
-        return [self._try(self._terms - {term}) for term in terms]
+        return self._try_each([self._terms - {term} for term in terms])
 
 
 def select_by_refitting(
@@ -61,10 +84,11 @@ def select_by_refitting(
     options: Options,
     likelihood: Callable[[Design], Likelihood],
     fit: Callable[[Sample], Fitted],
+    ceilings: Ceilings | None = None,
 ) -> Fitted:
     design = sample.design()
     criterion = criterion_for(options, n, design)
-    scorer = _Scorer(design, n, criterion, likelihood)
+    scorer = _Scorer(design, n, criterion, likelihood, ceilings)
     choice = step_by_step(scorer, design, search_space(design, kept, options), options, criterion)
     skipped = [
         Notice("model_skipped", f"A candidate model was passed over: {why}") for why in scorer.failures

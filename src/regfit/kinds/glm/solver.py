@@ -1,7 +1,7 @@
 """A generalised linear model's result, its likelihood-ratio tests and its selection."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -132,6 +132,7 @@ class Generalised(Solver):
         return Story(name, sum_of_terms, statistics, brief, (partial(_tell_ratios, self.family.ratio_name),))
 
     def select(self, sample: Sample, kept: Sequence[Term]) -> Fitted:
+        from regfit.kinds.glm.bounds import CANONICAL, Bounds
         from regfit.selection.refitting import select_by_refitting
 
         glm = Glm(sample, self.family.name, self.link)
@@ -144,7 +145,21 @@ class Generalised(Solver):
                 self.family.has_dispersion,
             )
 
-        return select_by_refitting(sample, glm.extent.n, kept, self.options, likelihood, self.fit)
+        design = sample.design()
+        bounds, current = Bounds(glm, design), lru_cache(1)(lambda terms: glm.fit(design.subset(terms)[0]))
+
+        def ceilings(terms: frozenset[int], neighbours: list[frozenset[int]]) -> list[Likelihood]:
+            ranks = (design.intercept + sum(len(design.coded[i].span) for i in own) for own in neighbours)
+            deviances = bounds.least_deviances(current(terms), neighbours).tolist()
+            return [
+                Likelihood(glm.log_likelihood(own), rank, 0)
+                for own, rank in zip(deviances, ranks, strict=True)
+            ]
+
+        is_canonical = CANONICAL.get(self.family.name) == self.link
+        return select_by_refitting(
+            sample, glm.extent.n, kept, self.options, likelihood, self.fit, ceilings if is_canonical else None
+        )
 
     @staticmethod
     def restore_scale(formula: Formula, saved: dict[str, Any]) -> LinkScale:

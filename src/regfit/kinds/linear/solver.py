@@ -54,12 +54,13 @@ class LeastSquares(Solver):
         fitted.held_out = lambda: _held_out(*sample.folds(self.options))
         return fitted
 
+    def takes_wide(self, is_search: bool) -> bool:
+        return is_search
+
     def select(self, sample: Sample, kept: Sequence[Term]) -> Fitted:
         from regfit.selection.least_squares import select_least_squares
 
-        moments, folds = (
-            sample.folds(self.options) if asks_for_folds(self.options) else (sample.moments(), [])
-        )
+        moments, folds = sample.for_choosing(self.options if asks_for_folds(self.options) else None)
         choice = select_least_squares(moments, folds, kept, self.options)
         chosen = moments.subset(choice.terms)
         return choice.told_with(self._fit(sample.under(chosen.formula), chosen))

@@ -3,11 +3,15 @@
 Each minimises  b'Gb/2 - c'b + sum(l1 * |b|) + sum(l2 * b²)/2  for G with a unit diagonal.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
+from regfit.kinds.penalised.homotopy import follow
 from regfit.numerics.double import Array
 
 SLACK = 1e-10  # of the optimality conditions, as a share of the largest gradient at zero
+RECRUITS = 150  # columns that join a wide problem at a time
 DAMPING = 1e-14  # keeps a step finite should the start hold columns that repeat each other
 
 
@@ -15,43 +19,62 @@ class NoConvergence(ArithmeticError):
     pass
 
 
-def lasso_path(gram: Array, c: Array, l1: Array, l2: Array) -> Array:
-    """A solution for each row of the penalties, which should fall from one row to the next."""
-    path = np.zeros(l1.shape)
+class Penalty(NamedTuple):
+    """l1 and l2 are each column's for λ = 1."""
+
+    lambdas: Array  # falling
+    l1: Array
+    l2: Array
+
+
+def lasso_path(gram: Array, c: Array, penalty: Penalty) -> Array:
+    """A row for each λ. The pure lasso is followed from kink to kink,
+    and whatever that misses is solved afresh."""
+    lambdas, l1, l2 = penalty
     slack = SLACK * np.abs(c).max(initial=0.0)
-    b, gradient = np.zeros(len(c)), c
-    earlier, is_lasso = gradient, not l2.any()
-    i = 0
-    while i < len(path):
+    path = np.zeros((len(lambdas), len(c))) if l2.any() else follow(gram, c, l1, lambdas)
+    gradients = c - path @ gram - lambdas[:, None] * l2 * path
+    for i in np.flatnonzero(~(_misses(path, gradients, np.outer(lambdas, l1)) <= slack).all(axis=1)):
+        b, gradient = (path[i - 1], gradients[i - 1]) if i else (np.zeros(len(c)), c)
         # Between changes of the active set the gradient moves steadily, so it foretells who enters.
-        entering = np.abs(2 * gradient - earlier) > l1[i] + slack
-        signs = np.sign(np.where(b != 0, b, gradient * entering))
-        solved = _by_swapping(gram, c, l1[i], l2[i], signs, slack, 2 * int(np.count_nonzero(b)) + 30)
-        earlier, before = gradient, np.sign(b)
-        b, gradient = solved or _by_descent(gram, c, l1[i], l2[i], b, slack)
-        path[i] = b
-        i += 1
-        if (
-            is_lasso
-            and (np.sign(b) == before).all()
-            and len(run := _while_signs_hold(gram, c, l1[i:], before, slack))
-        ):
-            path[i : i + len(run)], i = run, i + len(run)
-            b = run[-1]
-            earlier = gradient = _gradient(gram, c, l2[0], b)
+        entering = np.abs(2 * gradient - (gradients[i - 2] if i > 1 else c)) > lambdas[i] * l1 + slack
+        signs, own = (
+            np.sign(np.where(b != 0, b, gradient * entering)),
+            (gram, c, lambdas[i] * l1, lambdas[i] * l2),
+        )
+        solved = _by_swapping(*own, signs, slack, 2 * int(np.count_nonzero(b)) + 30)
+        path[i], gradients[i] = solved or _by_descent(*own, b, slack)
     return path
 
 
-def _while_signs_hold(gram: Array, c: Array, l1: Array, signs: Array, slack: float) -> Array:
-    """The lasso's solutions for the leading rows of `l1` that keep these signs, in one solve."""
-    active, run = signs.nonzero()[0], np.zeros(l1.shape)
-    try:
-        run[:, active] = np.linalg.solve(gram[np.ix_(active, active)], (c - l1 * signs)[:, active].T).T
-    except np.linalg.LinAlgError:
-        return run[:0]
-    gradients = c - run[:, active] @ gram[active]
-    misses = np.where(signs == 0, np.abs(gradients) - l1, np.abs(gradients - l1 * signs))
-    return np.asarray(run[np.logical_and.accumulate(((misses <= slack) & (run * signs >= 0)).all(axis=1))])
+def _misses(b: Array, gradient: Array, l1: Array) -> Array:
+    """By how much each optimality condition fails."""
+    return np.where(b == 0, np.abs(gradient) - l1, np.abs(gradient - l1 * np.sign(b)))
+
+
+def wide_lasso_path(columns: Array, c: Array, penalty: Penalty) -> Array:
+    """For G = columns @ columns.T, which is never formed: solve among likely columns,
+    and add any that object."""
+    lambdas, l1, l2 = penalty
+    slack, urge = SLACK * np.abs(c).max(initial=0.0), np.abs(c) / l1
+    chosen = np.zeros(0, int)
+    while True:
+        newcomers = np.argsort(-urge, kind="stable")[
+            : min(max(RECRUITS, len(chosen) // 2), np.count_nonzero(urge))
+        ]
+        chosen = np.union1d(chosen, newcomers)
+        own = columns[chosen]
+        found = lasso_path(own @ own.T, c[chosen], Penalty(lambdas, l1[chosen], l2[chosen]))
+        fits, urge = (found @ own).T, np.zeros(len(c))
+        for start in range(0, len(c), 4096):
+            part = slice(start, start + 4096)
+            excess = np.abs(c[part, None] - columns[part] @ fits) - l1[part, None] * lambdas - slack
+            urge[part] = (excess / np.maximum(lambdas, 1e-300)).max(axis=1).clip(0.0) / l1[part]
+        urge[chosen] = 0.0
+        if not urge.any():
+            path = np.zeros((len(lambdas), len(c)))
+            path[:, chosen] = found
+            return path
 
 
 def _gradient(gram: Array, c: Array, l2: Array, b: Array) -> Array:

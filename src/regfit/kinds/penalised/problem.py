@@ -6,13 +6,16 @@
 b holds the slopes of the columns scaled by their population SD, unless that is turned off.
 """
 
+from functools import partial
+
 import numpy as np
 
 from regfit.errors import DataError
-from regfit.kinds.penalised.lasso import NoConvergence, lasso_path
+from regfit.kinds.penalised.lasso import NoConvergence, Penalty, lasso_path, wide_lasso_path
 from regfit.numerics.double import Array
 from regfit.options import Options
 from regfit.sample.moments import Moments
+from regfit.sample.wide import WideMoments
 
 GRID_POINTS = 100
 
@@ -41,9 +44,17 @@ class Problem:
                 root[:, self.live] / self.scales, full_matrices=False
             )
             self.effects = axes.T @ root[:, -1]
+        elif isinstance(moments, WideMoments):
+            root = moments.root()
+            columns = root.T[self.live]
+            columns /= self.sizes[:, None] * np.sqrt(self.weight)
+            self.gradient = columns @ root[:, -1] / np.sqrt(self.weight)
+            self._path = partial(wide_lasso_path, columns)
         else:
             gram = moments.net() / self.weight
-            self.gram = gram[np.ix_(self.live, self.live)] / np.outer(self.sizes, self.sizes)
+            self._path = partial(
+                lasso_path, gram[np.ix_(self.live, self.live)] / np.outer(self.sizes, self.sizes)
+            )
             self.gradient = gram[self.live, -1] / self.sizes
 
     def grid(self) -> Array:
@@ -71,12 +82,10 @@ class Problem:
             slopes[self.live] = self.right.T @ (shrunk * self.effects[:, None]) / self.scales[:, None]
             return slopes
         relative = self.scales / self.sizes
-        l1, l2 = (
-            np.outer(lambdas * self.l1_ratio, relative),
-            np.outer(lambdas * (1 - self.l1_ratio), relative**2),
-        )
+        penalty = Penalty(lambdas, self.l1_ratio * relative, (1 - self.l1_ratio) * relative**2)
         try:
-            slopes[self.live] = (lasso_path(self.gram, self.gradient, l1, l2) / self.sizes).T
+            slopes[self.live] = self._path(self.gradient, penalty).T
+            slopes[self.live] /= self.sizes[:, None]
         except (NoConvergence, np.linalg.LinAlgError):
             raise DataError(
                 "the columns are too nearly collinear for so small a penalty. Use a larger one."

@@ -39,8 +39,11 @@ class Penalised(Solver):
         self.strength: float | str = options[self.name]
         self.needs_rows = asks_for_folds(options) or isinstance(self.strength, str)
 
+    def takes_wide(self, is_search: bool) -> bool:
+        return True
+
     def fit(self, sample: Sample) -> Fitted:
-        moments, folds = sample.folds(self.options, True) if self.needs_rows else (sample.moments(True), [])
+        moments, folds = sample.for_choosing(self.options if self.needs_rows else None, raw_powers=True)
         design, strength = moments.design, self.strength
         if moments.n < 2:
             raise too_few_rows(int(moments.n), design)

@@ -1,0 +1,100 @@
+"""Moments of more columns than rows. The rows themselves are then smaller than their cross-product."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from regfit import limits
+from regfit.errors import DataError
+from regfit.formula.design import Design
+from regfit.formula.request import Formula
+from regfit.formula.roles import response, role_or
+from regfit.formula.rows import join
+from regfit.numerics.double import DD, Array, rounded
+from regfit.options import Options
+from regfit.sample.folds import Folds
+from regfit.sample.moments import Moments
+from regfit.sample.replay import Replay
+from regfit.sample.summarise import Extent, leaf_slots, summarise_replay
+
+
+class WideMoments(Moments):
+    """What penalties and searches ask of moments. Its `gram` holds only the total weight."""
+
+    _replay: Replay
+    _columns: Array  # (width, all rows), weighted
+    _weights: Array
+    _members: Array  # the rows that count
+
+    def _among(self, members: Array) -> "WideMoments":
+        weights = self._weights[members]
+        gram, n = DD(np.full((1, 1), weights.sum())), np.array(float(len(weights)))
+        part = self._replace(gram=gram, n=n, log_weights=np.log(weights).sum())
+        part.__dict__.update(self.__dict__, _members=members)
+        return part
+
+    @property
+    def _shares(self) -> Array:
+        """The weighted column of ones, zero in the rows that do not count."""
+        return np.asarray(self._columns[0] * self._members)
+
+    @property
+    def squares(self) -> Array:
+        return np.asarray(np.einsum("pn,pn,n->p", self._columns, self._columns, self._members.astype(float)))
+
+    @property
+    def means(self) -> Array:
+        return np.asarray(self._columns @ self._shares / self.weight)
+
+    def _centred_rows(self) -> Array:
+        rows = self._columns.compress(self._members, axis=1)
+        for start, means in zip(
+            range(1, len(rows), 1000), np.split(self.means[1:], range(1000, len(rows), 1000)), strict=False
+        ):
+            rows[start : start + 1000] -= np.outer(means, rows[0])
+        return rows[1:].T
+
+    def spreads(self) -> Array:
+        rows = self._centred_rows()
+        spreads = np.einsum("np,np->p", rows, rows)
+        return np.asarray(np.where(spreads > 1e-26 * self.squares[1:], spreads, 0.0))
+
+    def root(self) -> Array:
+        return self._centred_rows() if self.design.intercept else self._columns[1:, self._members].T
+
+    def squared_error(self, coefficients: Array) -> Array:
+        residuals = self._columns[:, self._members].T @ self.design.padded(-coefficients, 1.0)
+        return np.asarray((residuals**2).sum(axis=0))
+
+    def subset(self, chosen: Iterable[int]) -> Moments:
+        design = self.design.subset(chosen)[0]
+        return summarise_replay(self._replay, self.formula._replace(terms=design.terms), design, False)
+
+    def without(self, fold: Moments) -> Moments:
+        assert isinstance(fold, WideMoments)
+        return self._among(self._members & ~fold._members)
+
+
+def wide_moments(
+    replay: Replay, formula: Formula, design: Design, raw_powers: bool, folding: Options | None
+) -> tuple[Moments, list[Moments]]:
+    """The whole, and its folds if there are options for them."""
+    if replay.size * design.width > limits.MAX_WIDE_CELLS:
+        raise DataError(
+            f"{replay.size:,} rows of {design.width - 1:,} columns are past the limit of "
+            f"{limits.MAX_WIDE_CELLS:,} values for so wide a model. Choose fewer columns with --x."
+        )
+    rows = join(list(replay.stored()))
+    design = design.centred_on(rows, y := response(rows, formula), not raw_powers)
+    extent = Extent.of(rows, formula, leaf_slots(rows, formula))
+    start = WideMoments(*extent.moments(formula, design, DD(np.zeros((1, 1)))))
+    start._replay, start._weights = replay, role_or(rows, formula, "weights", 1.0)
+    start._columns = rounded(design.matrix(rows, y).expanded())
+    start._columns *= np.sqrt(start._weights)
+    whole = start._among(np.ones(rows.size, bool))
+    whole.check_scale()
+    if folding is None:
+        return whole, []
+    folds = Folds(replay, formula, folding)
+    numbers = np.concatenate([own for _, own in folds.numbered(1)])
+    return whole, [whole._among(numbers == fold) for fold in range(folds.count)]
