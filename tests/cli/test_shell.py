@@ -82,7 +82,14 @@ def test_a_failure_leaves_the_old_file_and_the_data(write):
 
 
 @pytest.mark.parametrize(
-    "words", [[], ["bloom_doy ~ temp_feb + temp_mar"], ["--y", "bloom_doy", "--x", "temp_feb", "temp_mar"]]
+    "words",
+    [
+        [],
+        ["bloom_doy ~ temp_feb + temp_mar"],
+        ["--y", "bloom_doy~temp_feb+temp_mar"],
+        ["bloom_doy", "temp_feb", "temp_mar"],
+        ["--y", "bloom_doy", "--x", "temp_feb", "temp_mar"],
+    ],
 )
 def test_a_first_attempt_gets_a_command_that_works(words):
     advice = run("fit", BLOSSOM, *words, status=2).err.splitlines()[-1]

@@ -89,3 +89,19 @@ def test_a_test_of_a_missing_value_is_missing():
 )
 def test_refusals(flags, says):
     assert says in run(*flags.split(), stdin=PLATE.encode(), status=2).err
+
+
+def test_several_responses_are_each_predicted():
+    data = lab_data()
+    both = regfit.fit(data, "log(mass),log(w)", "a")
+    for new in ({"a": [1, 2]}, data):
+        found = regfit.predict(both, new)
+        for i, name in enumerate(("mass", "w")):
+            alone = regfit.predict(regfit.fit(data, f"log({name})", "a"), new)
+            assert found.keys() == alone.keys()
+            close([values[i::2] for values in found.values()], list(alone.values()), 1e-8)
+
+
+def test_dates_across_the_page(write):
+    write("site,2021,2022\na,2021/3/16,2022/3/20\nb,2021/3/20,2022/3/26\n")
+    close(regfit.fit("data.csv", "doy(2021..2022)", "year", stack="year").estimates["year"], 5)

@@ -10,6 +10,7 @@ import numpy as np
 
 from regfit import limits
 from regfit.api.inputs import Data, open_table
+from regfit.api.wide import for_each_response
 from regfit.catalogue import checked
 from regfit.errors import Notice, UsageError, quoted
 from regfit.model.predictor import Model
@@ -87,6 +88,7 @@ def prepare(
         table = MemoryTable(_grid(at or {}, model, options), options, "--at")
     else:
         table = open_table(data, names | {options.get("replicates", "")}, options)
+    table = for_each_response(table, model)
     if "where" in options:
         from regfit.formula.conditions import parse_condition
         from regfit.formula.filtered import FilteredTable

@@ -2,10 +2,15 @@
 
 from typing import NamedTuple
 
-from regfit.errors import UsageError
+from regfit.errors import UsageError, quoted
 from regfit.formula.responses import Responses, several_responses, unused_replicates
+from regfit.formula.terms import Term
+from regfit.model.predictor import Model
 from regfit.options import Options, as_list
 from regfit.read.base import Table
+
+# The new columns' names. Underscores are added to one that is taken.
+RESPONSE, VALUE = "response", "value"
 
 
 class Layout(NamedTuple):
@@ -16,25 +21,45 @@ class Layout(NamedTuple):
 
 
 def laid_out(table: Table, y: str, options: Options, may_group: bool) -> Layout:
-    columns = table.columns
-    responses = several_responses(y, columns, "stack" in options)
-    if responses is None:
+    columns, name = table.columns, options.get("stack")
+    if (responses := several_responses(y, columns, name is not None)) is None:
         return Layout(table, y, options)
     from regfit.read.stacked import StackedTable
 
-    if "stack" in options:
+    value = columns.unused_name(VALUE + "_" * (name == VALUE))
+    y = responses.label(f"`{value}`")
+    if name is not None:
+        if name in columns or not name.strip():
+            raise UsageError(f"--stack names a new column, so it cannot be {quoted(name)}.")
         members = {
-            own.key: (own, column.name)
-            for column in responses.columns
-            for own in (column, *columns.replicates(column))
+            own.key: (own, each.name)
+            for each in responses.columns
+            for own in (each, *columns.replicates(each))
         }
-        stacked = StackedTable(table, list(members.values()), str(options["stack"]))
-        return Layout(stacked, responses.label(f"`{stacked.value}`"), options)
+        stacked, headings = zip(*members.values(), strict=True)
+        return Layout(StackedTable(table, stacked, headings, (name, value)), y, options)
     if not may_group:
         raise UsageError("select takes one response. To treat several columns as one, add --stack NAME.")
     table.notices += unused_replicates(responses.columns, columns)
-    stacked = StackedTable(
-        table, [(own, own.name) for own in responses.columns], columns.unused_name("response"), True
+    name, headings = columns.unused_name(RESPONSE), tuple(own.name for own in responses.columns)
+    options = {**options, "by": ",".join([f"`{name}`", *as_list(options.get("by"))])}
+    return Layout(
+        StackedTable(table, responses.columns, headings, (name, value), True), y, options, responses
     )
-    by = ",".join([f"`{stacked.name}`", *as_list(options.get("by"))])
-    return Layout(stacked, responses.label(f"`{stacked.value}`"), {**options, "by": by}, responses)
+
+
+def for_each_response(table: Table, model: Model) -> Table:
+    """For a model of several responses, new rows that do not say which they want get them all."""
+    by, (value, *_) = model.formula.labels.get("by"), Term((model.formula.response,)).keys
+    if (
+        not by
+        or (by.parts[0].rstrip("_"), value.rstrip("_")) != (RESPONSE, VALUE)
+        or by.parts[0] in table.columns
+    ):
+        return table
+    from regfit.read.stacked import StackedTable
+
+    groups = [name.split(", ")[0] if len(by.parts) > 1 else name for name in model.predictors]
+    headings, columns = list(dict.fromkeys(groups)), table.columns
+    members = list(map(columns.find, headings)) if all(name in columns for name in headings) else []
+    return StackedTable(table, members, headings, (by.parts[0], value), True)

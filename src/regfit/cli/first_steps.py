@@ -1,12 +1,14 @@
 """Calls that people try first. Each gets the command that they meant."""
 
 import os
+import re
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from regfit.errors import UsageError, visible
-from regfit.options import as_list
+from regfit.errors import RegfitError, UsageError, visible
 
 _KINDS = {"number": "numbers", "mixed": "text and numbers", "date": "dates", "duration": "durations"}
 _LISTED = 40
@@ -16,17 +18,44 @@ def _command(words: list[str]) -> str:
     return "\n  " + shlex.join(["regfit", *words])
 
 
+def _apart(word: str, skipped: int = 0) -> UsageError:
+    """`skipped` words before it go too."""
+    words, (y, _, x) = sys.argv[1:], map(str.strip, word.partition("~"))
+    at = next(i for i, own in enumerate(words) if own.endswith(word))
+    before = words[: at - (skipped if words[at] == word else 0)]
+    return UsageError(
+        "give the two sides of a formula apart:" + _command([*before, "--y", y, "--x", x, *words[at + 1 :]])
+    )
+
+
+@contextmanager
+def mending_formula(y: str) -> Iterator[None]:
+    """A name may hold a tilde, so --y 'y~x' is taken for a formula only once it has failed."""
+    try:
+        yield
+    except RegfitError as error:
+        if (
+            "~" in y[1:]
+            and "has no column" in str(error)
+            and y in (*sys.argv, *(own[4:] for own in sys.argv))
+        ):
+            raise _apart(y, skipped=1) from error
+        raise
+
+
 def check_arguments(files: list[str], options: dict[str, Any]) -> None:
     words, strays = sys.argv[1:], [word for word in files if word != "-" and not os.path.exists(word)]
-    for word in (word for word in words if "~" in word[1:] and word in (*strays, *as_list(options["y"]))):
-        y, _, x = (side.strip() for side in word.partition("~"))
-        if (word in strays and "." not in y and "/" not in y) or " ~ " in word:
-            at = words.index(word)
-            before = words[: at - (word not in strays)]
-            raise UsageError(
-                "give the two sides of a formula apart:"
-                + _command([*before, "--y", y, "--x", x, *words[at + 1 :]])
-            )
+    strays = [
+        word for word in strays if word in words and not re.search(r"\.(csv|tsv|txt|xlsx?|gz|parquet)$", word)
+    ]
+    for word in (word for word in strays if "~" in word[1:]):
+        raise _apart(word)
+    if options["y"] is None and 0 < len(strays) < len(files):
+        named = ["--y", strays[0], *(["--x", ",".join(strays[1:])] if strays[1:] else [])]
+        raise UsageError(
+            "name columns with --y and --x:"
+            + _command([word for word in words if word not in strays] + named)
+        )
     mended: list[str] = []
     for word in words:
         follows_list = len(mended) > 1 and mended[-2] in ("--x", "-x", "--y", "-y", "--exclude", "--keep")
@@ -34,7 +63,7 @@ def check_arguments(files: list[str], options: dict[str, Any]) -> None:
             mended[-1] = f"{mended[-1].rstrip(',+')},{word}".rstrip(",+")
         else:
             mended.append(word)
-    if mended != words and set(strays) <= set(words) and not any(word.endswith(".csv") for word in strays):
+    if mended != words:
         raise UsageError("put commas between terms, not spaces:" + _command(mended))
 
 

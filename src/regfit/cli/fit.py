@@ -37,7 +37,7 @@ def _run(command: str, files: list[str], **options: Any) -> None:
         raise first_steps.missing_response(files, options)
     from regfit.api import fitting
 
-    with progress_bar():
+    with progress_bar(), first_steps.mending_formula(options["y"]):
         result = getattr(fitting, command)(files, **options)
     numbers = _numbers(result, delivery.wanted)
     delivery.send(result)

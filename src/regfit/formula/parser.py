@@ -353,6 +353,8 @@ class _Parser:
                 inner = self.sum()
             if test := re.compile(r"\s*([<>=!]=|[<>])").match(self.text, self.position):
                 self.position = test.end()
+                if inner.expr.op == "column" and self.columns.find(inner.expr.args[0]).kind == "text":
+                    raise self.mistake(f"a test compares numbers. For text, write {inner.label} alone")
                 inner = self.combine(test[1], inner, self.sum())
         self.expect(")")
         return Value(Expr(call, (inner.expr,)) if call in FUNCTIONS else inner.expr, f"{call}({inner.label})")

@@ -64,7 +64,9 @@ def wishart_df(clusters: Sequence[Rotated], directions: Array) -> float:
         along = (some.rows @ directions) * (some.leverages < FULL_LEVERAGE)[..., None]
         variance += _traces(along.mT @ along)
         images.append((along * some.inflation[..., None]).mT @ some.rows)
-    return float(count * (count + 1) / (variance + _between_clusters(np.concatenate(images))))
+    return float(
+        np.divide(count * (count + 1), variance + _between_clusters(np.concatenate(images)) or np.nan)
+    )
 
 
 def _traces(blocks: Array) -> float:

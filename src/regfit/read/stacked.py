@@ -15,29 +15,33 @@ T = TypeVar("T")
 
 
 class StackedTable:
-    """Each line gives a row for each member in turn, so no answer depends on where blocks end."""
+    """Each line gives a row for each heading in turn, so no answer depends on where blocks end."""
 
     def __init__(
-        self, table: Table, members: Sequence[tuple[Column, str]], name: str, as_text: bool = False
+        self,
+        table: Table,
+        members: Sequence[Column],
+        headings: Sequence[str],
+        names: tuple[str, str],
+        are_groups: bool = False,
     ) -> None:
-        """`members` are the columns, each with its heading. `name` is for the headings.
-        `as_text` is for headings that only name groups, and are no candidate for a term."""
-        self._table, self._members = table, [column for column, _ in members]
-        self.notices = table.notices
-        self.headings = [to_level(heading) for _, heading in members]
-        self._numbers = [None if as_text else to_number(heading, ".") for heading in self.headings]
-        if name in table.columns or not name.strip():
-            raise UsageError(f"--stack names a new column, so it cannot be {quoted(name)}.")
-        self.name, self.value = name, table.columns.unused_name("value" if name != "value" else "reading")
-        kind: Kind = "text" if None in self._numbers else "number"
-        self.columns = table.columns.replacing(
-            self._members, {name: kind, self.value: "number"}, self.headings
-        )
-        if as_text:
-            self.columns = self.columns.replacing([self.columns.find(name)], {}, ())
-        gone = {column.position for column in self._members}
+        """`names` are those of the new columns, for the headings and the values.
+        With no `members` there are no
+        values, and lines are only repeated. Headings that `are_groups` are text,
+        and no candidate for a term."""
+        self._table, self._members, self.notices = table, members, table.notices
+        self._headings = list(map(to_level, headings))
+        self._numbers = [None if are_groups else to_number(heading, ".") for heading in self._headings]
+        self._name, self._value = names
+        added: dict[str, Kind] = {self._name: "text" if None in self._numbers else "number"}
+        if members:
+            added[self._value] = members[0].kind if members[0].kind in ("date", "duration") else "number"
+        self.columns = table.columns.replacing(members, added, self._headings)
+        if are_groups:
+            self.columns = self.columns.replacing([self.columns.find(self._name)], {}, ())
+        gone, self._added = {column.position for column in members}, list(added)
         self._others = [i for i in range(len(table.header)) if i not in gone]
-        self.header = [*(table.header[i] for i in self._others), name, self.value]
+        self.header = [*(table.header[i] for i in self._others), *added]
 
     def place(self, line: int) -> str:
         return self._table.place(line)
@@ -46,35 +50,34 @@ class StackedTable:
         return self._table.locate(line)
 
     def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
-        count, added = len(self._members), (self.name, self.value)
-        numbers = [each for each in request.numbers if each[0] not in added]
-        labels = [each for each in request.labels if each.key not in added]
-        for key, measure in (each for each in request.numbers if each[0] in added):
-            if measure != "column" or (key == self.name and None in self._numbers):
-                raise UsageError(
-                    f"{quoted(key)} is made by stacking columns, and cannot be read in this way."
-                )
-        if any(each.key == self.value for each in request.labels):
-            raise UsageError("stacked columns must be numbers, not levels.")
-        codes_of = {
-            each.key: np.array([each.code(name) for name in self._levels(each.is_numeric)], np.int32)
-            for each in request.labels
-            if each.key == self.name
-        }
-        for each in (each for each in request.labels if each.key == self.name and None in self._numbers):
-            each.declared = list(dict.fromkeys(self.headings))
+        count = len(self._headings)
+        wanted: list[tuple[str, str]] = []
+        for key, measure in request.numbers:
+            if key == self._name and (measure != "column" or None in self._numbers):
+                raise UsageError(f"{quoted(key)} holds headings, and cannot be read in this way.")
+            if key not in self._added:
+                wanted.append((key, measure))
+            elif key == self._value:
+                wanted += [(column.key, measure) for column in self._members]
+        levels = (
+            self._headings if None in self._numbers else [number_level(own or 0.0) for own in self._numbers]
+        )
+        heading_codes = np.zeros(0, np.int32)
+        for each in (each for each in request.labels if each.key in self._added):
+            if each.key == self._value:
+                raise UsageError("stacked columns must be numbers, not levels.")
+            heading_codes = np.array([each.code(name) for name in levels], np.int32)
+            each.declared = list(dict.fromkeys(levels)) if None in self._numbers else []
 
         def lengthened(values: Array, codes: Array) -> tuple[Array, Array]:
-            size, own = values.shape[1], iter(values)
+            size, done = values.shape[1], 0
             long = np.empty((len(request.numbers), size, count))
             for target, (key, _) in zip(long, request.numbers, strict=True):
-                if key in added:
-                    target[:] = values[len(numbers) :].T if key == self.value else self._numbers
-                else:
-                    target[:] = next(own)[:, None]
+                taken = 1 if key not in self._added else count * (key == self._value)
+                target[:], done = values[done : done + taken].T if taken else self._numbers, done + taken
             coded, own = np.empty((len(request.labels), size, count), np.int32), iter(codes)
             for target, each in zip(coded, request.labels, strict=True):
-                target[:] = codes_of[each.key] if each.key in codes_of else next(own)[:, None]
+                target[:] = heading_codes if each.key == self._name else next(own)[:, None]
             return long.reshape(len(long), size * count), coded.reshape(len(coded), size * count)
 
         def keeps(values: Array, codes: Array) -> Array:
@@ -85,20 +88,18 @@ class StackedTable:
             lines = block.lines.repeat(count)
             return work(Block(*lengthened(block.numbers, block.codes), lines, lambda: self._cells(block)))
 
-        wide = [*numbers, *((column.key, "column") for column in self._members)]
-        return self._table.scan(Request(wide, labels, request.keep_incomplete, request.keeps and keeps), take)
-
-    def _levels(self, is_numeric: bool) -> list[str]:
-        return (
-            [number_level(value or 0.0) for value in self._numbers]
-            if is_numeric and None not in self._numbers
-            else self.headings
+        labels = [each for each in request.labels if each.key != self._name]
+        return self._table.scan(
+            Request(wanted, labels, request.keep_incomplete, request.keeps and keeps), take
         )
 
     def _cells(self, block: Block) -> list[list[str]]:
-        members = list(zip(self._members, self.headings, strict=True))
         return [
-            [*(row[i] for i in self._others), heading, row[column.position]]
+            [
+                *(row[i] for i in self._others),
+                heading,
+                *(row[own.position] for own in self._members[j : j + 1]),
+            ]
             for row in block.cells()
-            for column, heading in members
+            for j, heading in enumerate(self._headings)
         ]

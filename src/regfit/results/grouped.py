@@ -127,7 +127,12 @@ class GroupedFit(NamedTuple):
                 spans.append((start + place * size, size))
             else:
                 fit = self.groups[name]
-                sources.append(ResultTable({"error": [fit]}) if isinstance(fit, str) else fit.table(key))
+                if isinstance(fit, str) or (key not in fit.table_keys and key in self.table_keys):
+                    sources.append(
+                        ResultTable({"error": [fit if isinstance(fit, str) else f"it has no {key}."]})
+                    )
+                else:
+                    sources.append(fit.table(key))
                 spans.append((total, len(sources[-1])))
                 total += len(sources[-1])
         starts, sizes = np.array(spans).T

@@ -63,7 +63,7 @@ def _probability(value: float | None, _digits: int) -> str:
 
 STYLES: dict[str, Callable[[Any, int], str]] = {
     "text": lambda value, _: "" if value is None else str(value),
-    "terms": lambda value, _: ", ".join(value) or "(no terms)",
+    "terms": lambda value, _: NOTHING if value is None else ", ".join(map(str, value)) or "(no terms)",
     "count": lambda value, _: NOTHING if value is None else f"{value:.0f}",
     "number": number,
     "resolved": number,  # as many digits as its row's standard error calls for

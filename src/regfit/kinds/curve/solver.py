@@ -111,6 +111,11 @@ class CurveFit(Solver):
             grid_starts(Function(function.curve), points)[2] if curve.named and function.nonlinear else None
         )
         doubts = _doubts(problem, state, found, ranges, self.level, is_whole)
+        if not (_is_bounded(function, state)[0] and np.isfinite(doubts.root).all()):
+            raise TooLittleData(
+                "the curve has no best fit: a parameter runs off without limit. Look at a plot, "
+                "and try a simpler curve."
+            )
         if not curve.named and doubts.is_unknown.any():
             _refuse_tied(Problem(function, points), state)
         solved = _solved(formula, function, state, doubts, found)
@@ -170,7 +175,7 @@ class CurveFit(Solver):
                 starts, owners = group_starts(function, points)
             state = narrowed(problem, starts, owners, CLOSE)
             x = next(iter(points.inputs.values()))
-            is_good = np.isfinite(state.rss) & (np.ptp(points.y, axis=0) > 0)
+            is_good = np.isfinite(state.rss) & (np.ptp(points.y, axis=0) > 0) & _is_bounded(function, state)
             is_good &= ((np.diff(x, axis=0) > 0).sum(axis=0) + 1 >= function.size) | (len(points.inputs) > 1)
             if not curve.named:
                 is_good &= ~inverse_root(state)[1].any(axis=1)
@@ -183,6 +188,10 @@ class CurveFit(Solver):
 
         for solved in ordered_map(solve, wave.like_sized(limits.CURVE_WIDTH, function.size)):
             yield from solved
+
+
+def _is_bounded(function: Function, state: State) -> Array:
+    return np.asarray((np.abs(function.natural(state.parameters)) < 1e140).all(axis=0))
 
 
 def _problem(function: Function, blocks: Any, formula: Formula, is_whole: bool) -> Problem:

@@ -153,7 +153,7 @@ class Glm:
         design = design.centred_on(next(self.replay.blocks(block_rows(design))), None)
         first = self._pass(design, None)[0]
         first.check_scale()
-        guess = first.factorise(exact_if_cheap=False).slopes.hi
+        guess = (opening := first.factorise(exact_if_cheap=False)).slopes.hi
         # Should that guess leave the family's range, steps are halved towards the mean's model.
         base = np.zeros(len(guess))
         base[: design.intercept] = self.link.forward(np.array(self.mean)) - self._offset_sum / self.weight
@@ -169,11 +169,13 @@ class Glm:
             base, step, lowest = base + step, factor.slopes.hi, deviance
             is_running = count >= SUSPICIOUS_PASSES and self._is_running(design, base, step)
             if self._has_settled(factor, deviance) and not is_running:
+                if factor.rank < opening.rank:  # rows at the edge have taken all of the weight
+                    break
                 if not by_newton:
                     return self._converged(moments, factor, base, deviance)
                 by_newton = False  # standard errors come from the expected curvature
         raise DataError(
-            f"the fit did not converge in {MAX_PASSES} passes: some fitted means are at the edge of what "
+            "the fit did not converge: some fitted means are at the edge of what "
             f"the {self.scale.link_name} link allows. Try another --link, or fewer terms."
         )
 
