@@ -192,8 +192,9 @@ class _Parser:
         return terms
 
     def products(self, left: list[Term], right: list[Term]) -> list[Term]:
-        if len(left) * len(right) > limits.MAX_WIDE_COLUMNS:
-            raise self.mistake(f"this makes more than the limit of {limits.MAX_WIDE_COLUMNS:,} model columns")
+        is_pairwise = all(len(term.parts) == 1 for term in (*left, *right))  # higher orders explode
+        if len(left) * len(right) > (most := limits.MAX_WIDE_COLUMNS if is_pairwise else limits.MAX_COLUMNS):
+            raise self.mistake(f"this makes more than the limit of {most:,} model columns")
         return distinct(a.times(b) for b in right for a in left)
 
     def part(self) -> list[Term]:

@@ -42,7 +42,7 @@ class Replay:
                     raise DataError(
                         f"{quoted(factor.name)} has more than the limit of {limits.MAX_LEVELS:,} levels "
                         f"for a "
-                        "factor. If it identifies rows, leave it out; for one fit a level, use --by."
+                        "factor. If it identifies rows, leave it out; for plates or plots, use --random."
                     )
 
     def append(self, rows: Rows) -> None:

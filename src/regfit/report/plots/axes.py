@@ -39,7 +39,7 @@ def draw(axes: Any, panel: Panel, room: float) -> dict[str, Any]:
             lines[series.look] = handle
         if series.label:
             legend[series.label] = (lines.get(series.look, handle), handle)
-    axes.set(xlabel=visible(panel.x_label), ylabel=visible(panel.y_label))
+    axes.set_xlabel(visible(panel.x_label))
     axes.set_title(wrapped(panel.caption or panel.title.split(" "), room))
     if panel.y_kind == "log":
         axes.set_yscale("log")
@@ -125,6 +125,7 @@ def _plain_log_ticks(axis: Any, span: Array, most: int, zero: float | None = Non
         np.array(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)),
     ]
     ticks = next((own for own in map(within, choices) if len(own) >= 3), within(choices[-1]))
+    ticks = within(decades) if len(ticks) > most and len(within(decades)) > 1 else ticks
     ticks = ticks[:: max(-(-len(ticks) // most), 1)]
     axis.set_ticks([*filter(None, [zero]), *ticks], ["0"] * bool(zero) + [f"{value:g}" for value in ticks])
     axis.set_ticks(within(np.outer(decades, range(1, 10))) if len(decades) < 10 else [], minor=True)

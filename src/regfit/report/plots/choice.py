@@ -13,7 +13,7 @@ from regfit.options import Options
 from regfit.report.plots import effects
 from regfit.report.plots.curves import curves
 from regfit.report.plots.treatments import treatments
-from regfit.report.plots.view import MAX_SERIES, View
+from regfit.report.plots.view import MAX_SERIES, View, told
 from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit
 from regfit.results.panels import Panel, ends
@@ -69,11 +69,11 @@ def _of_one_fit(view: View, options: Options, has_room: bool) -> list[Panel]:
     if view.fit.means and "slope" not in options:
         assert view.rows.schema.table is not None
         return [treatments(view, *factor_keys(options["compare"], view.rows.schema.table.columns))]
-    if keys and not formula.leaves:
+    if not formula.leaves:
         is_paired = len(keys) > 1 and len(view.predictor.levels[keys[0]]) <= MAX_SERIES
         return [treatments(view, keys[:1], keys[1:]) if is_paired else treatments(view, keys, [])]
     if len(formula.leaves) == 1 and "offset" not in formula.roles and len(view.cells(keys)) <= MAX_SERIES:
-        return [curves(view)]
+        return [curves(view) if "diagnostics" not in options else curves(view)._replace(caption=())]
     is_drawable = has_room and len(formula.leaves) <= effects.MAX_LEAVES
     return (effects.partial_effects(view) if is_drawable else []) or [effects.against_fitted(view)]
 
@@ -94,7 +94,7 @@ def _of_groups(result: GroupedFit, sample: Sample, options: Options) -> tuple[li
             own = join([block.take(block.level_index(key, [name]) == 0) for block in replay.stored()]).take(
                 slice(POINTS)
             )
-        (panel,) = _of_one_fit(View(fit, own), options, has_room=False)
+        (panel,), name = _of_one_fit(View(fit, own), options, has_room=False), told(result.by, name)
         panels.append(
             panel._replace(
                 title=name, caption=(name + ":", *panel.caption) if fit.method.curve and panel.caption else ()

@@ -6,7 +6,7 @@ import numpy as np
 
 from regfit.formula.expressions import Expr
 from regfit.numerics.double import Array
-from regfit.report.plots.view import View
+from regfit.report.plots.view import View, told
 from regfit.results.panels import Panel, Series
 from regfit.results.styles import number, phrases
 
@@ -34,7 +34,10 @@ def along(view: View, leaf: Expr, keys: Sequence[str], codes: Array, y: Array | 
             band = band_at(grid)
             series += [Series("band", places, band[1:], look)] if np.isfinite(band[1:]).any() else []
             series.append(Series("line", places, band[0], look))
-        name, half = ", ".join(names), halves.get(f"ec50[{', '.join(names)}]", halves.get("ec50"))
+        name = ", ".join(
+            told(view.formula.factors[key].name, own) for key, own in zip(keys, names, strict=True)
+        )
+        half = halves.get(f"ec50[{', '.join(names)}]", halves.get("ec50"))
         if half and x[x > 0].min(initial=np.inf) <= half <= x.max():
             heights = np.array([np.nanmin(view.observed(view.rows)), band_at(np.array([half]))[0, 0]])
             series.append(Series("guide", np.full(2, half), heights))

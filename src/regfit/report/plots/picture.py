@@ -84,7 +84,8 @@ def _figure(panels: list[Panel], options: Options) -> Any:
     letters = wide / (0.6 * points * INCH / 72)  # how many fit across the figure
     figure = Figure(figsize=(wide / INCH, high / INCH), layout="constrained")
     firsts: dict[str, Any] = {}
-    is_grid = all(panel.shares for panel in panels)
+    is_grid = count > 1 and all(panel.shares or panel.y_label == panels[0].y_label for panel in panels)
+    has_one_x = is_grid and len({panel.x_label for panel in panels}) == 1
     legends: list[dict[str, Any]] = []
     for i, panel in enumerate(panels):
         axes = figure.add_subplot(
@@ -92,14 +93,18 @@ def _figure(panels: list[Panel], options: Options) -> Any:
         )
         firsts = dict.fromkeys(panel.shares, axes) | firsts
         legends.append(
-            draw(axes, panel if count > 1 else panel._replace(title=""), letters / across - 8 / across - 2)
+            draw(axes, panel if count > 1 else panel._replace(title=""), (letters - 8) / across - 2)
         )
-        if is_grid and i % across and panel.y_label == panels[0].y_label:
-            axes.set_ylabel("")
-            axes.tick_params("y", which="both", labelleft="y" not in panel.shares)
-        if is_grid and "x" in panel.shares and i + across < count:
+        axes.set_ylabel(
+            "" if is_grid else wrapped(panel.y_label.split(" "), 0.8 * letters * high / wide / down)
+        )
+        if is_grid and i % across and "y" in panel.shares:
+            axes.tick_params("y", which="both", labelleft=False)
+        if has_one_x and i // across < down - 1:
             axes.set_xlabel("")
-            axes.tick_params("x", which="both", labelbottom=False)
+            axes.tick_params("x", which="both", labelbottom="x" not in panel.shares or i + across >= count)
+    if is_grid:
+        figure.supylabel(visible(panels[0].y_label), fontsize="medium")
     _add_legends(figure, legends, letters)
     if "title" in options:
         figure.suptitle(wrapped(str(options["title"]).split(" "), letters * 0.8))

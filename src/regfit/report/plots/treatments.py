@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from regfit.numerics.double import Array
-from regfit.report.plots.view import MAX_SERIES, View
+from regfit.report.plots.view import MAX_SERIES, View, told
 from regfit.results.panels import Panel, Series
 
 _GOLDEN = 0.6180339887  # steps of it spread any number of points evenly
@@ -24,12 +24,13 @@ def treatments(view: View, compared: Sequence[str], within: Sequence[str]) -> Pa
     blocks, levels = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
     means, words = _compared(view)
     series, marks, ticks = [], [], []
+    heading = ", ".join(view.formula.factors[key].name for key in compared)
     for (block, level), members in cells.items():
         rows, number = view.rows.take(members), levels.index(level)
         x = blocks.index(block) * (len(levels) + _GAP) + number
         mean = means[block, level] if means else view.band(rows.take(slice(1)), view.offsets().mean())[:, 0]
         look, y = number if len(levels) <= MAX_SERIES else 0, view.observed(rows)
-        series.append(Series("points", x + spread(len(y)), y, look, level if within else ""))
+        series.append(Series("points", x + spread(len(y)), y, look, told(heading, level) if within else ""))
         series.append(Series("means", np.array([x]), mean[:, None], look))
         ticks.append((x, level))
         if word := words.get((block, level)):

@@ -8,12 +8,18 @@ from regfit.formula.expressions import Expr
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows, Schema
 from regfit.numerics.double import Array
+from regfit.read.cells import is_number
 from regfit.results.fit import Fit
 from regfit.results.panels import AxisKind, Panel, Series
 
 MAX_SERIES = 10  # one for each colour
 _LOGS = ("log", "log10", "log2")
 _DAYS = {"days": 1.0, "hours": 1 / 24, "minutes": 1 / 1440, "seconds": 1 / 86400}
+
+
+def told(heading: str, level: str) -> str:
+    """A bare number would not say what it numbers."""
+    return f"{heading} {level}" if level[:1].isdigit() and is_number(level) else level
 
 
 class View:
