@@ -1,5 +1,4 @@
-"""What can be asked of a fit of any kind that offers enough. Each analysis is a module with `run(fitted,
-options)`."""
+"""What can be asked of any kind of fit that offers enough. Each is a module with `run(fitted, options)`."""
 
 from importlib import import_module
 from typing import Any, NamedTuple

@@ -1,33 +1,16 @@
-"""`fit` and `select`: read, fit, analyse and write."""
+"""`fit` and `select`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 import numpy as np
 
-from regfit import limits
-from regfit.analyses import asked_for
-from regfit.api.inputs import Data, open_table, paths_of
-from regfit.api.outputs import check_targets, write_files
-from regfit.api.wide import laid_out
-from regfit.catalogue import checked, kind_of, options_of
-from regfit.errors import DataError, Notice, TooLittleData, UsageError, listing
-from regfit.formula.conditions import parse_condition, split_condition
-from regfit.formula.parser import likely_names, parse_terms
-from regfit.formula.request import Formula
-from regfit.formula.responses import unused_replicates
-from regfit.formula.terms import Term
-from regfit.inference.fitted import Fitted
-from regfit.inference.residuals import Solved
-from regfit.model.predictor import Model
-from regfit.options import Options, Texts, as_list
+from regfit.api.call import Call
+from regfit.api.inputs import Data
+from regfit.catalogue import checked
+from regfit.formula.parser import parse_terms
+from regfit.options import Texts, as_list
 from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit
-from regfit.sample.intake import Intake
-from regfit.sample.sample import Sample
-
-Result = TypeVar("Result", Fit, GroupedFit)
 
 
 @overload
@@ -39,10 +22,10 @@ def fit(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit | G
     """Fit `y` on the terms `x`, or on every other numeric column.
 
     `data` is a path, a list of paths, or a mapping of columns such as a data frame. The options
-    are the flags of `regfit fit`, with underscores.
-    The result is a `GroupedFit` only with `by` or several responses.
+    are the flags of `regfit fit`, with underscores. With `by` or several responses the result
+    is a `GroupedFit`.
     """
-    call = _Call(data, y, as_list(x), checked(options, "fit"), is_search=False)
+    call = Call(data, y, as_list(x), checked(options, "fit"), is_search=False)
     with call.explaining_losses():
         if "by" not in call.options:
             return call.finish_one(call.solver.fit(call.sample))
@@ -59,124 +42,7 @@ def fit(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit | G
 @np.errstate(all="ignore")
 def select(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit:
     """Choose among the terms `x` and fit the chosen model. The search is in the result's `selection`."""
-    call = _Call(data, y, as_list(x), checked(options, "select"), is_search=True)
+    call = Call(data, y, as_list(x), checked(options, "select"), is_search=True)
     kept = [term for text in as_list(options.get("keep")) for term in parse_terms(text, call.table.columns)]
     with call.explaining_losses():
         return call.finish_one(call.solver.select(call.sample, kept))
-
-
-def _names_asked_for(texts: list[str], options: Options) -> set[str]:
-    """Whatever might be a column's name: these point out the header."""
-    known = options_of("fit") | options_of("select")
-    texts += [text for name in options if known[name].names_columns for text in as_list(options[name])]
-    texts += [split_condition(text)[0] for text in as_list(options.get("where"))]
-    return {name for text in texts for own in text.split("|") for name in likely_names(own)}
-
-
-def _check_width(formula: Formula, may_be_wide: bool) -> None:
-    """Before any rows are read."""
-    most = limits.MAX_WIDE_COLUMNS if may_be_wide else limits.MAX_COLUMNS - formula.intercept
-    if len(formula.terms) > most:
-        advice = "" if may_be_wide else f", or use --lasso or select, which take {limits.MAX_WIDE_COLUMNS:,}"
-        raise DataError(
-            f"{len(formula.terms):,} terms are more than the limit of {most:,}. Choose with --x{advice}."
-        )
-
-
-class _Call:
-    """What comes before and after any model."""
-
-    def __init__(self, data: Data, y: Texts, x: list[str], options: Options, is_search: bool) -> None:
-        if isinstance(y, list | tuple) and y and all(isinstance(each, str) for each in y):
-            y = y[0] if len(y) == 1 else ",".join(y)
-        if not isinstance(y, str):
-            from regfit.read.memory import DATA_FORMS
-
-            raise UsageError(f"y must be a column's name or a term, and {DATA_FORMS}")
-        check_targets(options, paths_of(data))
-        table = open_table(data, _names_asked_for([y, *x], options), options)
-        self.table, y, options, self.responses = laid_out(table, y, options, not is_search)
-        self.options, self._kind, self._analyses = options, kind_of(options), asked_for(options)
-        self.solver = self._kind.solver(options)
-        self._plotted: list[Fitted] = []
-        self._solved: dict[str, tuple[Model, Solved | None]] = {}  # by group, for --show rows
-        for analysis in self._analyses:
-            x = x or (
-                analysis.code.default_terms(options, self.table.columns) if analysis.implies_terms else []
-            )
-        formula = self.solver.formula(y, x, self.table.columns, self.table.notices)
-        _check_width(formula, self.solver.takes_wide(is_search))
-        conditions = [
-            parse_condition(text, self.table.columns, options) for text in as_list(options.get("where"))
-        ]
-        self.intake = Intake(self.table, formula, conditions, keeps_cells=options.get("show") == "rows")
-        if self.table is table:
-            used = [table.columns.find(key) for key in sorted(Term((formula.response,)).keys)]
-            table.notices += unused_replicates(used, table.columns)
-        if "date_format" in options and all(leaf.op == "column" for leaf in self.intake.schema.leaves):
-            raise UsageError("--date-format needs a term that reads a time, such as doy() or hours().")
-        may_lose_terms = bool(conditions) and not x and "terms" in self._kind.offers
-        revisits = self.solver.needs_rows or any(analysis.needs_rows for analysis in self._analyses)
-        revisits = revisits or may_lose_terms or bool(self.intake.cells or options.keys() & {"by", "plot"})
-        self.sample = Sample.read(self.intake, revisits)
-        if may_lose_terms:
-            self._drop_constant_terms()
-
-    def _drop_constant_terms(self) -> None:
-        formula, is_constant = self.sample.formula, self.sample.rows.is_constant()
-        constant = [term for term in formula.terms if any(is_constant[part.base] for part in term.numerics)]
-        if 0 < len(constant) < len(formula.terms):
-            self.sample = self.sample.under(
-                formula._replace(terms=tuple(each for each in formula.terms if each not in constant))
-            )
-            message = f"Left out: {listing(term.label for term in constant)} (constant after --where)."
-            self.table.notices.append(Notice("columns_left_out", message))
-
-    @contextmanager
-    def explaining_losses(self) -> Iterator[None]:
-        """An error about what the rows lack also says which rows were left out."""
-        try:
-            yield
-        except TooLittleData as error:
-            raise DataError(f"{error} {self.intake.losses()}".strip()) from error
-
-    def analysed(self, fitted: Fitted) -> Fit:
-        fitted.fitter = self.solver
-        for analysis in self._analyses:
-            analysis.code.run(fitted, self.options)
-        if "plot" in self.options and fitted.panels:
-            self._plotted.append(fitted)
-        if self.intake.cells:
-            by = fitted.sample.formula.labels.get("by")
-            self._solved[fitted.sample.rows.level_names(by)[0] if by else ""] = fitted.model, fitted.solved
-        return fitted.result()
-
-    def finish_one(self, fitted: Fitted) -> Fit:
-        return self.finish(self.analysed(fitted)._replace(rows_dropped=self.intake.dropped))
-
-    def finish(self, result: Result) -> Result:
-        is_unchecked = "pure error" in self._kind.offers and not self.options.keys() & {
-            "cluster",
-            "diagnostics",
-        }
-        if is_unchecked and self.intake.few_rows and len((formula := result.model.formula).leaves) == 1:
-            from regfit.analyses.lack_of_fit import with_notices
-
-            result = with_notices(result, formula, self.intake.few_rows)
-        result = result._replace(notices=[*self.table.notices, *self.intake.notices(), *result.notices])
-        if self.intake.cells:
-            from regfit.prediction.fitted_rows import FittedRows
-
-            result = result._replace(
-                rows=FittedRows(
-                    self.intake,
-                    self.sample.rows,
-                    self._solved,
-                    "na" not in self.options and not self.options.get("stack") and not self.responses,
-                )
-            )
-        elif "show" in self.options:
-            (result if isinstance(result, Fit) else result.first).table(
-                self.options["show"]
-            )  # or refuse, before any file is written
-        return write_files(result, self.sample, self._plotted, self.options)

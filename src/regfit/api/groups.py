@@ -26,7 +26,7 @@ def fit_groups(sample: Sample, intake: Intake, solver: Solver, finish: Callable[
     if len(names) == sample.rows.size and "frequency" not in sample.formula.roles:
         raise TooLittleData(
             f"no group could be fitted: each row has its own value of {quoted(key)}, "
-            f"so each has too few rows."
+            "so each has too few rows."
         )
     is_plain = not asked_for(solver.options) and not intake.cells
     for wave in waves(sample.rows, key):

@@ -37,9 +37,8 @@ OPERATORS |= TESTS
 
 class Expr(NamedTuple):
     op: str
-    args: tuple[
-        Any, ...
-    ]  # a column's key for a reader, a value for "number", a name for "parameter", or else expressions
+    # A column's key for a reader, a value for "number", a name for "parameter", or else expressions:
+    args: tuple[Any, ...]
 
     def leaves(self) -> Iterator["Expr"]:
         if self.op in READERS:

@@ -65,9 +65,7 @@ class Fitted:
     fitter: Fitter | None = None
     # What they add:
     extras: dict[str, Any] = field(default_factory=dict)
-    panels: "list[Callable[[int], list[Panel]]]" = field(
-        default_factory=list
-    )  # given how many points to show
+    panels: "list[Callable[[int], list[Panel]]]" = field(default_factory=list)  # given how many points
 
     def add(self, tell: Teller, **parts: Any) -> None:
         self.extras |= parts

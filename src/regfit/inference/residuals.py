@@ -37,13 +37,7 @@ class Solved(NamedTuple):
     root: Array  # (width, k): takes a row of the residuals' matrix to orthonormal coordinates
     residuals: Callable[[Rows], Residuals]
     linear: tuple[Moments, Cholesky] | None = None  # if the matrix is a design's
-    checks: tuple[str, ...] = (
-        "durbin_watson",
-        "press",
-        "breusch_pagan",
-        "lack_of_fit",
-        "reset",
-    )  # those that hold
+    checks: tuple[str, ...] = ("durbin_watson", "press", "breusch_pagan", "lack_of_fit", "reset")  # that hold
     known_sigma: float | None = None
 
     @staticmethod

@@ -27,8 +27,7 @@ _SINGULAR = 1e-7
 
 class Sandwich(Covariance):
     def __init__(self, name: str, meat: Array, residual_df: int, blind: Array, sigma: float) -> None:
-        """`meat` is the covariance, and `blind` has a row for each direction that one row or cluster
-        determines."""
+        """`meat` is the covariance. `blind` has a row for each direction that rests on one row or cluster."""
         super().__init__(sigma, residual_df)
         sizes, axes = np.linalg.eigh(meat)  # safe however the columns are conditioned: these are orthonormal
         self._root = axes * np.sqrt(np.maximum(sizes, 0))

@@ -1,5 +1,4 @@
-"""The kinds of model. Each folder's `__init__` declares it, and imports nothing heavy;
-its `solver` fits it."""
+"""The kinds of model. A folder's `__init__` declares it without NumPy, and its `solver` fits it."""
 
 from regfit.kinds import bayes, curve, glm, linear, mixed, penalised
 from regfit.kinds.kind import Kind

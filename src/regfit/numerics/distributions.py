@@ -87,7 +87,8 @@ def _beta_tail(a: float, b: float, odds: float) -> float:
 def _beta_fraction(a: Any, b: Any, x: Any) -> Any:
     """The continued fraction of DLMF 8.17.22 by Lentz's method, for floats or arrays."""
     upper, lower = 1.0, 1 / (1 - (a + b) * x / (a + 1))
-    value, has_converged = lower, False
+    value, is_array = lower, isinstance(x, np.ndarray)
+    found, places = (np.empty(len(x)), np.arange(len(x))) if is_array else (np.zeros(0), np.zeros(0, int))
     for m in range(1, _MAX_TERMS):
         middle = a + 2 * m
         even = m * (b - m) * x / ((middle - 1) * middle)
@@ -96,10 +97,14 @@ def _beta_fraction(a: Any, b: Any, x: Any) -> Any:
         for term in (even, odd):
             upper, lower = 1 + term / upper, 1 / (1 + term * lower)
             value = value * upper * lower
-        has_converged = has_converged | (abs(value / before - 1) < 2e-15)
-        if has_converged if isinstance(has_converged, bool) else has_converged.all():
+        goes_on = abs(value / before - 1) >= 2e-15
+        if is_array:  # most converge long before the last
+            found[places] = value
+            live = np.array([a, b, x, upper, lower, value]).compress(goes_on, axis=1)
+            (a, b, x, upper, lower, value), places = live, places[goes_on]
+        if not (len(places) if is_array else goes_on):
             break
-    return value
+    return found if is_array else value
 
 
 def _stirling_rest(x: float) -> float:

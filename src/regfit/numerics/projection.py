@@ -112,8 +112,7 @@ class Projection:
 
 
 def _orthonormal(vectors: Array, tolerance: float) -> tuple[list[int], Array, Array]:
-    """Which rows add something to those before them, a basis of them,
-    and the matrix that makes it from them."""
+    """The rows that add something to those before, their basis, and the matrix that makes it of them."""
     new: list[int] = []
     basis, inverse = np.zeros(vectors.shape), np.zeros((len(vectors),) * 2)
     for i, vector in enumerate(vectors):

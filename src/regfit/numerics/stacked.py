@@ -1,5 +1,4 @@
-"""Many small least-squares problems at once. The problems are the last axis,
-so each step is one array call."""
+"""Many small least-squares problems along the last axis, so that each step is one array call."""
 
 import numpy as np
 

@@ -141,8 +141,7 @@ class Crossings:
         return np.union1d(grid, (left + right) / 2)
 
     def _edge(self, roots: Array, numbers: Array, reach: Array, slack: Array) -> Array:
-        """Walk from each root in growing strides until the band lets go of the reading; NaN if it never
-        does."""
+        """Walk from each root in growing strides until the band lets go of the reading, or else NaN."""
         edges = np.where(slack <= 0, roots, np.nan)
         inner, outer, strides = roots.copy(), np.full(len(roots), np.nan), 0.6 * reach
         walking = np.flatnonzero(slack > 0)

@@ -55,7 +55,7 @@ def varying_columns(samples: Samples, blocks: Iterable[Block], others: dict[int,
             varying.append(quoted(name))
     message = (
         f"Readings were averaged although they differ in {listing(varying)}. If that is a dilution, "
-        f"name it with "
+        "name it with "
         "--dilution; to keep them apart, add it to --replicates, after a comma."
     )
     return [Notice("unlike_replicates", message)] if varying else []

@@ -70,9 +70,8 @@ def kind_of(cells: Sequence[str], marks: MissingMarks) -> Kind:
     if not present:
         return "empty"
     numbers = sum(map(is_number, present))
-    is_timed = 2 * numbers < len(present) and any(
-        map(is_duration, present[:3])
-    )  # a time course may start at 0
+    # A time course may start at 0.
+    is_timed = 2 * numbers < len(present) and any(map(is_duration, present[:3]))
     if numbers and not is_timed:
         return "number" if 2 * numbers >= len(present) else "mixed"
     with_digits = [narrow(cell) for cell in present[:50] if re.search(r"\d", cell)]

@@ -27,9 +27,7 @@ class Source:
         self.encoding = _codec(options["encoding"]) if "encoding" in options else None
         self.is_guess = False  # of the encoding
         self.sheet = ""  # of a workbook, in words
-        self.read_size = (
-            limits.HEAD_BYTES
-        )  # small at first: the reader sets it once it knows the table's width
+        self.read_size = limits.HEAD_BYTES  # until the reader knows the table's width
         self._options, self._notices = options, notices
         self._compression: str | None = None
         self._open = ExitStack()

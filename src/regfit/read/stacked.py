@@ -25,10 +25,10 @@ class StackedTable:
         names: tuple[str, str],
         are_groups: bool = False,
     ) -> None:
-        """`names` are those of the new columns, for the headings and the values.
-        With no `members` there are no
-        values, and lines are only repeated. Headings that `are_groups` are text,
-        and no candidate for a term."""
+        """`names` are those of the new columns, for the headings and for the values.
+
+        With no `members`, lines are only repeated. Headings that `are_groups` are no candidate for a term.
+        """
         self._table, self._members, self.notices = table, members, table.notices
         self._headings = list(map(to_level, headings))
         self._numbers = [None if are_groups else to_number(heading, ".") for heading in self._headings]

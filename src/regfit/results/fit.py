@@ -60,8 +60,7 @@ class Fit(NamedTuple):
         return [*dict(tables_in({"coefficients": None, **self.parts})), "notices"]
 
     def table(self, key: str = "coefficients") -> ResultTable:
-        """Any table by its JSON key, ready for `pandas.DataFrame`. A record, such as `statistics`,
-        is one row."""
+        """Any table by its JSON key, ready for `pandas.DataFrame`. A record is one row."""
         if key == "rows" and self.rows:
             return self.rows.whole()
         if key == "notices":

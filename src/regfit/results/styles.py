@@ -10,7 +10,7 @@ NOTHING = "–"
 
 
 def width(text: str) -> int:
-    if text.isascii() or max(text.replace(NOTHING, "-").replace("−", "-")) < "\u0300":
+    if text.isascii() or re.fullmatch("[ -˿Α-ω–−]*", text):  # Latin and Greek need no table
         return len(text)
     from rich.cells import cell_len
 

@@ -58,8 +58,7 @@ class Column(NamedTuple):
 
 
 class ResultTable(Sequence[Any]):
-    """A list of records, held by column. Every key goes to JSON and CSV;
-    `columns` are those that people see."""
+    """A list of records, held by column. Every key goes to JSON and CSV; people see the `columns`."""
 
     def __init__(self, data: Mapping[str, Any], columns: Sequence[Column] = (), title: str = "") -> None:
         """Each of `data` is a list, or an array with NaN where a number does not apply."""

@@ -41,7 +41,7 @@ class Replay:
                 if np.count_nonzero(self.counts(factor.key)) > limits.MAX_LEVELS:
                     raise DataError(
                         f"{quoted(factor.name)} has more than the limit of {limits.MAX_LEVELS:,} levels "
-                        f"for a "
+                        "for a "
                         "factor. If it identifies rows, leave it out; for plates or plots, use --random."
                     )
 

@@ -1,5 +1,4 @@
-"""Choose among a least-squares model's terms,
-and measure how well that choosing does on rows it has not seen."""
+"""Choose among a least-squares model's terms, and see how that choosing does on unseen rows."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -217,7 +217,7 @@ def _interactions(fitted: Fitted, compared: list[str], within: list[str], is_slo
         advice = f"{','.join(compared)}|{','.join(within + others)}"
         message = (
             f"These means are averaged over {listing(others)}, "
-            f"but the model lets the differences change with it. "
+            "but the model lets the differences change with it. "
             f"To compare within each level, use --compare {quoted(advice, 200)}."
         )
         return [Notice("interaction", message)]
@@ -243,7 +243,7 @@ def _tell(fit: Fit, digits: int | None) -> Iterator[Section]:
         yield [
             prose(
                 f"{differing:,} of {len(fit.comparisons):,} pairs differ, by Tukey's method. "
-                f"--show comparisons lists them all."
+                "--show comparisons lists them all."
             )
         ]
     else:

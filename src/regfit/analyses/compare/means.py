@@ -1,5 +1,4 @@
-"""Adjusted means: the model's predictions, averaged evenly over the other factors,
-with numbers at their means."""
+"""Adjusted means: predictions averaged evenly over the other factors, with numbers at their means."""
 
 import math
 from collections.abc import Sequence

@@ -1,5 +1,4 @@
-"""The differences within one set of estimates, adjusted for their number,
-and the letters that sum them up."""
+"""The differences within a set of estimates, adjusted for their number, and letters that sum them up."""
 
 from string import ascii_letters
 from typing import Any

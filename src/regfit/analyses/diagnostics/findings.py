@@ -81,7 +81,7 @@ def findings_of(found: Any, n: float, inflated: list[str] | None, has_too_many_s
     if has_too_many_settings:
         findings.append(
             f"Lack of fit was not tested: the predictors take more than {limits.MAX_SETTINGS:,} distinct "
-            f"settings."
+            "settings."
         )
     elif not found.lack_of_fit and not found.reset:
         findings.append("The model's shape could not be tested. --plot shows the residuals.")

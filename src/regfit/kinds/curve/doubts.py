@@ -53,8 +53,7 @@ def doubts_about(
     """`yardsticks` are (groups, q) natural sizes of the nonlinear parameters, if those are known.
 
     One whose margin is small beside its yardstick is taken at its word. Any other is moved far out,
-    and the rest
-    are fitted again.
+    and the rest are fitted again.
     """
     first, size = problem.function.linear_size, problem.function.size
     root, is_unknown = inverse_root(state)
@@ -82,9 +81,7 @@ def doubts_about(
                 break
         is_open[groups[live], first + which[live], sides[live]] = True
     doubts = Doubts(root, is_unknown, is_open)
-    if (
-        is_unknown.any()
-    ):  # a linear parameter may run off with an unknown one, as a plateau does with its EC50
+    if is_unknown.any():  # a linear parameter may run off with an unknown one, as a plateau with its EC50
         lost = Doubts(root, is_unknown, np.stack([is_unknown] * 2, axis=-1))
         is_unknown[:, :first] |= lost.of(root[:, :first], np.zeros((1, 1, size)))[1].any(axis=-1)
     is_open[:, :first] = doubts.of(root[:, :first], np.zeros((1, 1, size)))[1]

@@ -54,8 +54,7 @@ class _Draw:
         return any(parameter(name) not in self.known for name in expr.parameters())
 
     def aim(self, expr: Expr, size: Array | None, by_spread: bool = False) -> None:
-        """Draws the parameters that are still open so that the expression is about that size,
-        if one is given."""
+        """Draws the open parameters, so that the expression is about that size if one is given."""
         if not self._is_open(expr):
             return
         op, args = expr

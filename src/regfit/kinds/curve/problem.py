@@ -124,8 +124,7 @@ def _merged(blocks: Iterable[Array]) -> Array:
 
 
 def screen(function: Function, points: Points, trials: Array) -> Array:
-    """The (count, groups) RSS of (q, count, groups or 1) trials: no slopes,
-    and no work repeated for groups alike."""
+    """The (count, groups) RSS of (q, count, groups or 1) trials, with no work repeated for like groups."""
     parts = parts_at(function, points._map(lambda values: values[:, None], None), trials, with_slopes=False)
     roots = np.ones((1, 1)) if points.roots is None else points.roots
     y, names = points.y * roots, [*function.linear, *([""] if "" in parts else [])]

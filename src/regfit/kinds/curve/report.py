@@ -91,8 +91,7 @@ class Curves:
         self.noticed = set(np.flatnonzero(is_odd.any(axis=1)).tolist())
 
     def _quantities(self) -> tuple[list[str], Array, Array, Array]:
-        """The parameters and then the derived values: names, values, (groups, k, p) gradients,
-        and which are positive."""
+        """Of parameters and derived values: names, values, (groups, k, p) gradients, which are positive."""
         function, curve = self._function, self._function.curve
         named = curve.named
         found: dict[str, tuple[Dual, bool]] = {}
@@ -195,7 +194,7 @@ class Curves:
         if len(unbounded := names[self._is_open[place].any(axis=1)]):
             message = (
                 f"The interval of {listing(unbounded)} is open: "
-                f"values far beyond the estimate fit about as well. "
+                "values far beyond the estimate fit about as well. "
                 f"{self._cause(place, unbounded).capitalize()}"
             )
             notices.append(Notice("open_interval", message))

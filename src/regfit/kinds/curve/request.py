@@ -108,7 +108,7 @@ def _written(text: str, options: Options, columns: Columns) -> Curve:
         for near in get_close_matches(symbol.casefold(), names, 1, _LIKENESS):
             raise DataError(
                 f"--curve: {quoted(symbol)} is not a column. Did you mean {quoted(names[near])}? "
-                f"If it is a parameter, rename it or give it a --start."
+                "If it is a parameter, rename it or give it a --start."
             )
     if not inputs:
         raise DataError(f"--curve {quoted(text)} uses no column. The columns: {listing(names.values(), 40)}.")

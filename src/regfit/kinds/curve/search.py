@@ -39,8 +39,7 @@ def best_of_each(state: State, groups: Array, count: int = 1) -> Array:
 
 
 def grid_starts(function: Function, points: Points) -> tuple[Array, Array, Array]:
-    """A named curve's (q, batch) starts, each one's group, and each parameter's (q,
-    groups) range in the grid."""
+    """A named curve's (q, batch) starts, each one's group, and the grid's (q, groups) ranges."""
     assert function.curve.named is not None
     (x,) = points.inputs.values()
     guess, size = function.curve.named.guess(Axis(np.sort(x, axis=0))), points.y.shape[1]
@@ -127,8 +126,7 @@ def _formula_starts(problem: Problem, points: Points) -> Array:
 
 
 def group_starts(function: Function, points: Points) -> tuple[Array, Array]:
-    """For a formula and many groups: a full search of a few,
-    and for each group the best of all their trials."""
+    """For a formula and many groups: a few are searched in full, and all try what those found."""
     from regfit.kinds.curve.guesses import draw
 
     size, random, first = points.y.shape[1], np.random.default_rng(0), function.linear_size

@@ -264,7 +264,7 @@ def _refuse_tied(problem: Problem, state: State) -> None:
         names = listing(function.names[i] for i in function.order if i in tied)
         raise DataError(
             f"{names} cannot be told apart: only a combination of them matters. Hold one with --fix, "
-            f"or merge them."
+            "or merge them."
         )
 
 

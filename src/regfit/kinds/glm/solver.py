@@ -114,7 +114,7 @@ class Generalised(Solver):
             return []
         message = (
             f"Overdispersion: the counts vary {pearson / df:.2g} times as much as a {family.name} model "
-            f"allows, "
+            "allows, "
             "so these standard errors are too small. Add --robust hc3."
         )
         return [Notice("overdispersion", message)]

@@ -1,5 +1,4 @@
-"""The random factors: their names, the sums over their levels,
-and whether the rows can tell their variances."""
+"""The random factors: their names, their levels' sums, and whether the rows can tell their variances."""
 
 import re
 from collections.abc import Sequence
@@ -55,7 +54,7 @@ class RandomFactors:
         others = sum(self.sizes[1:])
         if others > limits.MAX_COLUMNS or others * self.sizes[0] > limits.MAX_CROSSED_CELLS:
             raise DataError(
-                f"--random has too many levels: "
+                "--random has too many levels: "
                 f"the smaller factors may have {limits.MAX_COLUMNS:,} in all, and that "
                 f"number times the largest factor's may be {limits.MAX_CROSSED_CELLS:,}."
             )
@@ -92,22 +91,21 @@ class RandomFactors:
         return Sums(weights, by_level, gram - means.T @ means, self.spans, solved.n)
 
     def check(self, sums: Sums, fixed: Sequence[str]) -> None:
-        """Refuses a factor whose variance cannot be told from the fixed effects,
-        the residuals or another's."""
+        """Refuses a variance that cannot be told from the fixed effects, the residuals or another."""
         point = Point(sums, np.zeros(len(self.labels)), True)
         point.differentiate()
         for label, trace, size in zip(self.labels, point.traces, self.sizes, strict=True):
             if trace < _NOTHING_LEFT * sums.weights.sum():
                 raise DataError(
                     f"--random {quoted(label)} cannot be told from {listing(fixed)}: "
-                    f"the fixed terms already give each "
+                    "the fixed terms already give each "
                     "of its levels a mean. It needs several levels for each treatment, "
                     "and must not be in --x."
                 )
             if size >= sums.n:
                 raise DataError(
                     f"--random {quoted(label)} has one row for each level, so it is the residual. "
-                    f"Leave it out."
+                    "Leave it out."
                 )
         information = np.block([[point.squares, point.traces[:, None]], [point.traces, point.df]])
         scales = np.sqrt(np.diag(information))
@@ -136,7 +134,7 @@ class RandomFactors:
         advice = ":".join([*crossed, label])
         message = (
             f"Each level of {quoted(label)} occurs under several of {listing(crossed)}, "
-            f"and was counted as one. "
+            "and was counted as one. "
             f"If it is numbered afresh within them, as plates often are, use --random {quoted(advice, 200)}."
         )
         return [Notice("shared_levels", message)]

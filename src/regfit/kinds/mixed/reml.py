@@ -52,9 +52,8 @@ class Point:
     def differentiate(self) -> None:
         """Sets the solution, and the deviance's first and second derivatives by the ratios."""
         sums, gram = self.sums, self.gram
-        self.root = (
-            self._scales[:-1, None] * np.linalg.inv(self.lower[:-1, :-1]).T
-        )  # of the solution's covariance
+        # A root of the solution's covariance
+        self.root = self._scales[:-1, None] * np.linalg.inv(self.lower[:-1, :-1]).T
         self.solution = self.root @ self.lower[-1, :-1]
         # For each factor Z: Z′V⁻¹ times T and e, under the first factor's V; and that times the root.
         loads = [sums.by_level * self.shrinkage[:, None], *(gram[span] for span in sums.spans)]
@@ -89,9 +88,10 @@ class Point:
 
 
 def minimise(sums: Sums, is_restricted: bool, level_weights: Array) -> Point:
-    """`level_weights` is each factor's mean weight of a level. Steps are taken in log(1 + γ × that),
-    in which the
-    deviance is nearly quadratic and a variance of zero is within reach."""
+    """`level_weights` is each factor's mean weight of a level.
+
+    Steps are taken in log(1 + γ × that), where the deviance is nearly quadratic and zero is within reach.
+    """
     place = np.full(len(level_weights), 1.5)
     point = Point(sums, np.expm1(place) / level_weights, is_restricted)
     for _ in range(MAX_STEPS):

@@ -50,7 +50,7 @@ def follow(gram: Array, c: Array, l1: Array, lambdas: Array) -> Array:
         kinks = np.where(is_ahead, kinks, 0.0)
         j = int(kinks.argmax())
         while done < len(path) and lambdas[done] >= kinks[j]:
-            path[done] = (fixed + lambdas[done] * moving) * (signs != 0)
+            path[done] = np.where(signs != 0, fixed + lambdas[done] * moving, 0.0)
             done += 1
         if done == len(path):
             break

@@ -28,8 +28,7 @@ class Penalty(NamedTuple):
 
 
 def lasso_path(gram: Array, c: Array, penalty: Penalty) -> Array:
-    """A row for each λ. The pure lasso is followed from kink to kink,
-    and whatever that misses is solved afresh."""
+    """A row for each λ. The pure lasso is followed along its path; what that misses is solved afresh."""
     lambdas, l1, l2 = penalty
     slack = SLACK * np.abs(c).max(initial=0.0)
     path = np.zeros((len(lambdas), len(c))) if l2.any() else follow(gram, c, l1, lambdas)
@@ -53,8 +52,7 @@ def _misses(b: Array, gradient: Array, l1: Array) -> Array:
 
 
 def wide_lasso_path(columns: Array, c: Array, penalty: Penalty) -> Array:
-    """For G = columns @ columns.T, which is never formed: solve among likely columns,
-    and add any that object."""
+    """G = columns @ columns.T is never formed: solve among likely columns, and add any that object."""
     lambdas, l1, l2 = penalty
     slack, urge = SLACK * np.abs(c).max(initial=0.0), np.abs(c) / l1
     chosen = np.zeros(0, int)

@@ -88,8 +88,7 @@ class Penalised(Solver):
     def _along(
         self, lambdas: Array, problem: Problem, folds: Sequence[Moments]
     ) -> tuple[Array, Array, Array]:
-        """The slopes, a column for each λ; the pooled held-out error;
-        and its standard error as glmnet gives it."""
+        """The slopes, a column for each λ; the pooled held-out error; and its SE as glmnet gives it."""
 
         def solve(fold: Moments | None) -> Array:
             if fold is None:

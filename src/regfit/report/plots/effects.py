@@ -1,5 +1,4 @@
-"""Each predictor's partial effect: the others are held,
-numbers at their means and factors at their baselines."""
+"""Each predictor's partial effect, with other numbers at their means and factors at their baselines."""
 
 import numpy as np
 
