@@ -109,6 +109,13 @@ CASES = [
         ],
     ),
     Case(
+        "10,000-level factor, clustered, 1,000,000 x 3",
+        shape(1_000_000, 3, kind="groups"),
+        f"{FIT} --x x1..x3,g --cluster g",
+        slope,
+        [Peer("fixest, levels absorbed", f"{FIXEST} clustered {{}}")],
+    ),
+    Case(
         "hc3, 1,000,000 x 10",
         shape(1_000_000, 10),
         f"{FIT} --robust hc3",

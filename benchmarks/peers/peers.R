@@ -29,6 +29,7 @@ answer <- switch(arguments[1],
   feols = with_fixest(fixest::feols),
   factor = with_fixest(fixest::feols, "+ g"),
   absorbed = with_fixest(fixest::feols, "| g"),
+  clustered = with_fixest(fixest::feols, "| g", cluster = ~g),
   hc3 = with_fixest(fixest::feols, column = 2, vcov = "hc3"),
   logistic = with_fixest(fixest::feglm, family = binomial()),
   nls = {

@@ -277,3 +277,20 @@ def test_bounds_change_no_step_of_a_glm_search(options, method, seed, monkeypatc
     bounded = search()
     monkeypatch.setattr("regfit.kinds.glm.bounds.CANONICAL", {})
     assert bounded == search()
+
+
+@pytest.mark.parametrize(
+    "options", [{"y": "hit", "family": "binomial"}, {"y": "events", "family": "poisson", "offset": "log(w)"}]
+)
+def test_no_bound_is_above_the_true_score_and_most_are_near_it(options, monkeypatch):
+    gaps = []
+
+    def try_each(scorer, neighbours):
+        scores = list(map(scorer._try, neighbours))
+        bounds = map(scorer._value, scorer._ceilings(scorer._terms, neighbours)) if neighbours else ()
+        gaps.extend(score - bound for score, bound in zip(scores, bounds, strict=True))
+        return scores
+
+    monkeypatch.setattr("regfit.selection.refitting._Scorer._try_each", try_each)
+    regfit.select(lab_data(), x="a,b,c,g,h,site", **options)
+    assert min(gaps) > -1e-9 and np.median(gaps) < 0.1

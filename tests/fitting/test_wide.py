@@ -105,3 +105,18 @@ def test_several_responses_are_each_predicted():
 def test_dates_across_the_page(write):
     write("site,2021,2022\na,2021/3/16,2022/3/20\nb,2021/3/20,2022/3/26\n")
     close(regfit.fit("data.csv", "doy(2021..2022)", "year", stack="year").estimates["year"], 5)
+
+
+def test_responses_that_share_their_rows_and_weights():
+    data, random = lab_data(), np.random.default_rng(1)
+    data = data.assign(**{f"r{i}": data.y * i + random.normal(size=120) for i in range(30)})
+    for name, fit in regfit.fit(data, "r0..r29", "a,b,g", weights="w").groups.items():
+        same_fit(fit, regfit.fit(data, name, "a,b,g", weights="w"))
+
+
+def test_stacked_rows_keep_their_lines_and_their_faults(write):
+    write("x,p,q\n1,2,5\n2,3,7\n3,5,8\n")
+    rows = regfit.fit("data.csv", "p,q", "x", stack="k", show="rows").table("rows")
+    assert rows.lists["line"] == [2, 2, 3, 3, 4, 4]
+    with pytest.raises(regfit.DataError, match="line 3"):
+        regfit.fit(write("x,p,q\n1,2,5\n2,3x,7\n3,5,8\n4,4,4\n"), "p,q", "x", stack="k", where="k==p")

@@ -40,7 +40,10 @@ class Design:
         """`levels` lists each factor's levels, the baseline first."""
         self.terms, self.intercept, self.levels = tuple(terms), intercept, levels
         self.coded: list[Coded] = []
-        self.width, most = 1, limits.MAX_WIDE_COLUMNS + 1 if may_be_wide else limits.MAX_COLUMNS
+        self.width, most = (
+            1,
+            limits.MAX_WIDE_COLUMNS + limits.LARGE_FACTOR if may_be_wide else limits.MAX_COLUMNS,
+        )
         present = {term.identity for term in (*terms, *[Term(())] * intercept)}
         for term in terms:
             # As in R: a factor drops its baseline where the term without it is in the model.
@@ -68,6 +71,10 @@ class Design:
     def numeric_coefficients(self) -> int:
         """Those that belong to no factor. Fewer rows than these can be refused before any solving."""
         return self.intercept + sum(not coded.skips for coded in self.coded)
+
+    @property
+    def has_products(self) -> bool:
+        return any(term.powers.total() > 1 for term in self.terms)
 
     def _names(self, coded: Coded) -> list[str]:
         choices = [
@@ -146,7 +153,7 @@ class Design:
     def _indicators(self, coded: Coded, rows: Rows) -> Indicators:
         codes, is_baseline, stride = np.zeros(rows.size, np.intp), np.zeros(rows.size, bool), 1
         for key, skip in coded.skips.items():
-            position = rows.level_index(key, self.levels[key][skip:])
+            position = rows.level_index(key, self.levels[key]) - skip
             codes += stride * position
             is_baseline |= position < 0
             stride *= len(self.levels[key]) - skip

@@ -119,12 +119,7 @@ class Rows(NamedTuple):
 
     def level_index(self, key: str, levels: Sequence[str]) -> Array:
         """Each row's position among `levels`; -1 if it is missing or none of them."""
-        codes, seen = self.codes_of(key), self.schema.labels[key]
-        lookup = np.full(int(codes.max(initial=0)) + 2, -1)
-        for position, name in enumerate(levels):
-            if (code := seen.code_if_seen(name)) is not None and code < len(lookup) - 1:
-                lookup[code] = position
-        return np.asarray(lookup.take(codes))
+        return np.asarray(self.schema.labels[key].positions_among(levels).take(self.codes_of(key)))
 
     def take(self, which: Array | slice) -> "Rows":
         if isinstance(which, slice):

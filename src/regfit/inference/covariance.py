@@ -23,6 +23,7 @@ class Covariance:
     name: str | None = None  # of the standard errors, unless they are the model's own
     clusters: int | None = None
     has_tests = True
+    lacks_levels = False  # it leaves out those of an eliminated factor, which do have a variance
     has_own_df = False  # each direction has
     blind: Array | None = None  # (k, p): directions whose variance has no estimate
 

@@ -123,6 +123,8 @@ def estimate(moments: Moments, factor: Cholesky, slopes: DD, covariance: Covaria
         # Undoing a shift can give a collinear column a share; hand it on to those that it repeats.
         relations = design.to_raw(DD(factor.relations[:, factor.aliased])).hi
         raw -= relations @ np.linalg.solve(relations[factor.aliased], raw[factor.aliased])
+    if large := moments.eliminated:
+        raw[large.factor.coded.span, -1] = large.level_errors
     values = np.where(factor.aliased, np.nan, raw[..., 0])
     return Estimates(design.names, values, raw[..., 1:], slopes.hi, factor.root.hi, covariance)
 
@@ -172,6 +174,11 @@ def unseen_notices(covariance: Covariance, cluster: str | None, table: ResultTab
     if covariance.blind is None:
         return []
     unseen = [row.term for row in table if row.estimate is not None and row.std_error is None]
+    if covariance.lacks_levels:
+        message = (
+            "A factor with so many levels gets no robust errors of its own; the other terms have theirs."
+        )
+        return [Notice("no_variance", message)]
     unit = f"a single cluster of {quoted(cluster)}" if cluster else "a single row"
     message = (
         f"No standard error or test for {listing(unseen, 6)}: each rests on {unit}, "

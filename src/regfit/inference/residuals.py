@@ -1,7 +1,7 @@
 """A fit's view of a block of rows, shared by robust errors, diagnostics and plots."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from regfit.numerics.matrix import Matrix
 from regfit.options import Options
 from regfit.sample.moments import Moments
 from regfit.sample.sample import Sample
+
+if TYPE_CHECKING:
+    from regfit.sample.large_factor import Eliminated
 
 
 class Residuals(NamedTuple):
@@ -52,6 +55,15 @@ class Solved(NamedTuple):
             residuals,
             (moments, factor),
         )
+
+    @property
+    def eliminated(self) -> "Eliminated | None":
+        return self.linear[0].eliminated if self.linear else None
+
+    @property
+    def width(self) -> int:
+        """How many values a row spreads into."""
+        return int(self.root.shape[1]) + 1
 
     @property
     def sigma(self) -> float:

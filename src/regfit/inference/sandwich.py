@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from regfit import limits
-from regfit.errors import TooLittleData, quoted
+from regfit.errors import DataError, TooLittleData, quoted
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows
 from regfit.inference.covariance import Covariance, JointTest
@@ -72,6 +72,20 @@ class Sandwich(Covariance):
 
 def sandwich(replay: Replay, solved: Solved, kind: str | None) -> Sandwich:
     """`kind` is that of --robust."""
+    key, large = solved.formula.labels.get("cluster"), solved.eliminated
+    if large is None:
+        return _sandwich(replay, solved, kind)
+    # The last coordinate stands for the levels. It counts in a row's leverage, but has no variance here.
+    last = np.eye(solved.root.shape[1])[-1]
+    found = _sandwich(replay, solved._replace(root=solved.root * (1 - last)) if key else solved, kind)
+    found.blind = np.vstack(
+        [*(() if found.blind is None else found.blind[found.blind[:, :-1].any(axis=1)]), last]
+    )
+    found.lacks_levels = not (key and large.factor.lies_within(replay, key))
+    return found
+
+
+def _sandwich(replay: Replay, solved: Solved, kind: str | None) -> Sandwich:
     n = int(solved.n)
     if (df := n - solved.rank) < 1:
         raise TooLittleData("too few rows: --robust and --cluster need more rows than coefficients.")
@@ -93,11 +107,12 @@ def _by_row(replay: Replay, solved: Solved, kind: str) -> tuple[Array, Array]:
     """The sum of the scores' squares, and the rows of full leverage."""
     root, blocks, sums_first = (
         solved.root,
-        replay.blocks(max(limits.BLOCK_CELLS // len(solved.root), 512)),
+        replay.blocks(max(limits.BLOCK_CELLS // solved.width, 512)),
         False,
     )
-    inverse = root @ root.T
-    if solved.linear:
+    inverse = np.zeros((0, 0))
+    if solved.linear and not solved.eliminated:
+        inverse = root @ root.T
         # With many levels, summing before the change of basis is far cheaper.
         # It squares the condition number.
         design, squares = solved.linear[0].design, np.diag(solved.linear[0].gram.hi)
@@ -153,6 +168,12 @@ def _by_cluster(replay: Replay, solved: Solved, key: str, plain_factor: float | 
     """CR2, or with `plain_factor` CR1."""
     if (count := int(np.count_nonzero(replay.counts(key)))) < 2:
         raise TooLittleData(f"--cluster needs at least two clusters, and {quoted(key)} has one.")
+    if solved.width**2 * int(np.minimum(replay.counts(key), solved.width).sum()) > limits.MAX_CLUSTER_WORK:
+        raise DataError(
+            f"--cluster would take minutes with {solved.width - 1:,} columns and these clusters. "
+            f"If one factor makes "
+            "most of them, add --robust hc1, or move that factor to --random."
+        )
     rotated = list(_rotated(replay, solved, key))
     scores = np.concatenate([some.scores(corrected=plain_factor is None) for some in rotated])
     blind, meat = np.concatenate([some.blind for some in rotated]), scores.T @ scores
@@ -168,7 +189,7 @@ def _by_cluster(replay: Replay, solved: Solved, key: str, plain_factor: float | 
 
 
 def _rotated(replay: Replay, solved: Solved, key: str) -> Iterator[Rotated]:
-    width = len(solved.root)
+    width = solved.width
 
     def together(stack: Stack) -> Rotated:
         coordinates, residuals = _whitened(solved, stack.rows)

@@ -38,6 +38,15 @@ class LinearPredictor(Predictor):
         columns: Array = self.design.matrix(rows).expanded()[self.design.fitted]
         return columns if self.origins is None else np.asarray(columns - self.origins.T)
 
+    def along(self, rows: Rows, directions: Array) -> Array:
+        return self.design.matrix(rows).times(self.design.padded(directions))
+
+    @property
+    def cells_per_row(self) -> int:
+        if self.relations is not None or self.root is None:
+            return super().cells_per_row
+        return max(len(self.design.terms) + 1, int(self.root.shape[-1])) + 1
+
     def with_loadings(self, rows: Rows) -> tuple[Array, Array]:
         if self.origins is not None or self.root is None:
             return super().with_loadings(rows)

@@ -46,11 +46,15 @@ class Predictor(ABC):
         """For each column of gradients, or of sums of them: whether the fitted rows determine it."""
         return np.ones(gradient.shape[1], bool)
 
+    def along(self, rows: Rows, directions: Array) -> Array:
+        """The gradient times a (p, k) matrix, as (k, n)."""
+        return np.asarray(directions.T @ self.gradient(rows))
+
     def with_loadings(self, rows: Rows) -> tuple[Array, Array]:
         """The mean, and the (k, n) gradient times the root."""
         assert self.root is not None
         if self.root.ndim == 2:
-            return self.mean(rows), self.root.T @ self.gradient(rows)
+            return self.mean(rows), self.along(rows, self.root)
         return self.mean(rows), np.einsum("pn,npk->kn", self.gradient(rows), self.root)
 
     def band(self, rows: Rows, level: float, noise: Array | float | None) -> Band:
@@ -60,9 +64,7 @@ class Predictor(ABC):
         centre, loadings = self.with_loadings(rows)
         variance = np.einsum("kn,kn->n", loadings, loadings)
         if self.blind is not None:
-            variance[((self.blind.T @ self.gradient(rows)) ** 2).sum(axis=0) > UNSEEN_SHARE * variance] = (
-                np.nan
-            )
+            variance[(self.along(rows, self.blind) ** 2).sum(axis=0) > UNSEEN_SHARE * variance] = np.nan
         if self.sigma is not None:
             variance += self.reading_variance(noise)
         margin = critical_values(level, np.inf if self.df is None else self.df) * np.sqrt(variance)

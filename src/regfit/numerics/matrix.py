@@ -29,6 +29,18 @@ class Matrix(NamedTuple):
             return self._replace(values=self.values * DD(weights).sqrt())
         return self._replace(values=self.values * np.sqrt(weights))
 
+    def without(self, span: range) -> "Matrix":
+        """Less the run of indicators that stands there."""
+
+        def moved(position: Any) -> Any:
+            return position - len(span) * (position > span.start)
+
+        (i,) = (i for i, run in enumerate(self.sparse, len(self.dense)) if run.start == span.start)
+        sparse = [run._replace(start=moved(run.start)) for run in self.sparse if run.start != span.start]
+        return Matrix(
+            self.width - len(span), np.delete(rounded(self.values), i, axis=0), moved(self.dense), sparse
+        )
+
     def cross_product(self) -> DD | Array:
         if isinstance(self.values, DD):
             return exact_products(self.values, self.values, self._product)

@@ -158,6 +158,7 @@ class Levels:
         self.names: list[str] = []
         self._codes: dict[str, int] = {}
         self._lock = threading.Lock()
+        self._asked: list[tuple[Sequence[str], Array]] = []
 
     def code(self, name: str) -> int:
         with self._lock:
@@ -166,8 +167,19 @@ class Levels:
                 self.names.append(name)
             return self._codes[name]
 
-    def code_if_seen(self, name: str) -> int | None:
-        return self._codes.get(name)
+    def positions_among(self, names: Sequence[str]) -> Array:
+        """For each code, and last for a missing one; -1 if it is none of them.
+        Block after block asks the same."""
+        count = len(self.names)
+        for known, positions in self._asked:
+            if known is names and len(positions) > count:
+                return positions
+        positions = np.full(count + 1, -1)
+        codes = np.array([min(self._codes.get(name, count), count) for name in names], int)
+        positions[codes] = np.arange(len(names))
+        positions[count] = -1
+        self._asked = [(names, positions), *self._asked[:2]]
+        return positions
 
 
 class LevelField(_NumericStyle):

@@ -1,7 +1,7 @@
 """All that linear regression needs to know of the rows. Moments in one basis add and subtract."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from regfit.formula.design import Design
 from regfit.formula.request import Formula
 from regfit.numerics.cholesky import Cholesky, diagonal, factorise, low_rank_root
 from regfit.numerics.double import DD, Array
+
+if TYPE_CHECKING:
+    from regfit.sample.large_factor import Eliminated
 
 LARGEST, SMALLEST = 1e280, 1e-280  # sums of squares that double-double can hold
 
@@ -25,6 +28,10 @@ class Moments(NamedTuple):
     n: Array
     log_weights: Array  # their sum, for the likelihood
     ranges: Array
+
+    @property
+    def eliminated(self) -> "Eliminated | None":
+        return None
 
     @property
     def weight(self) -> Array:

@@ -38,9 +38,10 @@ class Replay:
         for rows in blocks:
             self.append(rows)
             for factor in factors:
-                if np.count_nonzero(self.counts(factor.key)) > limits.MAX_LEVELS:
+                if np.count_nonzero(self.counts(factor.key)) > limits.MAX_ELIMINATED_LEVELS:
                     raise DataError(
-                        f"{quoted(factor.name)} has more than the limit of {limits.MAX_LEVELS:,} levels "
+                        f"{quoted(factor.name)} has more than the limit of "
+                        f"{limits.MAX_ELIMINATED_LEVELS:,} levels "
                         "for a "
                         "factor. If it identifies rows, leave it out; for plates or plots, use --random."
                     )

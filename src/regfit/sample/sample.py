@@ -1,6 +1,9 @@
 """The rows of one fit, as a kind of model sees them."""
 
+from typing import TYPE_CHECKING
+
 from regfit import limits
+from regfit.errors import DataError, quoted
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
 from regfit.options import Options
@@ -11,12 +14,16 @@ from regfit.sample.moments import Moments
 from regfit.sample.replay import Replay
 from regfit.sample.summarise import is_wide, summarise, summarise_replay
 
+if TYPE_CHECKING:
+    from regfit.sample.large_factor import LargeFactor
+
 
 class Sample:
     """The rows are kept only if someone declared the need. Otherwise they are summed as they are parsed."""
 
     def __init__(self, formula: Formula, source: Replay | Intake) -> None:
         self.formula, self._source = formula, source
+        self.large: LargeFactor | None = None  # to be eliminated
 
     @staticmethod
     def read(intake: Intake, needs_rows: bool) -> "Sample":
@@ -42,19 +49,28 @@ class Sample:
         """The same rows, for a formula that needs no more of them."""
         return Sample(formula, self._source)
 
+    def eliminating(self, large: "LargeFactor") -> "Sample":
+        sample = Sample(self.formula, self._source)
+        sample.large = large
+        return sample
+
     def design(self, may_be_wide: bool = False) -> Design:
-        formula = self.formula
-        return Design(
-            formula.terms,
-            formula.intercept,
-            self.rows.levels(formula.factors) if formula.factors else {},
-            may_be_wide,
-        )
+        formula, may_be_wide = self.formula, may_be_wide or self.large is not None
+        levels = self.rows.levels(formula.factors) if formula.factors else {}
+        for key in (key for key in levels if len(levels[key]) > limits.MAX_LEVELS and not may_be_wide):
+            raise DataError(
+                f"{quoted(key)} has {len(levels[key]):,} levels, "
+                f"more than the limit of {limits.MAX_LEVELS:,} for "
+                "such a model. If it identifies rows, leave it out; for plates or plots, use --random."
+            )
+        return Design(formula.terms, formula.intercept, levels, may_be_wide)
 
     def moments(self, raw_powers: bool = False) -> Moments:
         """`raw_powers` is for penalties and priors, which act on the coefficients as they are written."""
         if isinstance(self._source, Intake):
             return summarise(self._source.scan, self.formula, self.design(), raw_powers)
+        if self.large:
+            return self.large.summarise(self._source, self.formula, self.design())
         return summarise_replay(self._source, self.formula, self.design(), raw_powers)
 
     def folds(self, options: Options, raw_powers: bool = False) -> tuple[Moments, list[Moments]]:

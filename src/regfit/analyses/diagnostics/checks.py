@@ -29,12 +29,22 @@ class _Part(NamedTuple):
     scatter: Array  # the cross-product of 1, the coordinates and the squared residual
     shape: Array  # the fit's square and cube, times the coordinates, themselves and the residual
     worst: list[tuple[float, int, float]]  # minus Cook's distance, the line and the leverage
+    by_level: (
+        Array  # of an eliminated factor: the sums of what `scatter` multiplies, and of the weighted powers
+    )
 
     def then(self, later: "_Part") -> "_Part":
         step = np.array([(later.ends[0] - self.ends[1]) ** 2, 0, 0])
         worst = sorted(self.worst + later.worst)[:LISTED]
         sums = self.sums + later.sums + step
-        return _Part(later.ends, sums, self.scatter + later.scatter, self.shape + later.shape, worst)
+        return _Part(
+            later.ends,
+            sums,
+            self.scatter + later.scatter,
+            self.shape + later.shape,
+            worst,
+            self.by_level + later.by_level,
+        )
 
 
 _TESTS = ("durbin_watson", "press", "breusch_pagan", "lack_of_fit", "reset")
@@ -69,7 +79,7 @@ def _diagnose(replay: Replay, solved: Solved, inflated: list[str]) -> dict[str, 
             "influential_count": 0,
             "findings": findings,
         }
-    sigma, settings = solved.sigma, Settings()
+    sigma, settings, large = solved.sigma, Settings(), solved.eliminated
     # Powers of the fit are better conditioned about its middle, and span the same beside an intercept.
     some = solved.residuals(next(replay.blocks(1000))).fitted
     middle = some.mean() if formula.intercept else 0.0
@@ -78,6 +88,7 @@ def _diagnose(replay: Replay, solved: Solved, inflated: list[str]) -> dict[str, 
     def work(rows: Rows) -> tuple[_Part, tuple[Array, Array] | None]:
         residuals, frequency = solved.residuals(rows), role_or(rows, formula, "frequency", 1.0)
         coordinates, leverage = solved.coordinates(residuals)
+        coordinates = coordinates[:-1] if large else coordinates
         scaled, weights = residuals.values * np.sqrt(residuals.weights), residuals.weights * frequency
         standardised = solved.standardised(residuals, leverage)
         cook = np.nan_to_num(solved.cooks_distance(standardised, leverage), nan=np.inf)
@@ -95,25 +106,29 @@ def _diagnose(replay: Replay, solved: Solved, inflated: list[str]) -> dict[str, 
                 [(powers * weights) @ each.T for each in (coordinates, powers, residuals.values[None])]
             ),
             list(zip((-cook[top]).tolist(), rows.lines[top].tolist(), leverage[top].tolist(), strict=True)),
+            large.factor.sums(rows, np.vstack([scatter * np.sqrt(frequency), powers * weights]))
+            if large
+            else np.zeros(0),
         )
         if settings.overflowed or "lack_of_fit" not in solved.checks:
             return part, None
         return part, (fingerprints(rows, formula), np.array([weights, weights * residuals.values]))
 
     total = None
-    for part, replicates in replay.map(work, len(solved.root)):
+    for part, replicates in replay.map(work, solved.width):
         if replicates and not settings.overflowed:
             settings.add(*replicates)
         total = total.then(part) if total else part
     assert total is not None and replay.schema.table is not None
     places = [replay.schema.table.locate(line) for _, line, _ in total.worst]
     steps, press, count = total.sums
+    by_levels = total.by_level[-2:] / np.sqrt(large.level_weights) if large else np.zeros((2, 0))
     found: dict[str, Any] = {
         "durbin_watson": float(steps / rss),
         "press": plain(press),
-        "breusch_pagan": _breusch_pagan(total.scatter, n),
+        "breusch_pagan": _breusch_pagan(total.scatter, n, total.by_level[:-2]),
         "lack_of_fit": settings.test(rss, n, rank),
-        "reset": _reset(total.shape, rss, int(n) - rank),
+        "reset": _reset(total.shape, rss, int(n) - rank, by_levels),
         "influential": _influential(
             [
                 (line, plain(-cook), leverage, file)
@@ -136,19 +151,22 @@ def _explained(gram: Array, moments: Array, squares: Array) -> tuple[float, int]
     return float(((axes.T @ (moments / scale))[real] ** 2 / sizes[real]).sum()), int(real.sum())
 
 
-def _breusch_pagan(moments: Array, n: float) -> Test | None:
+def _breusch_pagan(moments: Array, n: float, by_level: Array) -> Test | None:
     """Koenker's form: n R² of the squared residuals on the predictors."""
-    centred = moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:]) / n
+    total = moments[-1, -1] - moments[0, -1] ** 2 / n
+    sums = by_level if len(by_level) else moments[:, :1]  # without a large factor, all rows are one level
+    centred = moments[1:, 1:] - sums[1:] / sums[0] @ sums[1:].T
     explained, df = _explained(centred[:-1, :-1], centred[:-1, -1], np.diag(moments)[1:-1])
-    if not df or centred[-1, -1] < _NEW_SHARE * moments[-1, -1]:
+    explained, df = explained + total - centred[-1, -1], df + sums.shape[1] - 1
+    if not df or total < _NEW_SHARE * moments[-1, -1]:
         return None
-    statistic = float(n * explained / centred[-1, -1])
+    statistic = float(n * explained / total)
     return Test(statistic, chi_squared_tail(statistic, df), df)
 
 
-def _reset(moments: Array, rss: float, residual_df: int) -> Test | None:
+def _reset(moments: Array, rss: float, residual_df: int, by_levels: Array) -> Test | None:
     """Ramsey's test: what the square and cube of the fitted values would add."""
-    known, own = moments[:, :-3], moments[:, -3:-1]
+    known, own = np.hstack([moments[:, :-3], by_levels]), moments[:, -3:-1]
     explained, df = _explained(own - known @ known.T, moments[:, -1], np.diag(own))
     if not 0 < df < residual_df:
         return None

@@ -39,7 +39,7 @@ class Glm:
 
     def __init__(self, sample: Sample, family: str, link: str) -> None:
         replay, formula = self.replay, self.formula = sample.rows, sample.formula
-        outcomes = None
+        outcomes, self._large = None, sample.large
         if isinstance(formula.response, Factor):
             if len(names := replay.level_names(formula.response.key)) != 2:
                 raise DataError(
@@ -128,6 +128,8 @@ class Glm:
         return Residuals(matrix, weights, residuals, eta - offset), deviance
 
     def _pass(self, design: Design, slopes: Array | None, by_newton: bool = False) -> tuple[Moments, float]:
+        if self._large and design.levels:
+            return self._pass_by_levels(design, slopes, by_newton)
         accumulator = Accumulator(design.width, "lean")
 
         def work(rows: Rows) -> tuple[Addend | None, float]:
@@ -148,6 +150,19 @@ class Glm:
             if addend:
                 accumulator.add(addend)
         return self.extent.moments(self.formula, design, accumulator.total), total
+
+    def _pass_by_levels(self, design: Design, slopes: Array | None, by_newton: bool) -> tuple[Moments, float]:
+        deviances: list[float] = []
+
+        def problem(rows: Rows) -> tuple[Matrix, Array]:
+            (matrix, weights, residuals, *_), deviance = self._linearise(rows, design, slopes, by_newton)
+            deviances.append(deviance)
+            rounded(matrix.values)[len(matrix.dense) - 1] = np.nan_to_num(residuals)
+            return matrix, np.nan_to_num(weights, nan=1.0) * role_or(rows, self.formula, "frequency", 1.0)
+
+        assert self._large is not None
+        moments = self._large.moments(self.replay, self.formula, design, self.extent, problem)
+        return moments, float(np.sort(deviances).sum() / 2)  # each block was visited twice, on any thread
 
     def fit(self, design: Design) -> Converged:
         design = design.centred_on(next(self.replay.blocks(block_rows(design))), None)
@@ -216,12 +231,11 @@ class Glm:
         return is_running
 
     def _culprits(self, design: Design, step: Array, move: float) -> list[str]:
-        spreads = np.max(
-            list(
-                self.replay.map(lambda rows: np.abs(design.matrix(rows).expanded()).max(axis=1), design.width)
-            ),
-            axis=0,
-        )
+        spreads = np.zeros(design.width)
+        for columns, values in self.replay.map(
+            lambda rows: design.matrix(rows).entries(), len(design.terms) + 2
+        ):
+            np.maximum.at(spreads, columns, np.abs(values))
         shares = np.abs(design.padded(step)) * spreads
         return [
             quoted(coded.term.label) for coded in design.coded if shares[coded.span].max() > 1e-4 * move

@@ -11,6 +11,7 @@ from regfit.formula.design import Design
 from regfit.formula.request import Formula, read_formula
 from regfit.formula.terms import Term
 from regfit.inference.covariance import Covariance
+from regfit.inference.elimination import fit_either_way
 from regfit.inference.estimates import (
     TERM,
     baselines,
@@ -60,6 +61,9 @@ class Generalised(Solver):
         return read_formula(y, x, self.options, columns, notices, may_be_text)
 
     def fit(self, sample: Sample) -> Fitted:
+        return fit_either_way(sample, self.options, self._fit)
+
+    def _fit(self, sample: Sample) -> Fitted:
         glm, design, family = Glm(sample, self.family.name, self.link), sample.design(), self.family
         if (n := int(glm.extent.n)) < design.numeric_coefficients + family.has_dispersion:
             raise too_few_rows(n, design)

@@ -9,6 +9,7 @@ import numpy as np
 from regfit.errors import DataError, Notice
 from regfit.formula.terms import Term
 from regfit.inference.covariance import Covariance
+from regfit.inference.elimination import fit_either_way
 from regfit.inference.estimates import (
     baselines,
     collinearity_notices,
@@ -50,8 +51,9 @@ class LeastSquares(Solver):
         self.needs_rows = wants_robust_errors(options) or asks_for_folds(options)
 
     def fit(self, sample: Sample) -> Fitted:
-        fitted = self._fit(sample, sample.moments())
-        fitted.held_out = lambda: _held_out(*sample.folds(self.options))
+        fitted = fit_either_way(sample, self.options, lambda own: self._fit(own, own.moments()))
+        if not fitted.sample.large:
+            fitted.held_out = lambda: _held_out(*sample.folds(self.options))
         return fitted
 
     def takes_wide(self, is_search: bool) -> bool:
@@ -79,7 +81,9 @@ class LeastSquares(Solver):
             estimates.table(self.level),
             statistics_of(moments, factor, estimates.values)[0]._asdict(),
         )
-        if covariance.name:
+        if covariance.name and sample.large:
+            statistics |= dict.fromkeys(("f_statistic", "f_p_value", "f_df"))
+        elif covariance.name:
             tested = np.flatnonzero(~factor.aliased)[moments.design.intercept :]
             f, df, p_value = plain(covariance.test(np.eye(len(factor.aliased))[:, tested], factor.r[:-1, -1]))
             statistics |= {"f_statistic": f, "f_p_value": p_value, "f_df": (len(tested), df) if df else None}

@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from regfit import limits
 from regfit.analyses.compare.analysis import factor_keys
 from regfit.errors import Notice
 from regfit.formula.rows import join
@@ -69,7 +70,7 @@ def _of_one_fit(view: View, options: Options, has_room: bool) -> list[Panel]:
     if view.fit.means and "slope" not in options:
         assert view.rows.schema.table is not None
         return [treatments(view, *factor_keys(options["compare"], view.rows.schema.table.columns))]
-    if not formula.leaves:
+    if not formula.leaves and len(view.cells(keys)) <= limits.MAX_COMPARED:
         is_paired = len(keys) > 1 and len(view.predictor.levels[keys[0]]) <= MAX_SERIES
         return [treatments(view, keys[:1], keys[1:]) if is_paired else treatments(view, keys, [])]
     if len(formula.leaves) == 1 and "offset" not in formula.roles and len(view.cells(keys)) <= MAX_SERIES:

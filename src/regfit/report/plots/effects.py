@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from regfit import limits
 from regfit.numerics.double import Array
 from regfit.report.plots.curves import along
 from regfit.report.plots.treatments import spread
@@ -34,6 +35,8 @@ def partial_effects(view: View) -> list[Panel]:
         y = None if residuals is None else view.shown(effect + residuals)
         found.append((np.ptp(ends(effect)), along(view, leaf, keys, codes, y)))
     for key, factor in formula.factors.items():
+        if len(view.predictor.levels[key]) > limits.MAX_COMPARED:
+            continue
         held, series, ticks = view.at({}, codes_varying([key])), [], []
         effect = view.predictor.mean(held)
         for x, ((level,), members) in enumerate(view.cells([key]).items()):

@@ -1,0 +1,191 @@
+"""Least squares with one factor of very many levels, in time and memory linear in them.
+
+The factor's columns are orthogonal to each other. The other columns are fitted about each level's own means,
+and the levels' coefficients follow from those means. A row touches just one level, so a single coordinate,
+the last, stands for all of theirs. That serves for a row's variance and leverage, and for each coefficient's
+error, but not for anything that combines several levels.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from regfit import limits
+from regfit.errors import DataError, quoted
+from regfit.formula.design import Coded, Design
+from regfit.formula.request import Formula
+from regfit.formula.roles import response, total_weights
+from regfit.formula.rows import Rows
+from regfit.numerics.accumulate import Accumulator, Addend
+from regfit.numerics.cholesky import Cholesky, factorise
+from regfit.numerics.double import DD, Array, rounded
+from regfit.numerics.matrix import Matrix
+from regfit.runtime.threads import ordered_map
+from regfit.sample.moments import Moments
+from regfit.sample.replay import Replay
+from regfit.sample.summarise import Extent, leaf_slots
+
+Problem = Callable[[Rows], tuple[Matrix, Array]]  # a block's columns with the response, and its weights
+
+
+class LargeFactor(NamedTuple):
+    coded: Coded
+    key: str
+    levels: Sequence[str]
+
+    @staticmethod
+    def of(design: Design) -> "LargeFactor | None":
+        """The design's largest factor, if it is large and in no interaction."""
+        coded = max(design.coded, key=lambda own: len(own.span), default=None)
+        if coded is None or len(coded.span) < limits.LARGE_FACTOR or not design.intercept:
+            return None
+        key, *others = [factor.key for factor in coded.term.factors]
+        is_alone = not others and len(coded.term.parts) == 1
+        uses = sum(key in term.keys for term in design.terms)
+        is_rest_small = design.width - len(coded.span) <= limits.LARGE_FACTOR
+        return (
+            LargeFactor(coded, key, design.levels[key]) if is_alone and uses == 1 and is_rest_small else None
+        )
+
+    def places(self, rows: Rows) -> Array:
+        return rows.level_index(self.key, self.levels)
+
+    def sums(self, rows: Rows, values: Array) -> Array:
+        """Of each row of `values`, for each level."""
+        places = self.places(rows)
+        return np.array([np.bincount(places, own, len(self.levels)) for own in values])
+
+    def lies_within(self, replay: Replay, key: str) -> bool:
+        """Whether each of its levels has rows in just one level of that label."""
+        owners = np.full(len(self.levels), -1)
+        for rows in replay.stored():
+            places, codes = self.places(rows), rows.codes_of(key)
+            before = owners[places]
+            owners[places] = codes
+            if (owners[places] != codes).any() or ((before >= 0) & (before != codes)).any():
+                return False
+        return True
+
+    def summarise(self, replay: Replay, formula: Formula, design: Design) -> "Eliminated":
+        first = next(replay.blocks(limits.FEW_ROWS))
+        design, slots, extent = (
+            design.centred_on(first, response(first, formula)),
+            leaf_slots(first, formula),
+            None,
+        )
+        for rows in replay.stored():
+            extent = Extent.of(rows, formula, slots).merged(extent)
+        assert extent is not None
+
+        def problem(rows: Rows) -> tuple[Matrix, Array]:
+            weights = total_weights(rows, formula)
+            return design.matrix(rows, response(rows, formula)), np.ones(
+                rows.size
+            ) if weights is None else weights
+
+        moments = self.moments(replay, formula, design, extent, problem)
+        moments.check_scale()
+        return moments
+
+    def moments(
+        self, replay: Replay, formula: Formula, design: Design, extent: Extent, problem: Problem
+    ) -> "Eliminated":
+        """Two passes: for each level's means, and for the cross-product about them."""
+        span = self.coded.span
+        others = np.delete(np.arange(design.width), span)
+
+        def blocks() -> Iterator[Rows]:
+            return replay.blocks(max(limits.BLOCK_CELLS // len(others), len(span)))
+
+        def columns(rows: Rows) -> tuple[Array, Array]:
+            matrix, weights = problem(rows)
+            return rounded(matrix.without(span).expanded()), weights
+
+        sums = sum(
+            ordered_map(lambda rows: self.sums(rows, np.multiply(*columns(rows))), blocks()), np.zeros(1)
+        )
+        means, within = sums[1:] / sums[0], Accumulator(len(others) - 1, "lean")
+
+        def prepare(rows: Rows) -> Addend:
+            values, weights = columns(rows)
+            values = (values[1:] - means.take(self.places(rows), axis=1)) * np.sqrt(weights)
+            size = len(values)
+            return within.prepare(
+                lambda exact: Matrix(size, DD(values) if exact else values, np.arange(size), []), rows.size
+            )
+
+        for addend in ordered_map(prepare, blocks()):
+            within.add(addend)
+        found = Eliminated(*extent.moments(formula, design, DD(np.full((1, 1), sums[0].sum()))))
+        found.factor, found.level_weights, found.level_means = self, sums[0], means
+        found.within, found.others = within.total, others[1:]
+        return found
+
+
+class NotEliminable(DataError):
+    """Collinear columns need the whole cross-product, to say which repeats which."""
+
+
+class Eliminated(Moments):
+    """What a fit asks of moments. Its `gram` holds only the total weight."""
+
+    factor: LargeFactor
+    level_weights: Array
+    level_means: Array  # (others, levels)
+    within: DD  # the cross-product of the other columns about those means
+    others: Array  # their positions, the response last
+
+    @property
+    def eliminated(self) -> "Eliminated":
+        return self
+
+    def _with_levels(self, own: Array, levels: Array, first: Array | float) -> Array:
+        whole = np.zeros((self.design.width, *own.shape[1:]))
+        whole[self.others[: len(own)]], whole[self.factor.coded.span], whole[0] = own, levels, first
+        return whole
+
+    @property
+    def squares(self) -> Array:
+        own = np.diag(self.within.hi) + self.level_means**2 @ self.level_weights
+        return self._with_levels(own, self.level_weights[1:], self.weight)
+
+    def _between(self) -> Array:
+        gaps = self.level_means - (self.level_means @ self.level_weights / self.weight)[:, None]
+        return np.asarray(gaps**2 @ self.level_weights)
+
+    def spreads(self) -> Array:
+        weights = self.level_weights[1:]
+        spreads = self._with_levels(
+            np.diag(self.within.hi) + self._between(), weights * (1 - weights / self.weight), 0.0
+        )
+        return np.asarray(np.where(spreads > 1e-26 * self.magnitudes, spreads, 0.0)[1:])
+
+    @property
+    def level_errors(self) -> Array:
+        """The last coordinate of each level's difference from the baseline."""
+        return np.asarray(np.sqrt(1 / self.level_weights[1:] + 1 / self.level_weights[0]))
+
+    def factorise(self, exact_if_cheap: bool = True) -> Cholesky:
+        inner = factorise(self.within, self.magnitudes[self.others], False, exact_if_cheap)
+        is_lost = inner.aliased | (np.diag(inner.r) ** 2 < 1e-14 * self.spreads()[self.others - 1])[:-1]
+        for j in self.others[:-1][is_lost]:
+            raise NotEliminable(
+                f"{quoted(self.design.names[j])} is collinear with {quoted(self.factor.coded.term.label)} "
+                f"and the "
+                f"terms before it. Drop it, or replace that factor with --random {quoted(self.factor.key)}."
+            )
+        x, y = self.level_means[:-1].T, self.level_means[-1]
+        # The slopes, and then their root, for the other columns and for each level's own constant
+        own = np.column_stack([inner.slopes.hi, inner.root.hi, np.zeros(x.shape[1])])
+        levels = -x @ own
+        levels[:, 0] += y
+        levels[:, -1] = self.level_weights**-0.5
+        whole = self._with_levels(own, levels[1:] - levels[0], levels[0])[:-1]
+        r = np.zeros((len(inner.r) + 2,) * 2)  # only its last column is asked for
+        r[:, -1] = (
+            y @ self.level_weights / np.sqrt(self.weight),
+            np.sqrt(self._between()[-1]),
+            *inner.r[:, -1],
+        )
+        return Cholesky(r, DD(whole[:, 1:]), DD(whole[:, 0]), np.zeros(len(whole), bool), np.zeros((0, 0)))
