@@ -77,31 +77,40 @@ class Inverse(Job):
             yield from self.table.scan(
                 request, lambda block: finish(RowBlock(block, self._solve(self._rows(block), None)))
             )
-        elif blocks := list(self.table.scan(request, lambda block: block)):
-            yield finish(self._of_samples(blocks))
+            return
+        columns, read = (
+            self.table.columns,
+            [*self._given.labels, *(leaf.args[0] for leaf in self._given.leaves)],
+        )
+        used = {columns.find(key).key for key in read if key in columns}
+        others = [column for column in columns if column.key not in used]
+        if parts := list(
+            self.table.scan(request, lambda own: (self._rows(own), replicates.fingerprints(own, others)))
+        ):
+            blocks, prints = zip(*parts, strict=True)
+            samples = self._samples(join(blocks))
+            self.notices += replicates.varying_columns(samples, others, np.hstack(prints))
+            yield finish(self._of_samples(samples))
 
     def _rows(self, block: Block) -> Rows:
         rows = self._given.rows(block.numbers, block.codes, block.lines)
         rows.refuse_undefined("")
         return rows
 
-    def _of_samples(self, blocks: list[Block]) -> RowBlock:
-        readings = join(list(map(self._rows, blocks)))
+    def _samples(self, readings: Rows) -> replicates.Samples:
         readings.refuse(
             readings.codes_of(self._labels[0]) < 0,
             f"--replicates needs a value of {quoted(self._labels[0])} in every row.",
         )
-        samples = replicates.averaged(readings, self._response.base, self._settings)
+        return replicates.averaged(readings, self._response.base, self._settings)
+
+    def _of_samples(self, samples: replicates.Samples) -> RowBlock:
         rows, results = samples.rows, self._solve(samples.rows, samples)
         names = {key: [*self._given.labels[key].names, ""] for key in self._labels}  # the last is for missing
         columns = [[names[key][code] for code in rows.codes_of(key).tolist()] for key in self._labels]
         means = undo(self._response.base)[1](rows.of(self._response.base))
         for values in (*map(rows.of, self._settings), means, samples.counts):
             columns.append(["" if np.isnan(value) else f"{value:.15g}" for value in values.tolist()])
-        read = [*self._given.labels, *(leaf.args[0] for leaf in self._given.leaves)]
-        used = {self.table.columns.find(key).key for key in read if key in self.table.columns}
-        others = {own.position: own.name for own in self.table.columns if own.key not in used}
-        self.notices += replicates.varying_columns(samples, blocks, others)
         self.notices += replicates.scattered(samples, results.pop("variance"), results.pop("df"), columns[0])
         block = Block(rows.values[:0], rows.codes, rows.lines, lambda: list(zip(*columns, strict=True)))
         return RowBlock(block, results | {"cv": samples.cv})

@@ -1,6 +1,6 @@
 """--replicates: one row for each sample, and what averaging its readings would hide."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from regfit.formula.rows import Rows
 from regfit.numerics.distributions import f_tail
 from regfit.numerics.double import Array
 from regfit.read.base import Block
+from regfit.read.columns import Column
 
 WIDE_SCATTER = 2.0  # times the standards' SD, if that is also more than chance allows
 
@@ -45,14 +46,21 @@ def averaged(rows: Rows, response: Expr, settings: Sequence[Expr]) -> Samples:
     return Samples(samples, members, counts, variance(rows.of(response)), cv)
 
 
-def varying_columns(samples: Samples, blocks: Iterable[Block], others: dict[int, str]) -> list[Notice]:
-    """Of the `others`, by position. Text that differs in every row only names the wells."""
-    cells, varying = [row for block in blocks for row in block.cells()], []
-    for position, name in others.items():
-        values = [row[position].strip() for row in cells]
-        is_name = len(set(values)) == len(values) and not values[0][:1].isdigit()
-        if not is_name and len(set(zip(samples.members.tolist(), values, strict=True))) > samples.rows.size:
-            varying.append(quoted(name))
+def fingerprints(block: Block, others: Sequence[Column]) -> Array:
+    """What is kept of the columns that the model does not read."""
+    cells = block.cells() if others else []
+    found = [[hash(row[column.position].strip()) for row in cells] for column in others]
+    return np.array(found, np.int64).reshape(len(others), len(block.lines))
+
+
+def varying_columns(samples: Samples, others: Sequence[Column], prints: Array) -> list[Notice]:
+    """Text that differs in every row only names the wells."""
+    varying = []
+    for column, own in zip(others, prints, strict=True):
+        seen = np.zeros(samples.rows.size, np.int64)
+        seen[samples.members] = own
+        if (seen[samples.members] != own).any() and not (column.kind == "text" and column.identifies_rows):
+            varying.append(quoted(column.name))
     message = (
         f"Readings were averaged although they differ in {listing(varying)}. If that is a dilution, "
         "name it with "
