@@ -81,8 +81,8 @@ def test_nesting_up_to_the_limit_saves_and_loads():
 def test_the_limit_on_levels(count):
     data = {"g": np.arange(3 * count) % count, "y": np.random.default_rng(0).normal(size=3 * count)}
     if count > 2000:
-        with pytest.raises(regfit.DataError, match="2,000 levels"):
-            regfit.fit(data, "y", "factor(g)")
+        with pytest.raises(regfit.DataError, match="limit of 2,000"):
+            regfit.fit(data, "y", "factor(g)", no_intercept=True)
     else:
         close(
             regfit.fit(data, "y", "factor(g)", no_intercept=True).estimates["g[7]"],

@@ -120,3 +120,11 @@ def test_stacked_rows_keep_their_lines_and_their_faults(write):
     assert rows.lists["line"] == [2, 2, 3, 3, 4, 4]
     with pytest.raises(regfit.DataError, match="line 3"):
         regfit.fit(write("x,p,q\n1,2,5\n2,3x,7\n3,5,8\n4,4,4\n"), "p,q", "x", stack="k", where="k==p")
+
+
+def test_dots_in_a_name_make_no_range():
+    data = lab_data().rename(columns={"mass": "Mass..g."})
+    for y in ("log(Mass..g.)", "Mass..g./b"):
+        assert regfit.fit(data, y, "a").response == y
+    with pytest.raises(regfit.DataError, match="no column 'q'"):
+        regfit.fit(data, "a..q", "w")

@@ -404,7 +404,9 @@ class _Parser:
         match = re.compile(rf"([^{_SIGNS}]+)(\([^()]*\)?)?").match(self.text, self.position)
         if not match:
             return self.mistake("expected a column, a number or a function")
-        error = self.columns.not_found(match[0].partition("..")[0].strip())
+        ends = [end.strip() for end in match[0].split("..")]
+        lacking = [end for end in ends if end not in self.columns]  # of a range, the end at fault
+        error = self.columns.not_found(lacking[0] if len(lacking) == 1 else match[0].strip())
         functions = (
             f"\nIf {quoted(match[1].strip())} is meant as a function, these exist: {listing(_CALLS)}."
             if match[2]

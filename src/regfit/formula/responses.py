@@ -19,7 +19,7 @@ class Responses(NamedTuple):
 def several_responses(text: str, columns: Columns, is_stacked: bool) -> Responses | None:
     """None for one response, which may then be any arithmetic."""
     pieces = _pieces(text, columns)
-    if len(pieces) == 1 and not is_stacked and (".." not in text or text in columns):
+    if len(pieces) == 1 and not is_stacked and not any(_span(inner, columns) for inner, _ in _readings(text)):
         return None
     found = [_piece(piece, columns, is_stacked) for piece in pieces]
     if len({each.around for each in found}) > 1:
@@ -38,15 +38,27 @@ def _pieces(text: str, columns: Columns) -> list[str]:
     return [text[start + 1 : end].strip() for start, end in zip(cuts, [*cuts[1:], len(text)], strict=True)]
 
 
-def _piece(text: str, columns: Columns, is_stacked: bool) -> Responses:
+def _readings(text: str) -> list[tuple[str, tuple[str, str]]]:
+    """The text as it stands, and what is inside it if it is a function's call."""
     call = re.fullmatch(r"(\w+)[(（](.*)[)）]", text)
-    for inner, around in [(text, ("", "")), *([(call[2], (call[1] + "(", ")"))] if call else [])]:
+    return [(text, ("", "")), *([(call[2], (call[1] + "(", ")"))] if call else [])]
+
+
+def _span(text: str, columns: Columns) -> list[Column]:
+    """Empty unless it is a range. R writes names such as Mass..g., and those are none."""
+    ends = [columns.matches(end.strip(" `")) for end in text.split("..")]
+    return (
+        columns.between(ends[0][0], ends[1][-1])
+        if len(ends) == 2 and all(ends) and text not in columns
+        else []
+    )
+
+
+def _piece(text: str, columns: Columns, is_stacked: bool) -> Responses:
+    for inner, around in _readings(text):
         if inner in columns:  # a merged heading repeats over its replicates
             return Responses(columns.matches(inner) if is_stacked else [columns.find(inner)], around)
-        ends = [end.strip(" `") for end in inner.split("..")]
-        if len(ends) == 2 and (around[0] or not call or all(end in columns for end in ends)):
-            first, last = (columns.matches(end) or [columns.find(end)] for end in ends)
-            between = columns.between(first[0], last[-1])
+        if between := _span(inner, columns):
             return Responses([own for own in between if own.is_named or not is_stacked], around)
     value = parse_value(text, columns)
     if len(leaves := list(value.base.leaves())) != 1:

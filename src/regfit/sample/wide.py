@@ -1,6 +1,7 @@
 """Moments of more columns than rows. The rows themselves are then smaller than their cross-product."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import count
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from regfit.sample.folds import Folds
 from regfit.sample.moments import Moments
 from regfit.sample.replay import Replay
 from regfit.sample.summarise import Extent, leaf_slots, summarise_replay
+
+_STRIDE = 500  # columns that stay in the processor's cache
 
 
 class WideMoments(Moments):
@@ -46,25 +49,27 @@ class WideMoments(Moments):
     def means(self) -> Array:
         return np.asarray(self._columns @ self._shares / self.weight)
 
-    def _centred_rows(self) -> Array:
-        rows = self._columns.compress(self._members, axis=1)
-        for start, means in zip(
-            range(1, len(rows), 1000), np.split(self.means[1:], range(1000, len(rows), 1000)), strict=False
-        ):
-            rows[start : start + 1000] -= np.outer(means, rows[0])
-        return rows[1:].T
+    def _centred(self) -> Iterator[Array]:
+        """Some columns at a time, without the column of ones."""
+        means, shares = self.means, self._columns[0, self._members]
+        for start in range(1, len(means), _STRIDE):
+            part = slice(start, start + _STRIDE)
+            yield self._columns[part].compress(self._members, axis=1) - means[part, None] * shares
 
     def spreads(self) -> Array:
-        rows = self._centred_rows()
-        spreads = np.einsum("np,np->p", rows, rows)
+        spreads = np.concatenate([np.einsum("pn,pn->p", own, own) for own in self._centred()])
         return np.asarray(np.where(spreads > 1e-26 * self.squares[1:], spreads, 0.0))
 
     def root(self) -> Array:
-        return self._centred_rows() if self.design.intercept else self._columns[1:, self._members].T
+        columns = self._columns[1:].compress(self._members, axis=1)
+        for start, centred in zip(count(0, _STRIDE), self._centred() if self.design.intercept else ()):
+            columns[start : start + _STRIDE] = centred
+        return columns.T
 
     def squared_error(self, coefficients: Array) -> Array:
-        residuals = self._columns[:, self._members].T @ self.design.padded(-coefficients, 1.0)
-        return np.asarray((residuals**2).sum(axis=0))
+        columns = self._columns[:, self._members]
+        fits = coefficients.T @ columns[self.design.fitted]
+        return np.asarray(((columns[-1] - fits) ** 2).sum(axis=-1))
 
     def subset(self, chosen: Iterable[int]) -> Moments:
         design = self.design.subset(chosen)[0]

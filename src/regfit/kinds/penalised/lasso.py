@@ -11,7 +11,7 @@ from regfit.kinds.penalised.homotopy import follow
 from regfit.numerics.double import Array
 
 SLACK = 1e-10  # of the optimality conditions, as a share of the largest gradient at zero
-RECRUITS = 150  # columns that join a wide problem at a time
+RECRUITS = 300  # columns that join a wide problem at a time
 DAMPING = 1e-14  # keeps a step finite should the start hold columns that repeat each other
 
 
@@ -64,15 +64,21 @@ def wide_lasso_path(columns: Array, c: Array, penalty: Penalty) -> Array:
         own = columns[chosen]
         found = lasso_path(own @ own.T, c[chosen], Penalty(lambdas, l1[chosen], l2[chosen]))
         fits, urge = (found @ own).T, np.zeros(len(c))
-        for start in range(0, len(c), 4096):
-            part = slice(start, start + 4096)
-            excess = np.abs(c[part, None] - columns[part] @ fits) - l1[part, None] * lambdas - slack
-            urge[part] = (excess / np.maximum(lambdas, 1e-300)).max(axis=1).clip(0.0) / l1[part]
+        # Over λ, each gradient can be held against its column's own l1.
+        scales = 1 / np.maximum(lambdas, slack + 1e-300)
+        for start in range(0, len(c), 1024):
+            part = slice(start, start + 1024)
+            gradients = columns[part] @ fits
+            gradients -= c[part, None]
+            np.abs(gradients, out=gradients)
+            gradients -= slack
+            gradients *= scales
+            urge[part] = (gradients.max(axis=1) / l1[part] - 1).clip(0.0)
         urge[chosen] = 0.0
         if not urge.any():
-            path = np.zeros((len(lambdas), len(c)))
-            path[:, chosen] = found
-            return path
+            path = np.zeros((len(c), len(lambdas)))
+            path[chosen] = found.T
+            return path.T
 
 
 def _gradient(gram: Array, c: Array, l2: Array, b: Array) -> Array:

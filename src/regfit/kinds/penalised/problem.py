@@ -46,7 +46,7 @@ class Problem:
             self.effects = axes.T @ root[:, -1]
         elif isinstance(moments, WideMoments):
             root = moments.root()
-            columns = root.T[self.live]
+            columns = root.T[:-1] if len(self.live) == len(sizes) else root.T[self.live]
             columns /= self.sizes[:, None] * np.sqrt(self.weight)
             self.gradient = columns @ root[:, -1] / np.sqrt(self.weight)
             self._path = partial(wide_lasso_path, columns)
@@ -84,8 +84,9 @@ class Problem:
         relative = self.scales / self.sizes
         penalty = Penalty(lambdas, self.l1_ratio * relative, (1 - self.l1_ratio) * relative**2)
         try:
-            slopes[self.live] = self._path(self.gradient, penalty).T
-            slopes[self.live] /= self.sizes[:, None]
+            path = self._path(self.gradient, penalty)
+            used = np.flatnonzero(path.any(axis=0))
+            slopes[self.live[used]] = (path[:, used] / self.sizes[used]).T
         except (NoConvergence, np.linalg.LinAlgError):
             raise DataError(
                 "the columns are too nearly collinear for so small a penalty. Use a larger one."
