@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import threading
 from contextlib import suppress
 from typing import NoReturn
 
@@ -60,6 +61,7 @@ def run() -> NoReturn:
     # their memory instead of returning it to the system each time.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     bytes(24 << 20)
+    threading.stack_size(2 << 20)  # under a cap on address space, each counts in full
     gc.set_threshold(500_000)  # sooner it would only walk the imports: blocks are freed by their counts
     for name in ("stdin", "stdout", "stderr"):  # Python leaves None for one that the shell closed
         if getattr(sys, name) is None:

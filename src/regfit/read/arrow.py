@@ -69,6 +69,8 @@ class ArrowReader:
             ).to_batches()
         except pa.ArrowInvalid:
             return None
+        except pa.ArrowException as error:  # on a buffer, all else is want of room, if only for a thread
+            raise MemoryError from error
         return batches[0] if len(batches) == 1 else None
 
     def _attempt(self, data: bytes, records: Records, floats: set[int], point: str) -> list[Cells] | None:
