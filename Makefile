@@ -32,10 +32,6 @@ clean:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/has-dev .venv/has-docs: .venv/has-dev
-	$(BIN)/python tests/cli/manual.py
-	$(BIN)/python tests/cli/combinations.py
-
-bench: .venv/has-%: .venv/has-regfit
+.venv/has-dev .venv/has-bench: .venv/has-%: .venv/has-regfit
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@
