@@ -99,6 +99,7 @@ def test_default_terms_and_what_is_left_out():
 
 
 TOKENS = [*"abg()+,*:/^-`@ 12.", "log(", "I(", "poly(", "factor(", "doy(", ",ref=", "1e9", "Temp (C)", "é"]
+TOKENS += [*"<>=!（）、＊", "..", "pairs(", "max(", "pi"]
 
 
 @given(
@@ -108,4 +109,4 @@ TOKENS = [*"abg()+,*:/^-`@ 12.", "log(", "I(", "poly(", "factor(", "doy(", ",ref
 def test_any_text_gives_a_fit_or_a_clean_error(text, role):
     with suppress(regfit.RegfitError):
         fit = regfit.fit(DATA, **{"y": "y", "x": "b", role: f"{text}>1" if role == "where" else text})
-        assert 0 < fit.n <= len(DATA) and regfit.render(fit)
+        assert 0 < getattr(fit, "first", fit).n <= len(DATA) and regfit.render(fit)

@@ -12,9 +12,9 @@ from regfit.api.wide import laid_out
 from regfit.catalogue import kind_of, options_of
 from regfit.errors import DataError, Notice, TooLittleData, UsageError, listing
 from regfit.formula.conditions import parse_condition, split_condition
-from regfit.formula.parser import likely_names
 from regfit.formula.request import Formula
 from regfit.formula.responses import unused_replicates
+from regfit.formula.scanner import likely_names
 from regfit.formula.terms import Term
 from regfit.inference.fitted import Fitted
 from regfit.inference.residuals import Solved

@@ -9,8 +9,9 @@ import numpy as np
 
 from regfit.errors import UsageError, quoted
 from regfit.formula.expressions import Expr
-from regfit.formula.parser import parse_value, plain_signs
+from regfit.formula.parser import parse_value
 from regfit.formula.rows import Rows
+from regfit.formula.scanner import plain_signs
 from regfit.formula.terms import Numeric
 from regfit.numerics.double import Array
 from regfit.options import Options

@@ -5,63 +5,20 @@ crossed    joined ("*" joined)*
 joined     part (":" part)*
 part       "." | column..column | "(" terms ")" | pairs(terms) | poly(sum, N) | nested | quotient
 nested     (text column | factor(column[, ref=LEVEL])) ["/" part]
-sum        ordinary arithmetic, used inside functions and for --y, --weights and the like
+sum        see arithmetic.py
 """
 
-import math
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import combinations
-from typing import NamedTuple, TypeVar
 
 from regfit import limits
-from regfit.errors import RegfitError, UsageError, listing, quoted
-from regfit.formula.expressions import FUNCTIONS, TIME_FUNCTIONS, Expr, column, parameter
+from regfit.formula.arithmetic import SEVERAL, Arithmetic, Value
+from regfit.formula.expressions import Expr, column
 from regfit.formula.rows import Label
 from regfit.formula.terms import Factor, Numeric, Part, Term, distinct
 from regfit.read.cells import to_level
 from regfit.read.columns import Column, Columns
-
-T = TypeVar("T")
-
-_CALLS = (
-    *(name for name in FUNCTIONS if name != "neg"),
-    "min",
-    "max",
-    "I",
-    *TIME_FUNCTIONS,
-    "poly",
-    "factor",
-    "pairs",
-)
-_SEVERAL = ("poly", "factor", "pairs")  # they make several columns
-_SIGNS = "-+*/^:,()=`<>!"
-_PLAIN_SIGNS = str.maketrans("、，＊（）＞＜＝＋：＾／！－−．｜", ",,*()><=+:^/!--.|")
-_NUMBER = re.compile(rf"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?=\s*(?:[{_SIGNS}]|$))", re.ASCII)
-
-
-class Value(NamedTuple):
-    expr: Expr
-    label: str
-
-
-def plain_signs(text: str) -> str:
-    """With a Japanese keyboard's punctuation made plain. Each character keeps its place."""
-    return text.translate(_PLAIN_SIGNS)
-
-
-def likely_names(text: str) -> set[str]:
-    """Whatever in an argument might be a column's name, before any column is known."""
-    plain = plain_signs(text)
-    pieces = [
-        *re.split(r"[,+*:]|\.\.", plain),
-        *re.findall(r"`([^`]*)`", text),
-        *re.split(f"[{_SIGNS}]", plain),
-    ]
-    pieces += [piece[piece.find("(") + 1 :].removesuffix(")") for piece in pieces]
-    numbers = re.split(r",|\.\.", plain) if re.fullmatch(r"[\d.,]+", plain) else []
-    return {text, *numbers, *(piece for piece in pieces if not _NUMBER.match(piece.strip()))}
 
 
 def parse_terms(text: str, columns: Columns, others: Callable[[], list[Term]] | None = None) -> list[Term]:
@@ -112,58 +69,8 @@ def _numeric(value: Value) -> Numeric:
     return Numeric(value.label, value.expr)
 
 
-class _Parser:
-    def __init__(self, text: str, columns: Columns, has_parameters: bool = False) -> None:
-        self.typed, self.text = text, plain_signs(text)  # names are looked up as they were typed
-        self.columns, self.has_parameters = columns, has_parameters
-        self.others: Callable[[], list[Term]] | None = None
-        self.position = self.depth = 0
-
-    def finish(self, rule: Callable[[], T]) -> T:
-        result = rule()
-        if self.peek() == "-":
-            raise self.mistake(
-                "write a difference as I(a-b); leave things out with --exclude or --no-intercept"
-            )
-        if self.peek():
-            raise self.mistake(
-                f"did not expect {quoted(self.peek())}; a name that holds it goes in `backticks`"
-            )
-        return result
-
-    def caret(self) -> str:
-        from rich.cells import cell_len
-
-        start = max(0, self.position - 50)
-        shown = " ".join(self.text[start : self.position + 25].splitlines())
-        return f"\n  {shown}\n  {' ' * cell_len(shown[: self.position - start])}^"
-
-    def mistake(self, what: str) -> RegfitError:
-        return UsageError(f"cannot read the term: {what}.{self.caret()}")
-
-    def peek(self) -> str:
-        while self.text[self.position : self.position + 1].isspace():
-            self.position += 1
-        return self.text[self.position : self.position + 1]
-
-    def accept(self, signs: str) -> str:
-        sign = self.peek()
-        if not sign or sign not in signs:
-            return ""
-        self.position += 1
-        return sign
-
-    def expect(self, sign: str) -> None:
-        if not self.accept(sign):
-            raise self.mistake(f"expected '{sign}'")
-
-    @contextmanager
-    def nested(self) -> Iterator[None]:
-        self.depth += 1
-        if self.depth > limits.MAX_DEPTH:
-            raise self.mistake(f"terms may be nested {limits.MAX_DEPTH} deep at most")
-        yield
-        self.depth -= 1
+class _Parser(Arithmetic):
+    others: Callable[[], list[Term]] | None = None
 
     def terms(self) -> list[Term]:
         terms = self.crossed()
@@ -211,7 +118,7 @@ class _Parser:
                 terms = self.terms()
                 self.expect(")")
             return terms
-        elif (call := self.call()) in _SEVERAL:
+        elif (call := self.call()) in SEVERAL:
             return (
                 self.with_nested(self.factor())
                 if call == "factor"
@@ -300,117 +207,3 @@ class _Parser:
         self.expect(")")
         label = f"factor({found.name}{'' if baseline is None else ',ref=' + baseline})"
         return [Term((Factor(label, found.name, found.key, baseline),))]
-
-    def sum(self) -> Value:
-        return self.chain(lambda: self.chain(self.signed, "*/"), "+-")
-
-    def chain(self, operand: Callable[[], Value], signs: str) -> Value:
-        value = operand()
-        while sign := self.accept(signs):
-            value = self.combine(sign, value, operand())
-        return value
-
-    def combine(self, sign: str, left: Value, right: Value) -> Value:
-        expr = Expr(sign, (left.expr, right.expr))
-        if expr.depth > limits.MAX_DEPTH:
-            raise self.mistake(f"terms may be nested {limits.MAX_DEPTH} deep at most")
-        return Value(expr, left.label + sign + right.label)
-
-    def signed(self) -> Value:
-        if self.accept("-"):
-            with self.nested():
-                inner = self.signed()
-            return Value(Expr("neg", (inner.expr,)), "-" + inner.label)
-        value = self.primary()
-        if not self.accept("^"):
-            return value
-        with self.nested():
-            return self.combine("^", value, self.signed())
-
-    def primary(self) -> Value:
-        self.peek()
-        if number := _NUMBER.match(self.text, self.position):
-            self.position = number.end()
-            return Value(Expr("number", (min(float(number[0]), 1e308),)), number[0])
-        if found := self.known_column():
-            return Value(column(found.key), found.name)
-        call = self.call()
-        if call in _SEVERAL:
-            raise self.mistake(f"{call}() makes several columns, so it cannot be used in arithmetic")
-        if not call and not self.accept("("):
-            return self.bare_name()
-        if call in ("min", "max"):
-            with self.nested():
-                first = self.sum()
-                self.expect(",")
-                both = self.combine(call, first, second := self.sum())
-            self.expect(")")
-            return both._replace(label=f"{call}({first.label},{second.label})")
-        with self.nested():
-            if call in TIME_FUNCTIONS:
-                found = self.column()
-                inner = Value(Expr(call, (found.key,)), found.name)
-            else:
-                inner = self.sum()
-            if test := re.compile(r"\s*([<>=!]=|[<>])").match(self.text, self.position):
-                self.position = test.end()
-                if inner.expr.op == "column" and self.columns.find(inner.expr.args[0]).kind == "text":
-                    raise self.mistake(f"a test compares numbers. For text, write {inner.label} alone")
-                inner = self.combine(test[1], inner, self.sum())
-        self.expect(")")
-        return Value(Expr(call, (inner.expr,)) if call in FUNCTIONS else inner.expr, f"{call}({inner.label})")
-
-    def bare_name(self) -> Value:
-        match = re.compile(rf"[^\W\d]\w*+(?=\s*(?:[{_SIGNS.replace('(', '')}]|$))").match(
-            self.text, self.position
-        )
-        if not match or not (match[0] == "pi" or self.has_parameters):
-            raise self.unknown_name()
-        self.position = match.end()
-        return Value(Expr("number", (math.pi,)) if match[0] == "pi" else parameter(match[0]), match[0])
-
-    def call(self) -> str:
-        match = re.compile(r"(\w+)\s*\(").match(self.text, self.position)
-        if not match or match[1] not in _CALLS:
-            return ""
-        self.position = match.end()
-        return match[1]
-
-    def column(self) -> Column:
-        self.peek()
-        if found := self.known_column():
-            return found
-        raise self.unknown_name()
-
-    def known_column(self) -> Column | None:
-        """The longest name that starts here, so that Temp (C) and J-D need no backticks."""
-        if self.peek() == "`":
-            end = self.text.find("`", self.position + 1)
-            if end < 0:
-                raise self.mistake("this backtick is never closed")
-            name, self.position = self.typed[self.position + 1 : end], end + 1
-            return self.columns.find(name)
-        reach = min(len(self.text), self.position + 2 * self.columns.longest_name + 12)
-        for end in range(reach, self.position, -1):
-            if (
-                self.text[end : end + 1] in _SIGNS.replace("(", "")
-                and (name := self.typed[self.position : end].strip()) in self.columns
-            ):
-                self.position = end
-                return self.columns.find(name)
-        return None
-
-    def unknown_name(self) -> RegfitError:
-        match = re.compile(rf"([^{_SIGNS}]+)(\([^()]*\)?)?").match(self.text, self.position)
-        if not match:
-            return self.mistake("expected a column, a number or a function")
-        ends = [end.strip() for end in match[0].split("..")]
-        lacking = [end for end in ends if end not in self.columns]  # of a range, the end at fault
-        error = self.columns.not_found(lacking[0] if len(lacking) == 1 else match[0].strip())
-        functions = (
-            f"\nIf {quoted(match[1].strip())} is meant as a function, these exist: {listing(_CALLS)}."
-            if match[2]
-            else ""
-        )
-        caret = self.caret() if match[0].strip() != self.text.strip() else ""
-        return type(error)(f"{error}{functions}{caret}")

@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from regfit.errors import Notice, UsageError, counted, quoted
-from regfit.formula.parser import parse_value, plain_signs
+from regfit.formula.parser import parse_value
+from regfit.formula.scanner import plain_signs
 from regfit.read.columns import Column, Columns
 
 
