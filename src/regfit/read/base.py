@@ -1,6 +1,7 @@
 """What every table offers: columns, and one scan of its rows in typed blocks."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -73,8 +74,11 @@ class Table(Protocol):
         """The file, if there are several, and the line within it."""
 
 
+_marks = lru_cache(4)(MissingMarks)  # not once for each of many columns
+
+
 def number_field(column: Column, measure: str, options: Options, commas_nearby: bool = False) -> Field:
-    marks = MissingMarks(as_list(options.get("na")))
+    marks = _marks(tuple(as_list(options.get("na"))))
     if measure == "column":
         return NumberField(column, marks, commas_nearby)
     return TimeField(column, marks, measure, options.get("date_format"))
@@ -97,7 +101,7 @@ class Converter:
         options: Options,
         explain: Callable[[BadCell], Exception],
     ) -> None:
-        marks = MissingMarks(as_list(options.get("na")))
+        marks = _marks(tuple(as_list(options.get("na"))))
         has_commas = any(column.point == "," for column in columns)
         self.fields = [
             number_field(columns.find(key), measure, options, has_commas) for key, measure in request.numbers
