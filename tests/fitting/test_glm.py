@@ -169,3 +169,9 @@ def test_groups():
     )
     same_fit(grouped.groups["ctl"], regfit.fit(DATA, "hit", "a", family="binomial", where="g==ctl"))
     assert "separation" in grouped.groups["low"]
+
+
+def test_one_row_of_trials_is_enough_for_a_group():
+    data = {"id": ["p", "q"], "k": [3, 6], "of": [10, 8]}
+    groups = regfit.fit(data, "k", "1", by="id", family="binomial", trials="of").groups
+    close([fit.coefficients[0].ratio for fit in groups.values()], [3 / 7, 3], 1e-7)

@@ -114,3 +114,9 @@ def test_each_size(method):
     assert [len(row.terms) for row in sized] == [0, 1, 2, 3, 4]
     for row in sized[1:]:
         close(row.r_squared, smf.ols(f"y ~ {'+'.join(row.terms)}", DATA).fit().rsquared)
+
+
+def test_without_an_intercept_held_out_r_squared_is_about_zero_for_every_kind():
+    for options in ({}, {"bayes": True}):
+        found = regfit.fit(DATA, "y", "a,b", no_intercept=True, fold_column="f", **options).cross_validation
+        close(found.r_squared, 1 - found.cv_error / (DATA.y**2).mean())

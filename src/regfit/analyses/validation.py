@@ -50,7 +50,9 @@ def _by_refitting(fitted: Fitted, options: Options) -> tuple[int, float, float]:
             )
         )
 
-    origin, sums = fitted.model.scale.observed(next(replay.stored()))[0], np.zeros(4)
+    is_centred = formula.intercept or not fitted.model.scale.has_normal_errors
+    origin = fitted.model.scale.observed(next(replay.stored()))[0] if is_centred else 0.0
+    sums = np.zeros(4)
     for fold in range(folds.count):
         progress.report("Cross-validating", fold / folds.count)
         model = fitted.refitted(Sample(formula, Replay(replay.schema, rows_of(fold, False)))).model
@@ -63,7 +65,7 @@ def _by_refitting(fitted: Fitted, options: Options) -> tuple[int, float, float]:
             shifted, errors = seen - origin, seen - predicted_means(rows, model)
             sums += np.array([np.ones(rows.size), shifted, shifted**2, errors**2]) @ weights(rows)
     _, mean, square, error = sums / sums[0]
-    return folds.count, error, square - mean**2 * (formula.intercept or not model.scale.has_normal_errors)
+    return folds.count, error, square - mean**2 * is_centred
 
 
 def _tell(fit: Fit, digits: int | None) -> Iterator[Section]:

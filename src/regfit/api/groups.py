@@ -23,11 +23,6 @@ def fit_groups(sample: Sample, intake: Intake, solver: Solver, finish: Callable[
     names = sample.rows.level_names(key)
     check_budget(len(names) * solver.options.get("folds", 1), sample.design().width, "groups")
     results: dict[int, Entry] = {}
-    if len(names) == sample.rows.size and "frequency" not in sample.formula.roles:
-        raise TooLittleData(
-            f"no group could be fitted: each row has its own value of {quoted(key)}, "
-            "so each has too few rows."
-        )
     is_plain = not asked_for(solver.options) and not intake.cells
     for wave in waves(sample.rows, key):
         if len(names) > limits.FEW_GROUPS and len(wave.groups) > 1 and is_plain:
