@@ -1,6 +1,6 @@
 """Lack of fit: whether replicates agree with each other better than with the model."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from regfit.formula.rows import Rows, join
 from regfit.numerics.distributions import f_tail
 from regfit.numerics.double import Array
 from regfit.results.fit import Fit
-from regfit.results.grouped import GroupedFit
-
-Result = TypeVar("Result", Fit, GroupedFit)
+from regfit.results.grouped import Result
 
 UNASKED_ALARM = 0.01
 

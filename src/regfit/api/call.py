@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from regfit import limits
 from regfit.analyses import asked_for
@@ -21,11 +20,9 @@ from regfit.inference.residuals import Solved
 from regfit.model.predictor import Model
 from regfit.options import Options, Texts, as_list
 from regfit.results.fit import Fit
-from regfit.results.grouped import GroupedFit
+from regfit.results.grouped import Result
 from regfit.sample.intake import Intake
 from regfit.sample.sample import Sample
-
-Result = TypeVar("Result", Fit, GroupedFit)
 
 
 def _names_asked_for(texts: list[str], options: Options) -> set[str]:

@@ -2,17 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from typing import TypeVar
 
 from regfit.errors import UsageError
 from regfit.inference.fitted import Fitted
 from regfit.options import Options
-from regfit.results.fit import Fit
-from regfit.results.grouped import GroupedFit
+from regfit.results.grouped import Result
 from regfit.runtime.files import check_target, write_atomically
 from regfit.sample.sample import Sample
-
-Result = TypeVar("Result", Fit, GroupedFit)
 
 PLOT_FORMATS = ("png", "svg", "pdf")
 

@@ -127,9 +127,8 @@ def wald_tests(design: Design, factor: Cholesky, effects: Array, covariance: Cov
 
 def variance_inflation(moments: Moments, factor: Cholesky) -> Array:
     """For each coefficient, 1 / (1 - R²) of its column on the others; NaN for the intercept."""
-    design, root = moments.design, moments.design.to_raw(factor.root).hi
-    if large := moments.eliminated:
-        root[large.factor.coded.span, -1] = large.level_errors
+    design, root = moments.design, moments.to_raw(factor.root)
+    if moments.eliminated:
         lengths = np.append(np.nan, moments.spreads()[:-1]) * (np.nan if design.shifts else 1.0)
     else:
         lengths = (raw_columns(design, factor) ** 2).sum(axis=0)

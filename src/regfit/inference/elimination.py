@@ -39,7 +39,7 @@ def fit_either_way(sample: Sample, options: Options, fit: Callable[[Sample], Fit
             f"{limits.MAX_LEVELS:,}. --random {quoted(large.key)} in its place has no such limit."
         )
     try:
-        return fit(sample.eliminating(large))
+        return fit(sample.eliminating(large._replace(is_nested=is_nested)))
     except NotEliminable:
         if not has_choice:
             raise

@@ -118,13 +118,11 @@ def estimate(moments: Moments, factor: Cholesky, slopes: DD, covariance: Covaria
     slopes[..., :1] += moments.origin[..., -1:]  # zero without an intercept
     hi = np.concatenate([slopes.hi[..., None], factor.root.hi], axis=-1)
     lo = np.concatenate([slopes.lo[..., None], factor.root.lo], axis=-1)
-    raw = design.to_raw(DD(hi, lo), moments.origin).hi
+    raw = moments.to_raw(DD(hi, lo))
     if design.shifts and factor.aliased.ndim == 1 and factor.aliased.any():
         # Undoing a shift can give a collinear column a share; hand it on to those that it repeats.
         relations = design.to_raw(DD(factor.relations[:, factor.aliased])).hi
         raw -= relations @ np.linalg.solve(relations[factor.aliased], raw[factor.aliased])
-    if large := moments.eliminated:
-        raw[large.factor.coded.span, -1] = large.level_errors
     values = np.where(factor.aliased, np.nan, raw[..., 0])
     return Estimates(design.names, values, raw[..., 1:], slopes.hi, factor.root.hi, covariance)
 

@@ -81,7 +81,7 @@ def sandwich(replay: Replay, solved: Solved, kind: str | None) -> Sandwich:
     found.blind = np.vstack(
         [*(() if found.blind is None else found.blind[found.blind[:, :-1].any(axis=1)]), last]
     )
-    found.lacks_levels = not (key and large.factor.lies_within(replay, key))
+    found.lacks_levels = not large.factor.is_nested
     return found
 
 

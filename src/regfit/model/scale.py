@@ -18,7 +18,7 @@ class Band(NamedTuple):
     upper: Array
 
 
-_LOG_UNITS = {"log": 1.0, "log10": math.log(10), "log2": math.log(2)}
+LOG_UNITS = {"log": 1.0, "log10": math.log(10), "log2": math.log(2)}
 
 
 def _is_multiple(expr: Expr) -> bool:
@@ -75,8 +75,8 @@ class Scale:
         """If a difference on the model's scale is the logarithm of a ratio: what makes it the natural one."""
         op, args = self._response.base
         return (
-            _LOG_UNITS.get(op)
-            if op in _LOG_UNITS and undo(args[0])[0].op == "column" and _is_multiple(args[0])
+            LOG_UNITS.get(op)
+            if op in LOG_UNITS and undo(args[0])[0].op == "column" and _is_multiple(args[0])
             else None
         )
 

@@ -1,7 +1,7 @@
 """The result of one fit for each group."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -149,3 +149,6 @@ class GroupedFit(NamedTuple):
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
+
+
+Result = TypeVar("Result", Fit, GroupedFit)

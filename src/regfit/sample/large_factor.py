@@ -33,6 +33,7 @@ class LargeFactor(NamedTuple):
     coded: Coded
     key: str
     levels: Sequence[str]
+    is_nested: bool = False  # within the clusters of --cluster
 
     @staticmethod
     def of(design: Design) -> "LargeFactor | None":
@@ -69,20 +70,16 @@ class LargeFactor(NamedTuple):
 
     def summarise(self, replay: Replay, formula: Formula, design: Design) -> "Eliminated":
         first = next(replay.blocks(limits.FEW_ROWS))
-        design, slots, extent = (
-            design.centred_on(first, response(first, formula)),
-            leaf_slots(first, formula),
-            None,
-        )
+        design = design.centred_on(first, response(first, formula))
+        slots, extent = leaf_slots(first, formula), None
         for rows in replay.stored():
             extent = Extent.of(rows, formula, slots).merged(extent)
         assert extent is not None
 
         def problem(rows: Rows) -> tuple[Matrix, Array]:
             weights = total_weights(rows, formula)
-            return design.matrix(rows, response(rows, formula)), np.ones(
-                rows.size
-            ) if weights is None else weights
+            matrix = design.matrix(rows, response(rows, formula))
+            return matrix, np.ones(rows.size) if weights is None else weights
 
         moments = self.moments(replay, formula, design, extent, problem)
         moments.check_scale()
@@ -161,10 +158,11 @@ class Eliminated(Moments):
         )
         return np.asarray(np.where(spreads > 1e-26 * self.magnitudes, spreads, 0.0)[1:])
 
-    @property
-    def level_errors(self) -> Array:
-        """The last coordinate of each level's difference from the baseline."""
-        return np.asarray(np.sqrt(1 / self.level_weights[1:] + 1 / self.level_weights[0]))
+    def to_raw(self, coefficients: DD) -> Array:
+        """A level's difference from the baseline has the variance of both, in the last coordinate."""
+        raw = super().to_raw(coefficients)
+        raw[self.factor.coded.span, -1] = np.sqrt(1 / self.level_weights[1:] + 1 / self.level_weights[0])
+        return raw
 
     def factorise(self, exact_if_cheap: bool = True) -> Cholesky:
         inner = factorise(self.within, self.magnitudes[self.others], False, exact_if_cheap)

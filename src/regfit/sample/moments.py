@@ -66,6 +66,10 @@ class Moments(NamedTuple):
         """Summed in float64, so there are no more digits to keep."""
         return bool(self.n <= self.design.width or (self.design.width > 30 and not self.gram.lo.any()))
 
+    def to_raw(self, coefficients: DD) -> Array:
+        """Each column in the user's units. The last must be that of a factorisation's root."""
+        return self.design.to_raw(coefficients, self.origin).hi
+
     def problem(self) -> tuple[DD, Array]:
         """The cross-product and magnitudes of the fitted columns and the response."""
         first = self.design.fitted.start

@@ -59,6 +59,12 @@ class Named(NamedTuple):
 
 
 _RATES = _signed(0.1, 0.5, 1.5, 3, 6, 12, 25, 50, 120)
+
+
+def _growth_guess(x: Axis) -> dict[str, Array]:
+    return {"rate": x.per_span(*_RATES), "midpoint": np.sort(np.vstack([x.places(13, 0.5), x.among(12)]), 0)}
+
+
 _HORMESIS = "bottom+(top-bottom+boost*x)/(1+(x/c)^hill)"
 NAMED = {
     "4pl": Named(
@@ -122,10 +128,7 @@ NAMED = {
         "Logistic growth",
         "capacity/(1+exp(-rate*(x-midpoint)))",
         "capacity rate midpoint",
-        lambda x: {
-            "rate": x.per_span(*_RATES),
-            "midpoint": np.sort(np.vstack([x.places(13, 0.5), x.among(12)]), 0),
-        },
+        _growth_guess,
         derived=(Derived("doubling_time", "log(2)/rate"),),
         places="midpoint",
     ),
@@ -133,10 +136,7 @@ NAMED = {
         "Gompertz growth",
         "capacity*exp(-exp(-rate*(x-midpoint)))",
         "capacity rate midpoint",
-        lambda x: {
-            "rate": x.per_span(*_RATES),
-            "midpoint": np.sort(np.vstack([x.places(13, 0.5), x.among(12)]), 0),
-        },
+        _growth_guess,
         places="midpoint",
     ),
     "peak": Named(

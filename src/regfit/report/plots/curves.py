@@ -62,7 +62,7 @@ def _grid(x: Array, is_log: bool) -> Array:
 def curves(view: View) -> Panel:
     fit, (leaf,) = view.fit, view.formula.leaves
     panel = along(view, leaf, list(view.formula.factors), view.rows.codes, view.observed(view.rows))
-    if view.model.kind != "linear" or view.formula.factors or panel.x_kind == "date":
+    if fit.statistics.r is None or view.formula.factors or panel.x_kind == "date":
         return panel
     *equation, last = fit.story.equation(fit, None).phrases
     return panel._replace(

@@ -7,13 +7,13 @@ import numpy as np
 from regfit.formula.expressions import Expr
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows, Schema
+from regfit.model.scale import LOG_UNITS
 from regfit.numerics.double import Array
 from regfit.read.cells import is_number
 from regfit.results.fit import Fit
 from regfit.results.panels import AxisKind, Panel, Series
 
 MAX_SERIES = 10  # one for each colour
-_LOGS = ("log", "log10", "log2")
 _DAYS = {"days": 1.0, "hours": 1 / 24, "minutes": 1 / 1440, "seconds": 1 / 86400}
 
 
@@ -70,7 +70,7 @@ class View:
         if leaf.op in _DAYS and column.kind == "date":
             return column.name, "date", _DAYS[leaf.op]
         uses = [part.base for part in self.formula.predictors if leaf in part.base.leaves()]
-        is_log = self.half_doses() or all(own.op in _LOGS for own in uses)
+        is_log = self.half_doses() or all(own.op in LOG_UNITS for own in uses)
         values = self.rows.of(leaf)
         is_log = is_log and values.min() >= 0 and values.max() > 0
         return (
