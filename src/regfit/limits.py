@@ -22,7 +22,6 @@ FEW_ROWS = 10_000  # so few are kept in any case, for checks that nobody asked f
 HEAD_BYTES = 1 << 18  # a file within this size is read sooner than pyarrow is imported
 CHUNK_BYTES = 1 << 21
 LARGE_FACTOR = 300  # levels past which it is eliminated
-WIDE_FILE = 1500  # columns
 BLOCK_CELLS = 1 << 18  # a block's matrix stays in the processor's cache
 SLICE_CELLS = 1 << 21  # values that prediction works on at a time
 MEMORY_BUDGET = 112 << 20  # bytes of parsed rows; the rest go to a temporary file

@@ -213,14 +213,13 @@ def test_the_limit_on_a_line(size, status):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
-def test_very_many_columns_are_read_as_one(ending, small_blocks, write, monkeypatch):
+def test_a_short_row_and_a_long_one_do_not_cancel(ending, small_blocks, write):
     values = np.random.default_rng(0).normal(size=(200, 24)).round(4).astype(str)
     values[::17, 0], values[5::31, -1] = "", "NA"
     lines = [",".join([*(f"x{j}" for j in range(12)), "g", *(f"x{j}" for j in range(12, 24))])]
     lines += [",".join([*row[:12], "甲乙"[i % 2], *row[12:]]) for i, row in enumerate(values)]
     want = regfit.fit(write(ending.join(lines)), "x0", ".")
     small_blocks(4000)
-    monkeypatch.setattr("regfit.limits.WIDE_FILE", 5)
     same_fit(regfit.fit("data.csv", "x0", "."), want)
     lines[150], lines[151] = lines[150].rpartition(",")[0], "1," + lines[151]
     with pytest.raises(regfit.DataError, match="line 151"):

@@ -8,7 +8,7 @@ for, and runs on for as long as its blocks have one shape. A file passes through
     header, names, shape, layout   from the first rows: the separator, the columns, and what a row is like
     body, remainder                which rows are the table's, and what stands below it
     vocabulary, summaries          totals and means among those rows
-    arrow                          the same cells, faster, where pyarrow must agree
+    spans, arrow                   the same cells, faster, where the chunk is regular
     fields, time_field             cells as numbers, levels or times, by the rules in cells and dates
 
 `reader` and `parser` drive them for one file. `files` joins several into a `base.Table`, and `memory` makes

@@ -1,153 +1,167 @@
-"""Split large chunks with pyarrow, but only where it must agree with the plain reader."""
+"""A large chunk's cells through pyarrow, but only where that must agree with the plain reader."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
 
-from regfit import limits
 from regfit.read.base import Converter
-from regfit.read.cells import MISSING_NUMBERS, MissingMarks
+from regfit.read.cells import MissingMarks
 from regfit.read.fields import Cells, NumberField, Texts
 from regfit.read.layout import Layout
-from regfit.read.syntax import CR, LF, SPACES, Array, Records
+from regfit.read.spans import cell_spans, single_spaced, unpadded
+from regfit.read.syntax import LF, SPACES, Array, Records
 
-_TEXT = pa.dictionary(pa.int32(), pa.binary())
+_DISTINCT = pa.dictionary(pa.int32(), pa.binary())
+
+
+class Parsed(NamedTuple):
+    columns: dict[int, Cells]  # by field, for those that still need the field's own rules
+    numbers: Array  # a row for each field of numbers, final for all the others
+
+
+class _Unreadable(Exception):
+    """Some cell is neither a plain number nor a missing mark."""
+
+
+class _Text(NamedTuple):
+    data: bytes
+    encoding: str
+    spans: Array  # (rows, width, 2)
 
 
 class ArrowReader:
     def __init__(self, layout: Layout, converter: Converter, marks: MissingMarks) -> None:
-        self._layout, self._fields = layout, converter.fields
-        self._names = [str(i) for i in range(layout.width)]
-        self._nulls = [*MISSING_NUMBERS, "nan", "n/a", "NULL", *marks.extra]
-        # A column with cells that only the cell rules can read is taken as text from then on.
-        self._as_text = {
-            field.column.position
-            for field in self._fields
-            if not isinstance(field, NumberField) or converter.is_filled(field)
-        }
+        self._layout, self._converter, self._marks = layout, converter, marks
+        self._positions = np.array([field.column.position for field in converter.fields], int)
+        # What one chunk shows of the file is expected of the next, which then saves a failed attempt.
+        self._has_odd_cells = False
+        self._may_be_plain = np.array(
+            [isinstance(field, NumberField) and not converter.is_filled(field) for field in converter.fields],
+            bool,
+        )
 
-    def read(self, records: Records, data: bytes) -> list[Cells] | None:
-        """The fields' cells, or None to leave the chunk to the plain reader."""
-        chunk = records.chunk
-        if not chunk.is_regular or data.startswith(b"\xef\xbb\xbf"):
+    def read(self, records: Records, data: bytes) -> Parsed | None:
+        """None leaves the chunk to the plain reader."""
+        if (text := self._split(records, data)) is None:
             return None
-        if self._layout.delimiter == SPACES:
-            spaced, data = data, _single_spaced(data)
+        fields, count = self._converter.fields, self._converter.number_count
+        points = [getattr(field, "point", None) for field in fields]
+        point = next((own for own, _ in Counter(points[:count]).most_common() if own), ".")
+        is_settled = np.array([own == point for own in points], bool)
+        is_plain = self._may_be_plain & (is_settled | np.array([own is None for own in points], bool))
+        is_plain, values = self._plain_numbers(text, is_plain, point)
+        numbers = values if len(values) == count else np.empty((count, len(records.lines)))
+        if numbers is not values:
+            numbers[is_plain[:count]] = values
+        is_final = is_plain & is_settled & (not self._marks.values(point))
+        columns: dict[int, Cells] = {
+            i: numbers[i] if is_plain[i] else _texts(text, text.spans[:, self._positions[i]])
+            for i in np.flatnonzero(~is_final).tolist()
+        }
+        return Parsed(columns, numbers)
+
+    def _split(self, records: Records, data: bytes) -> _Text | None:
+        chunk, layout = records.chunk, self._layout
+        if not chunk.is_regular:
+            return None
+        if layout.delimiter == SPACES:
+            spaced, data = data, single_spaced(data)
             if len(chunk.quotes) and data != spaced:  # the spaces may have been inside quotes
                 return None
-        points = {f.column.position: f.point or "." for f in self._fields if isinstance(f, NumberField)}
-        point = Counter(points.values()).most_common(1)[0][0] if points else "."
-        floats = {position for position, own in points.items() if own == point} - self._as_text
-        columns = self._attempt(data, records, floats, point)
-        if columns is None and floats and (columns := self._attempt(data, records, set(), point)):
-            for field, column in zip(self._fields, columns, strict=True):
-                if isinstance(column, Texts) and self._is_awkward(column.values, point):
-                    self._as_text = self._as_text | {field.column.position}
-        return columns
-
-    def _is_awkward(self, texts: Sequence[str], point: str) -> bool:
-        odd = set("".join(set(texts).difference(self._nulls)))
-        return not odd <= set("0123456789+-eE " + point)
-
-    def _parse(
-        self, data: bytes, records: Records, names: list[str], types: dict[str, Any], point: str
-    ) -> Any:
-        """One batch, or None."""
-        nulls = [mark.encode(records.chunk.encoding, "backslashreplace") for mark in self._nulls]
-        try:
-            batches = csv.read_csv(
-                pa.py_buffer(data),
-                csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-                csv.ParseOptions(delimiter=self._layout.delimiter, ignore_empty_lines=False),
-                csv.ConvertOptions(
-                    column_types=types, include_columns=list(types), null_values=nulls, decimal_point=point
-                ),
-            ).to_batches()
-        except pa.ArrowInvalid:
+        if (spans := cell_spans(data, layout.delimiter, len(records.lines), layout.width)) is None:
             return None
-        except pa.ArrowException as error:  # on a buffer, all else is want of room, if only for a thread
-            raise MemoryError from error
-        return batches[0] if len(batches) == 1 else None
+        text, surplus = _Text(data, chunk.encoding, spans), spans[:, len(layout.columns) :].reshape(-1, 2)
+        return None if len(surplus) and not self._are_missing(text, surplus) else text
 
-    def _attempt(self, data: bytes, records: Records, floats: set[int], point: str) -> list[Cells] | None:
-        positions, width = [field.column.position for field in self._fields], self._layout.width
-        is_wide = len(floats) > max(limits.WIDE_FILE, 0.9 * width) and width == len(self._layout.columns)
-        if is_wide and not len(records.chunk.quotes):
-            return self._as_one_column(data, records, floats, point)
-        types = {str(i): pa.float64() if i in floats else _TEXT for i in positions or [0]}
-        types |= dict.fromkeys(self._names[len(self._layout.columns) :], pa.null())
-        batch = self._parse(data, records, self._names, types, point)
-        if batch is None or batch.num_rows != len(records.lines):
-            return None
-        arrays = dict(zip(map(int, types), batch.columns, strict=True))
-        columns: list[Cells] = []
-        for position in positions:
-            array = arrays[position]
-            column = _floats(array) if position in floats else _texts(array, records.chunk.encoding)
-            if column is None:
-                return None
-            columns.append(column)
-        return columns
+    def _plain_numbers(self, text: _Text, is_plain: Array, point: str) -> tuple[Array, Array]:
+        """Which of those fields hold only plain numbers, and a row of values for each."""
+        with suppress(_Unreadable):
+            return is_plain, self._numbers(text, self._positions[is_plain], point)
+        is_awkward, rows = np.zeros(len(is_plain), bool), [np.zeros((0, len(text.spans)))]
+        for i in np.flatnonzero(is_plain).tolist():
+            try:
+                rows.append(self._numbers(text, self._positions[i : i + 1], point))
+            except _Unreadable:
+                is_awkward[i] = True
+        self._may_be_plain = self._may_be_plain & ~is_awkward
+        return is_plain & ~is_awkward, np.concatenate(rows)
 
-    def _as_one_column(
-        self, data: bytes, records: Records, floats: set[int], point: str
-    ) -> list[Cells] | None:
-        """pyarrow spends more on setting up each of very many columns than on reading it."""
-        shape, text = (
-            (len(records.lines), self._layout.width),
-            data.replace(b"\r\n", b"\n").removesuffix(b"\n") + b"\n",
-        )
-        flat = bytearray(text.replace(self._layout.delimiter.encode(), b"\n"))
-        ends = np.flatnonzero(np.frombuffer(flat, np.uint8) == LF)
-        if len(ends) != shape[0] * shape[1] or any(
-            text[end] != LF for end in ends[shape[1] - 1 :: shape[1]].tolist()
-        ):
-            return None
-        texts = {}
-        for position in set(range(shape[1])) - floats:
-            places = range(position, len(ends), shape[1])
-            spans = [slice(ends[i - 1] + 1 if i else 0, ends[i]) for i in places]
-            texts[position] = Texts([text[span].decode(records.chunk.encoding, "replace") for span in spans])
-            for span in spans:
-                flat[span] = b"0" * (span.stop - span.start)
-        batch = self._parse(bytes(flat), records, ["0"], {"0": pa.float64()}, point)
-        if batch is None or batch.num_rows != len(ends) or (values := _floats(batch.column(0))) is None:
-            return None
-        columns = values.reshape(shape).T
-        return [texts.get(field.column.position) or columns[field.column.position] for field in self._fields]
+    def _numbers(self, text: _Text, positions: Array, point: str) -> Array:
+        """A row for each of those columns."""
+        rows, width, _ = text.spans.shape
+        if not len(positions):
+            return np.zeros((0, rows))
+        used, places = _in_order(positions, width)
+        spans = text.spans if len(used) == width else text.spans.view(np.int64).take(used, axis=1)
+        values = self._floats(text, spans.view(np.int32).reshape(-1, 2), point)
+        return np.asarray(values.reshape(rows, len(used)).T[places])
+
+    def _floats(self, text: _Text, spans: Array, point: str) -> Array:
+        view = digits = np.frombuffer(text.data, np.uint8)
+        if point == ",":  # the two marks trade places; their bytes differ in one bit
+            digits = view ^ (((view | 2) == ord(".")).view(np.uint8) << 1)
+        if not self._has_odd_cells:
+            with suppress(_Unreadable):
+                return _finite(digits, spans)
+            self._has_odd_cells = True
+        if b" " in text.data:
+            spans = unpadded(view, spans)
+        is_missing = view.take(spans[:, 1] - 1) - np.uint8(ord("0")) > 9  # a number ends in a digit
+        if is_missing.any() and not self._are_missing(text, spans[is_missing]):
+            raise _Unreadable
+        return _finite(digits, spans, np.flatnonzero(is_missing))
+
+    def _are_missing(self, text: _Text, spans: Array) -> bool:
+        return all(map(self._marks.in_numbers, _texts(text, spans).values))
+
+
+def _in_order(positions: Array, width: int) -> tuple[Array, Array]:
+    """The distinct positions in order, and each one's place among them."""
+    is_used = np.bincount(positions, minlength=width) > 0
+    return np.flatnonzero(is_used), is_used.cumsum()[positions] - 1
+
+
+def _cast(data: Any, spans: Array, kind: Any, skipped: Array | None = None) -> Any:
+    """An array with each of the (cells, 2) spans at an even place. The gaps between them are its nulls."""
+    length = 2 * len(spans) - 1
+    is_cell = np.full(length // 8 + 1, 0b01010101, np.uint8)
+    if skipped is not None:
+        np.subtract.at(is_cell, skipped >> 2, (1 << 2 * (skipped & 3)).astype(np.uint8))
+    buffers = [pa.py_buffer(own) for own in (is_cell, np.ascontiguousarray(spans), data)]
+    cells = pa.RecordBatch.from_arrays([pa.Array.from_buffers(pa.binary(), length, buffers)], ["cell"])
+    try:  # `Array.cast` would import pyarrow.compute, which takes as long as pyarrow itself
+        batches = pa.RecordBatchReader.from_batches(cells.schema, [cells]).cast(pa.schema([("cell", kind)]))
+        return batches.read_next_batch().column(0)
+    except pa.ArrowInvalid:
+        raise _Unreadable from None
+    except pa.ArrowException as error:  # on a buffer, all else is want of room
+        raise MemoryError from error
 
 
 # Arrays are read through their buffers because `to_numpy` imports pandas where it is installed.
-def _floats(array: Any) -> Array | None:
-    validity, buffer = array.buffers()
-    values = np.frombuffer(buffer, np.float64, len(array))
-    if array.null_count:
-        present = np.unpackbits(np.frombuffer(validity, np.uint8), count=len(array), bitorder="little").view(
-            bool
-        )
-        values = np.where(present, values, np.nan)
-    # pyarrow takes inf and -nan for numbers
-    return values if np.count_nonzero(np.isfinite(values)) == len(array) - array.null_count else None
+def _finite(digits: Array, spans: Array, missing: Array | None = None) -> Array:
+    values = np.frombuffer(
+        _cast(digits, spans, pa.float64(), missing).buffers()[1], float, 2 * len(spans) - 1
+    )
+    if not np.isfinite(values).all():  # pyarrow takes inf and nan for numbers
+        raise _Unreadable
+    if missing is None:
+        return values[::2]
+    values = values[::2].copy()
+    values[missing] = np.nan
+    return values
 
 
-def _texts(array: Any, encoding: str) -> Texts:
+def _texts(text: _Text, spans: Array) -> Texts:
+    array = _cast(text.data, spans, _DISTINCT)
     _, offsets, content = array.dictionary.buffers()
     bounds = np.frombuffer(offsets, np.int32, len(array.dictionary) + 1)
-    data = np.frombuffer(content or b"", np.uint8, bounds[-1])
-    values = np.insert(data, bounds[1:-1], LF).tobytes().decode(encoding, "replace").split("\n")
+    joined = np.insert(np.frombuffer(content or b"", np.uint8, bounds[-1]), bounds[1:-1], LF).tobytes()
+    values = joined.replace(b'""', b'"').decode(text.encoding, "replace").split("\n")
     if len(values) != len(array.dictionary):  # some hold line breaks
-        values = [value.decode(encoding, "replace") for value in array.dictionary.to_pylist()]
-    return Texts(values, np.frombuffer(array.indices.buffers()[1], np.int32, len(array)))
-
-
-def _single_spaced(data: bytes) -> bytes:
-    """One space between cells, and none at the ends of a line."""
-    view = np.frombuffer(data.replace(b"\t", b" "), np.uint8)
-    following = np.append(view[1:], np.uint8(LF))
-    view = view[(view != 32) | (following != 32)]
-    following, preceding = np.append(view[1:], np.uint8(LF)), np.append(np.uint8(LF), view[:-1])
-    return bytes(view[(view != 32) | ((preceding != LF) & (following != LF) & (following != CR))])
+        cells = array.dictionary.to_pylist()
+        values = [cell.replace(b'""', b'"').decode(text.encoding, "replace") for cell in cells]
+    return Texts(values, np.frombuffer(array.indices.buffers()[1], np.int32, len(array))[::2])

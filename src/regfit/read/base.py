@@ -1,6 +1,6 @@
 """What every table offers: columns, and one scan of its rows in typed blocks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -109,7 +109,7 @@ class Converter:
         self.fields += [
             LevelField(columns.find(each.key), marks, each, has_commas) for each in request.labels
         ]
-        self._request, self._explain = request, explain
+        self._request, self._explain, self.number_count = request, explain, len(request.numbers)
         self._filled = {columns.find(name).position for name in as_list(options.get("fill"))}
         self._above: dict[int, str] = {}  # by column: the last value, for --fill
 
@@ -117,15 +117,24 @@ class Converter:
         return field.column.position in self._filled
 
     def convert(
-        self, columns: Sequence[Cells], lines: Array, may_settle: bool, is_trial: bool = False
+        self,
+        columns: Mapping[int, Cells],
+        lines: Array,
+        may_settle: bool,
+        is_trial: bool = False,
+        numbers: Array | None = None,
     ) -> tuple[Array, Array]:
-        """A bad cell is an error only in a row that matters. A trial raises none, and leaves no trace."""
+        """`columns` are by field. Any that they lack stand ready in `numbers`.
+
+        A bad cell is an error only in a row that matters. A trial raises none, and leaves no trace.
+        """
         if self._filled and not may_settle:
             raise Unsettled  # a value is carried down from the block before
-        numbers = np.empty((len(self._request.numbers), len(lines)))
+        numbers = np.empty((self.number_count, len(lines))) if numbers is None else numbers
         codes = np.empty((len(self._request.labels), len(lines)), np.int32)
         above, faulty = dict(self._above), []
-        for field, column, target in zip(self.fields, columns, (*numbers, *codes), strict=True):
+        for i, column in columns.items():
+            field, target = self.fields[i], numbers[i] if i < len(numbers) else codes[i - len(numbers)]
             position, faults = field.column.position, Faults()
             if self.is_filled(field) and isinstance(column, Texts):
                 column, above[position] = column.filled_down(self._above.get(position, ""))

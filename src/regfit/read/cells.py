@@ -66,8 +66,11 @@ class MissingMarks:
         self.extra = tuple(extra)
         self._numbers = {narrow(mark).casefold() for mark in (*MISSING_NUMBERS, *self.extra)}
         self._levels = {to_level(mark) for mark in (*MISSING_LEVELS, *self.extra)}
-        # --na -999 also means -999.0
-        self.values = [value for mark in self.extra if (value := to_number(mark, ".")) is not None]
+
+    def values(self, point: str) -> list[float]:
+        """The marks that are numbers in a column with that decimal mark: --na -999 also means -999.0."""
+        readings = ((to_number(mark, point), to_number(mark, ".")) for mark in self.extra)
+        return [value for own, usual in readings if (value := usual if own is None else own) is not None]
 
     def in_numbers(self, text: str) -> bool:
         return narrow(text).casefold() in self._numbers

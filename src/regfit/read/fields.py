@@ -99,8 +99,8 @@ class NumberField(_NumericStyle):
             values = column
             if self.point is None and (values > np.floor(values)).any():
                 raise Unsettled
-        if self._marks.values:
-            values = np.where(np.isin(values, self._marks.values), np.nan, values)
+        if self._marks.extra:
+            values = np.where(np.isin(values, self._marks.values(self.point or ".")), np.nan, values)
         return values
 
     def _numbers(self, texts: Sequence[str], point: str, faults: Faults) -> Array:

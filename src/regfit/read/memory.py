@@ -85,7 +85,9 @@ class MemoryTable:
 
             lines = np.arange(start + 1, start + 1 + len(part[0].values))
             columns = [_cells(converter, field, part[field.column.position]) for field in converter.fields]
-            return work(Block(*converter.convert(columns, lines, may_settle), lines + base, cells))
+            return work(
+                Block(*converter.convert(dict(enumerate(columns)), lines, may_settle), lines + base, cells)
+            )
 
         def attempt(piece: tuple[int, list[Series]]) -> Callable[[], T]:
             """A part that would settle a style is read again in its turn."""

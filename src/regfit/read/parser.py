@@ -66,7 +66,7 @@ class ChunkParser:
     def keeps(self, row: Row) -> bool:
         """Whether the row would be used, rather than left out by a filter."""
         cells = row.cells + [""] * self._layout.width
-        columns = [Texts([cells[field.column.position]]) for field in self.converter.fields]
+        columns = self._as_texts([cells])
         try:
             return bool(self.converter.keeps(*self.converter.convert(columns, np.zeros(1), True, True))[0])
         except _Misfit:
@@ -78,17 +78,20 @@ class ChunkParser:
         try:
             if self._arrow and data and (fast := self._arrow.read(records, data)) is not None:
                 try:
-                    return *self.converter.convert(fast, records.lines, may_settle, is_trial), True
+                    return *self.converter.convert(
+                        fast.columns, records.lines, may_settle, is_trial, fast.numbers
+                    ), True
                 except Unsettled:  # only the text can prove a decimal mark
                     if not may_settle:
                         raise
-            rows = self._rows(records, is_trial)
-            columns: list[Cells] = [
-                Texts([row[field.column.position] for row in rows]) for field in self.converter.fields
-            ]
+            columns = self._as_texts(self._rows(records, is_trial))
             return *self.converter.convert(columns, records.lines, may_settle, is_trial), False
         except _Misfit as misfit:
             raise self._explain(misfit.bad, records) from None
+
+    def _as_texts(self, rows: list[list[str]]) -> dict[int, Cells]:
+        positions = (field.column.position for field in self.converter.fields)
+        return {i: Texts([row[position] for row in rows]) for i, position in enumerate(positions)}
 
     def _place(self, line: int) -> str:
         return f"{self._layout.columns.source}, line {line}"
