@@ -24,7 +24,10 @@ def fit_groups(sample: Sample, intake: Intake, solver: Solver, finish: Callable[
     check_budget(len(names) * solver.options.get("folds", 1), sample.design().width, "groups")
     results: dict[int, Entry] = {}
     is_plain = not asked_for(solver.options) and not intake.cells
+    refusals = solver.refusals(sample)
     for wave in waves(sample.rows, key):
+        sizes = zip(wave.groups, wave.sizes.tolist(), strict=True)
+        results |= {group: refusals[size] for group, size in sizes if size in refusals}
         if len(names) > limits.FEW_GROUPS and len(wave.groups) > 1 and is_plain:
             for members, batch in solver.fit_together(sample, wave):
                 results.update({group: (batch, place) for place, group in enumerate(members)})

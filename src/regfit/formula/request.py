@@ -15,6 +15,7 @@ from regfit.read.cells import is_number
 from regfit.read.columns import Columns
 
 ROLES = ("weights", "frequency", "trials", "offset")
+_SPOKEN_FOR = "used by another option"
 LABELS = ("by", "cluster", "fold_column")
 
 
@@ -136,7 +137,7 @@ def _default_terms(
     left_out: dict[str, list[str]] = {}
     for column in columns:
         if column.key in taken:
-            reason = "used by another option"
+            reason = _SPOKEN_FOR
         elif column.is_auxiliary:
             reason = "row names or flags"
         elif column.kind == "number" or (with_text and column.kind == "text" and not column.identifies_rows):
@@ -162,7 +163,8 @@ def _default_terms(
             f"{columns.source} has no other numeric column to use.{left} Name the predictors with --x."
         )
     if reasons and "columns_left_out" not in (notice.code for notice in notices):
-        notices.append(Notice("columns_left_out", f"Left out: {reasons}. Name them in --x to use them."))
+        advice = "" if list(left_out) == [_SPOKEN_FOR] else " Name them in --x to use them."
+        notices.append(Notice("columns_left_out", f"Left out: {reasons}.{advice}"))
     return terms
 
 

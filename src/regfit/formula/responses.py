@@ -71,7 +71,8 @@ def _piece(text: str, columns: Columns, is_stacked: bool) -> Responses:
 
 def unused_replicates(used: list[Column], columns: Columns) -> list[Notice]:
     keys = {column.key for column in used}
-    for column in (column for column in used if column.is_named):
+    before_unnamed = {column.position - 1 for column in columns if not column.is_named}
+    for column in (column for column in used if column.position in before_unnamed):
         if spare := [other for other in columns.replicates(column) if other.key not in keys]:
             message = (
                 f"{quoted(column.name)} has {counted(len(spare), 'unnamed column')} of numbers beside it, "

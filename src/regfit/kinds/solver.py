@@ -44,6 +44,10 @@ class Solver(ABC):
         """Needed by a kind that offers "select"."""
         raise NotImplementedError
 
+    def refusals(self, sample: Sample) -> dict[int, str]:
+        """By number of rows: why no group of that size can be fitted, where that is plain without a look."""
+        return {}
+
     def fit_together(self, sample: Sample, wave: Wave) -> Iterator[tuple[list[int], Batch]]:
         """Any groups that can be solved at once, as arrays. The others are then fitted one by one."""
         return iter(())

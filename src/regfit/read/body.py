@@ -6,7 +6,7 @@ at the first that has not. Array operations pick out the few rows that need a cl
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -49,10 +49,12 @@ class Body:
         self._layout, self._shape = layout, layout.shape
         self._is_exact, self._keep_incomplete = is_exact, keep_incomplete
         self._label_columns = [i for i in self._shape.label_columns if i not in numeric]
-        self._headers = [
-            [fold(cell) for cell in row.cells] for row in layout.header_rows[:10] if not row.has_number
-        ]
-        self._headers += [[fold(cell) for cell in layout.header]] if layout.header_rows else []
+
+    @cached_property
+    def _headers(self) -> list[list[str]]:
+        layout = self._layout
+        rows = [row.cells for row in layout.header_rows[:10] if not row.has_number]
+        return [list(map(fold, cells)) for cells in (*rows, layout.header)] if layout.header_rows else []
 
     def whole_blocks(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         """The same rows, cut so that each chunk can be judged alone: none ends in a gap or a remark."""

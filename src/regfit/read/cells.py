@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 PADDING = " \t\r\n\0\u00a0\u3000\ufeff\u200b"
 MISSING_NUMBERS = ("", "NA", "N/A", "#N/A", "NaN", "null", ".", "-", "---", "***", "///", "欠測")
@@ -27,6 +27,8 @@ _NUMBERS = {
     )
     for point, grouping in (".,", ",.")
 }
+_ENOUGH_VOTES = 5
+_PLAINLY_POINTED = re.compile("\0".join([r"-?\d+\.(?:\d\d?|\d{4,})"] * _ENOUGH_VOTES), re.ASCII)
 _TO_FLOAT = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 
 
@@ -50,13 +52,15 @@ def is_number(text: str) -> bool:
     return bool(_NUMBERS["."].fullmatch(text) or _NUMBERS[","].fullmatch(text))
 
 
-def proven_point(texts: Iterable[str]) -> str | None:
+def proven_point(texts: Sequence[str]) -> str | None:
     """The decimal mark that these cells prove: 2.5 and 1,000,000 do, 1,234 and 12 do not."""
+    if _PLAINLY_POINTED.fullmatch("\0".join(texts[:_ENOUGH_VOTES])):  # the usual case, in one call
+        return "."
     votes = 0
     for text in map(narrow, texts):
         if "." in text or "," in text:
             votes += bool(_NUMBERS["."].fullmatch(text)) - bool(_NUMBERS[","].fullmatch(text))
-            if abs(votes) > 4:
+            if abs(votes) >= _ENOUGH_VOTES:
                 break
     return None if votes == 0 else "." if votes > 0 else ","
 
@@ -100,4 +104,6 @@ def number_level(value: float) -> str:
 
 def fold(name: str) -> str:
     """A name without its case, spacing (underscores too), width or Unicode form."""
+    if name.isascii() and name.isalnum():
+        return name.lower()
     return "".join(unicodedata.normalize("NFKC", name.strip(PADDING)).casefold().replace("_", " ").split())

@@ -4,6 +4,7 @@ import math
 import re
 import threading
 from collections.abc import Collection, Sequence
+from itertools import repeat
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -183,7 +184,7 @@ class Levels:
 
 
 class LevelField(_NumericStyle):
-    MISSING = -1
+    MISSING, _NEW = -1, -2
 
     def __init__(self, column: Column, marks: MissingMarks, levels: Levels, commas_nearby: bool) -> None:
         super().__init__(column, marks, commas_nearby)
@@ -195,11 +196,15 @@ class LevelField(_NumericStyle):
         assert isinstance(column, Texts)
         if self._levels.is_numeric:
             self._settle(column.values, may_settle)
-        known = self._codes
-        codes = [known[text] if text in known else self._code(text, faults) for text in column.values]
-        return column.spread(np.array(codes, np.int32))
+        texts = column.values
+        codes = np.fromiter(map(self._codes.get, texts, repeat(self._NEW)), np.int32, len(texts))
+        new = np.flatnonzero(codes == self._NEW)
+        codes[new] = [self._code(texts[i], faults) for i in new.tolist()]
+        return column.spread(codes)
 
     def _code(self, text: str, faults: Faults) -> int:
+        if text in self._codes:  # met earlier in this block, or just now on another thread
+            return self._codes[text]
         name, column = cells.to_level(text), self.column
         if self._marks.in_levels(name) or (self._levels.is_numeric and self._marks.in_numbers(name)):
             self._codes[text] = self.MISSING

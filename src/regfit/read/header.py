@@ -57,7 +57,7 @@ def find_header(
     for delimiter in _delimiters(head, options):
         records = index(make_chunk(head, encoding, first_line, delimiter))
         readings.append(_read(_samples(records, delimiter), delimiter, wanted, options))
-    return max(readings, key=lambda reading: _merit(reading, wanted))
+    return max(readings, key=lambda reading: _merit(reading, wanted)) if readings[1:] else readings[0]
 
 
 def _delimiters(head: bytes, options: Options) -> list[str]:
@@ -122,7 +122,9 @@ def _read(samples: Iterator[list[Row]], delimiter: str, wanted: set[str], option
     if position is None:
         position = _by_shape(rows)
     header = rows[position]
-    if header.text.startswith("# ") or hits(uncommented(header), wanted) > hits(header, wanted):
+    if header.text.startswith("# ") or (
+        (bare := uncommented(header)) is not header and hits(bare, wanted) > hits(header, wanted)
+    ):
         header = uncommented(header)
     return Reading(delimiter, header, rows[:position], rows[position + 1 :], is_named)
 

@@ -27,7 +27,8 @@ class Row(NamedTuple):
     @staticmethod
     def of(line: int, text: str, delimiter: str, after_gap: bool = False) -> "Row":
         cells = split(text, delimiter) or text.split("\n")[0].split(delimiter)
-        return Row(line, text, [cell.strip(PADDING) for cell in cells], after_gap)
+        is_padded = any(space in text for space in PADDING)
+        return Row(line, text, [cell.strip(PADDING) for cell in cells] if is_padded else cells, after_gap)
 
     @property
     def has_number(self) -> bool:

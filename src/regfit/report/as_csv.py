@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import groupby
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -48,14 +48,16 @@ def csv_numbers(values: Array) -> list[bytes]:
 def table_lines(table: ResultTable, verbatim: bool) -> list[bytes]:
     """Without the header."""
 
-    @cache
-    def text(cell: str) -> bytes:
-        return csv_cell(cell if verbatim else guarded(cell)).encode(errors="replace")
-
     def cell(value: Any) -> bytes:
-        if isinstance(value, list | tuple):
-            return text(", ".join(map(str, value)))
-        return text(value) if isinstance(value, str) else orjson.dumps(value).replace(b"null", b"")
+        value = ", ".join(map(str, value)) if isinstance(value, list | tuple) else value
+        if isinstance(value, str):
+            return csv_cell(value if verbatim else guarded(value)).encode(errors="replace")
+        return orjson.dumps(value).replace(b"null", b"")
+
+    def cells(values: Sequence[Any]) -> list[bytes]:
+        if not set(map(type, values)) <= {str, NoneType}:
+            return list(map(cell, values))
+        return list(map({value: cell(value) for value in set(values)}.__getitem__, values))  # text repeats
 
     columns = []
     for kind, run in groupby(
@@ -64,14 +66,7 @@ def table_lines(table: ResultTable, verbatim: bool) -> list[bytes]:
         if kind in "fi":
             columns.append(csv_numbers(np.column_stack(list(run))))
         else:
-            lists = (own.tolist() if isinstance(own, np.ndarray) else own for own in run)
-            columns += [
-                [
-                    b"" if value is None else text(value) if type(value) is str else cell(value)
-                    for value in own
-                ]
-                for own in lists
-            ]
+            columns += [cells(own.tolist() if isinstance(own, np.ndarray) else own) for own in run]
     return columns[0] if len(columns) == 1 else list(map(b",".join, zip(*columns, strict=True)))
 
 

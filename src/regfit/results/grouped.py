@@ -59,14 +59,12 @@ class Groups(Mapping[str, Fit | str]):
         return {name: entry for name, entry in self.entries.items() if isinstance(entry, str)}
 
     def notices(self) -> list[tuple[str, Notice]]:
-        found = []
-        for name, entry in self.entries.items():
-            if not isinstance(entry, str):
-                found += [
-                    (name, each)
-                    for each in (entry.notices if isinstance(entry, Fit) else entry[0].notices(entry[1]))
-                ]
-        return found
+        return [
+            (name, notice)
+            for name, entry in self.entries.items()
+            if not isinstance(entry, str)
+            for notice in (entry.notices if isinstance(entry, Fit) else entry[0].notices(entry[1]))
+        ]
 
 
 class GroupedFit(NamedTuple):
@@ -115,7 +113,7 @@ class GroupedFit(NamedTuple):
         placed: dict[int, tuple[int, int]] = {}  # by batch: where its rows start, and how many a fit has
         spans, total = [], 0
         for name, entry in self.groups.entries.items():
-            if not isinstance(entry, Fit | str) and key in entry[0].tables:
+            if not isinstance(entry, (Fit, str)) and key in entry[0].tables:
                 batch, place = entry
                 if id(batch) not in placed:
                     sources.append(batch.tables[key])
@@ -137,7 +135,7 @@ class GroupedFit(NamedTuple):
                 total += len(sources[-1])
         starts, sizes = np.array(spans).T
         rows = np.arange(sizes.sum()) + np.repeat(starts - (sizes.cumsum() - sizes), sizes)
-        data = dict(joined(sources).take(rows.tolist()).data)
+        data = dict(joined(sources).take(rows).data)
         errors = data.pop("error", [None] * len(rows))
         names = np.repeat(np.array(list(self.groups), object), sizes).tolist()
         shown = next(source for source in sources if "error" not in source.data)

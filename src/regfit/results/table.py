@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regfit.numerics.double import Array
 from regfit.options import OPTIONAL_KEYS
 from regfit.results import display
 from regfit.results.document import Grid
@@ -102,9 +103,11 @@ class ResultTable(Sequence[Any]):
     def _repr_html_(self) -> str:
         return display.as_html(OneTable("", self))
 
-    def take(self, rows: Sequence[int]) -> "ResultTable":
+    def take(self, rows: Sequence[int] | Array) -> "ResultTable":
+        places = np.asarray(rows, int)
+        listed = places.tolist()
         data = {
-            key: values[rows] if isinstance(values, np.ndarray) else [values[i] for i in rows]
+            key: values[places] if isinstance(values, np.ndarray) else [values[i] for i in listed]
             for key, values in self.data.items()
         }
         return ResultTable(data, self.columns, self.title)

@@ -1,6 +1,7 @@
 """Rows by group, with only some groups' rows in memory at a time."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -25,21 +26,31 @@ class Wave:
     """A run of groups. They fit in memory together, unless there is just one."""
 
     def __init__(self, first: int, sizes: Array, replay: Replay, key: str, position: Array) -> None:
-        self.groups, self._sizes, self._replay = range(first, first + len(sizes)), sizes, replay
+        self.groups, self.sizes, self._replay = range(first, first + len(sizes)), sizes, replay
         if len(sizes) > 1:
-            self.rows = join(list(replay.stored()))
+            blocks = list(replay.stored())
+            self.rows = join([rows._replace(values=rows.values[:0]) for rows in blocks])
+            # Each row's values lie together, so that fetching it takes one trip to memory.
+            self._by_row = np.empty((replay.size, len(blocks[0].values)))
+            self.rows = self.rows._replace(
+                values=np.concatenate([rows.values for rows in blocks], axis=1, out=self._by_row.T)
+            )
             own = (position - first).astype(np.min_scalar_type(len(sizes)))[self.rows.codes_of(key)]
             self._order, self._starts = own.argsort(kind="stable"), np.append(0, sizes.cumsum())
+
+    def _take(self, which: Array) -> Rows:
+        others = self.rows._replace(values=np.zeros((0, self.rows.size))).take(which)
+        return others._replace(values=self._by_row.take(which, axis=0).T.copy())
 
     def alone(self, group: int) -> Replay:
         if len(self.groups) == 1:
             return self._replay
         i = group - self.groups.start
-        return Replay(self.rows.schema, [self.rows.take(self._order[self._starts[i] : self._starts[i + 1]])])
+        return Replay(self.rows.schema, [self._take(self._order[self._starts[i] : self._starts[i + 1]])])
 
     def like_sized(self, width: int, more_than: int = 0) -> Iterator[Array]:
         """The groups that are small enough to be stacked, in runs. A row will spread into `width` values."""
-        sizes, room = self._sizes, limits.BLOCK_CELLS
+        sizes, room = self.sizes, limits.BLOCK_CELLS
         waiting = np.flatnonzero((sizes > more_than) & (sizes * width <= room) & (len(sizes) > 1))
         waiting = waiting[sizes[waiting].argsort(kind="stable")]
         while len(waiting):
@@ -50,10 +61,10 @@ class Wave:
 
     def stack(self, groups: Array) -> Stack:
         own = groups - self.groups.start
-        steps = np.arange(self._sizes[own].max())
-        is_real = steps < self._sizes[own, None]
+        steps = np.arange(self.sizes[own].max())
+        is_real = steps < self.sizes[own, None]
         return Stack(
-            groups, self.rows.take(self._order[self._starts[own, None] + steps * is_real].ravel()), is_real
+            groups, self._take(self._order[self._starts[own, None] + steps * is_real].ravel()), is_real
         )
 
 
@@ -70,14 +81,26 @@ def waves(replay: Replay, key: str) -> Iterator[Wave]:
     while (first := cuts[-1]) < len(sizes):
         cuts.append(max(int(np.searchsorted(ends, ends[first] - sizes[first] + room, "right")), first + 1))
     wave_of = np.searchsorted(cuts, position, "right") - 1
-    for start in range(0, len(cuts) - 1, OPEN_WAVES):
-        parts = {
-            i: Replay(replay.schema, in_memory=False)
-            for i in range(len(cuts) - 1)[start : start + OPEN_WAVES]
-        }
+    parts = _picked(replay, key, wave_of) if replay.is_in_memory else _filed(replay, key, wave_of)
+    for first, end in pairwise(cuts):
+        yield Wave(first, sizes[first:end], next(parts), key, position)
+
+
+def _picked(replay: Replay, key: str, wave_of: Array) -> Iterator[Replay]:
+    """Each wave's rows. So few fit in memory that a pass for each costs less than a file."""
+    for i in range(wave_of.max() + 1):
+        is_member = wave_of == i
+        blocks = (rows.take(is_member.take(rows.codes_of(key))) for rows in replay.stored())
+        yield Replay(replay.schema, (rows for rows in blocks if rows.size))
+
+
+def _filed(replay: Replay, key: str, wave_of: Array) -> Iterator[Replay]:
+    """The same, dealt into temporary files in as few passes as may be."""
+    numbers = range(wave_of.max() + 1)
+    for start in numbers[::OPEN_WAVES]:
+        parts = {i: Replay(replay.schema, in_memory=False) for i in numbers[start : start + OPEN_WAVES]}
         for rows in replay.stored():
             own = wave_of[rows.codes_of(key)]
             for i in parts.keys() & np.bincount(own).nonzero()[0].tolist():
                 parts[i].append(rows.take(own == i))
-        for i in list(parts):
-            yield Wave(cuts[i], sizes[cuts[i] : cuts[i + 1]], parts.pop(i), key, position)
+        yield from map(parts.pop, list(parts))

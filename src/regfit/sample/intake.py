@@ -184,7 +184,8 @@ class Intake:
 
 
 def _alike(names: list[str]) -> list[str]:
+    plain = [name.casefold().rstrip(".").replace(" ", "") for name in names]
     spellings = defaultdict(list)
-    for name in names:
-        spellings[name.casefold().rstrip(".").replace(" ", "")].append(name)
+    for key, name in zip(plain, names, strict=True) if len(set(plain)) < len(names) else ():
+        spellings[key].append(name)
     return sorted(" and ".join(map(quoted, sorted(same))) for same in spellings.values() if len(same) > 1)

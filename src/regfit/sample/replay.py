@@ -73,6 +73,10 @@ class Replay:
             ) from error
         self._spilled.append(rows.size)
 
+    @property
+    def is_in_memory(self) -> bool:
+        return not self._spilled
+
     def stored(self) -> Iterator[Rows]:
         yield from self._held
         position, schema = 0, self.schema

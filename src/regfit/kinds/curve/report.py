@@ -83,7 +83,7 @@ class Curves:
         self._all.columns = [each for each in self._all.columns if each.key not in ("statistic", "p_value")]
         rows = np.arange(len(self._all)).reshape(self.size, -1)[:, : function.size]
         self.tables = {
-            "coefficients": self._all.take(rows.ravel().tolist()),
+            "coefficients": self._all.take(rows.ravel()),
             "statistics": self._statistics(state.rss),
         }
         self._is_outside = self._outside()
@@ -275,7 +275,7 @@ class Curves:
             estimates,
         )
         if exists[size:].any():
-            fitted.extras["derived"] = own.take((size + np.flatnonzero(exists[size:])).tolist())
+            fitted.extras["derived"] = own.take(size + np.flatnonzero(exists[size:]))
         return fitted
 
     def fit(self, place: int) -> Fit:

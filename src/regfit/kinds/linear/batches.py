@@ -1,9 +1,12 @@
 """Solve many small least-squares groups at once, as stacks of arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
+from regfit import limits
 from regfit.errors import Notice
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
@@ -27,6 +30,7 @@ from regfit.sample.sample import Sample
 from regfit.sample.summarise import leaf_slots
 
 MAX_WIDTH = 60
+_BY_GROUP = ("origin", "n", "log_weights", "ranges")  # what moments hold besides their cross-product
 
 
 class _Fits:
@@ -81,23 +85,43 @@ def solve_together(sample: Sample, wave: Wave, level: float) -> Iterator[tuple[l
         return
     design = design.centred_on(wave.rows.take(slice(10_000)), None).moved(np.zeros(design.width))
 
-    def solve(groups: Array) -> list[tuple[list[int], Batch]]:
+    def solve(runs: list[Array]) -> list[tuple[list[int], Batch]]:
         solved: list[tuple[list[int], Batch]] = []
         for exact in (True,) if design.shifts else (False, True):  # more digits for those that need them
-            if not len(groups):
+            if not (runs := [groups for groups in runs if len(groups)]):
                 break
-            _, rows, is_real = wave.stack(groups)
-            moments = _summarise(rows, is_real, formula, design, exact)
+            moments = _joined(
+                [_summarise(*wave.stack(groups)[1:], formula, design, exact) for groups in runs]
+            )
             factor, is_good = _factorise(moments, exact)
-            if is_good.any():
-                solved.append(
-                    (groups[is_good].tolist(), _Fits(sample, *_only(moments, factor, is_good), level))
-                )
-            groups = groups[~is_good]
+            good = np.concatenate(runs)[is_good]
+            if len(good):
+                solved.append((good.tolist(), _Fits(sample, *_only(moments, factor, is_good), level)))
+            runs = [groups[~np.isin(groups, good)] for groups in runs] if not is_good.all() else []
         return solved
 
-    for solved in ordered_map(solve, wave.like_sized(design.width, len(design.names))):
+    runs = wave.like_sized(design.width, len(design.names))
+    for solved in ordered_map(solve, _gathered(runs, limits.BLOCK_CELLS // (4 * design.width**2))):
         yield from solved
+
+
+def _gathered(runs: Iterable[Array], most: int) -> Iterator[list[Array]]:
+    """Rows are summed in runs that stay in the cache, but solving costs least for many groups at once."""
+    some: list[Array] = []
+    for groups in runs:
+        some.append(groups)
+        if sum(map(len, some)) >= most:
+            yield some
+            some = []
+    yield some
+
+
+def _joined(parts: list[Moments]) -> Moments:
+    def whole(path: str) -> Array:
+        return np.concatenate(list(map(attrgetter(path), parts)))
+
+    arrays: Any = {name: whole(name) for name in _BY_GROUP}
+    return parts[0]._replace(gram=DD(whole("gram.hi"), whole("gram.lo")), **arrays)
 
 
 def _summarise(rows: Rows, is_real: Array, formula: Formula, design: Design, exact: bool) -> Moments:
@@ -169,7 +193,5 @@ def _factorise(moments: Moments, exact: bool) -> tuple[Cholesky, Array]:
 
 
 def _only(moments: Moments, factor: Cholesky, which: Array) -> tuple[Moments, Cholesky]:
-    arrays = {
-        name: getattr(moments, name)[which] for name in ("origin", "gram", "n", "log_weights", "ranges")
-    }
+    arrays = {name: getattr(moments, name)[which] for name in ("gram", *_BY_GROUP)}
     return moments._replace(**arrays), Cholesky._make(field[which] for field in factor)

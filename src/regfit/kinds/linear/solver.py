@@ -17,6 +17,7 @@ from regfit.inference.estimates import (
     estimate,
     factor_of,
     linear_predictor,
+    too_few_rows,
     unseen_notices,
 )
 from regfit.inference.fitted import Fitted
@@ -66,6 +67,11 @@ class LeastSquares(Solver):
         choice = select_least_squares(moments, folds, kept, self.options)
         chosen = moments.subset(choice.terms)
         return choice.told_with(self._fit(sample.under(chosen.formula), chosen))
+
+    def refusals(self, sample: Sample) -> dict[int, str]:
+        design = sample.design()
+        sizes = range(1, 0 if "frequency" in sample.formula.roles else design.numeric_coefficients + 1)
+        return {size: str(too_few_rows(size, design)) for size in sizes}
 
     def fit_together(self, sample: Sample, wave: Wave) -> Iterator[tuple[list[int], Batch]]:
         from regfit.kinds.linear.batches import solve_together
