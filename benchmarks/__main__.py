@@ -1,38 +1,14 @@
 """Run regfit and each installed peer in turn, check that they agree, and print median ratios."""
 
 import argparse
-import json
 import math
-import os
 import statistics
-import subprocess
 import sys
-import time
-from pathlib import Path
 
 from benchmarks.cases import CASES, REGFIT
+from benchmarks.timing import FOLDER, data_file, run
 
-FOLDER = Path(".bench").resolve()
 SLOW_SECONDS = 5  # a slower peer is run only once
-
-
-def data_file(spec):
-    spec = {name: value for name, value in spec.items() if value != "clean"}
-    path = FOLDER / ("-".join(f"{name}{value}" for name, value in spec.items()) + ".csv")
-    if not path.exists():
-        # In a process of its own, because a child's peak memory starts from its parent's.
-        subprocess.run([sys.executable, "-m", "benchmarks.generate", path, json.dumps(spec)], check=True)
-    return path
-
-
-def run(command, output):
-    """Seconds and peak megabytes, or None if it failed."""
-    with output.open("wb") as file:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, shell=True, stdout=file, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-    return None if status else (seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
 
 
 def measure(commands, repeats):
@@ -80,7 +56,6 @@ def main():
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--alone", action="store_true", help="time no peers")
     arguments = parser.parse_args()
-    FOLDER.mkdir(exist_ok=True)
     print("| Work | regfit | Peer | Peer's time | Ratio |\n|---|---|---|---|---|")
     cases = [case for case in CASES if any(name in case.name for name in arguments.names or [""])]
     outcomes = [report(case, arguments.repeats, not arguments.alone) for case in cases]

@@ -53,6 +53,37 @@ def dose_responses(random, rows):
     ]
 
 
+def experiment(random, rows, plates=40, columns=4, without=()):
+    """A dose-response assay with treatments, plates, wells, dates and skewed covariates."""
+    row, plate = np.arange(rows), np.arange(rows) * plates // rows
+    dose, treatment = np.array([0, 0.1, 0.3, 1, 3, 10, 30, 100])[row % 8], random.integers(4, size=rows)
+    covariates = random.gamma(3, 1, (columns, rows)) + random.standard_normal(rows)
+    signal = 20 + 80 / (1 + dose / (2 + treatment / 2)) + covariates[:3].sum(axis=0)
+    y = signal + 2 * random.standard_normal(plates)[plate] + random.normal(0, 3, rows)
+
+    def labels(stem, numbers):
+        return stem + pl.Series(numbers).cast(str)
+
+    return pl.DataFrame(
+        {
+            "y": y,
+            "count": random.poisson(y / 10),
+            "hit": (y + random.normal(0, 30, rows) > 70).astype(int),
+            "dose": dose,
+            "w": random.integers(1, 4, rows),
+            "trt": labels("t", treatment),
+            "plate": labels("p", plate),
+            "well": labels("w", row // 4),
+            "batch": labels("b", random.integers(12, size=rows)),
+            "day": np.datetime64("2021-01-01") + random.integers(1500, size=rows),
+            "elapsed": [f"{own // 3600}:{own // 60 % 60:02}:{own % 60:02}" for own in (row * 7).tolist()],
+            "sparse": pl.Series(np.where(row % 6, np.nan, row)).fill_nan(None),
+            **{f"v{j}": own for j, own in enumerate(covariates, 1)},
+            "last": random.standard_normal(rows),
+        }
+    ).drop(without)
+
+
 def write(path, rows, columns, kind="clean", correlation=0.5, seed=0):
     random = np.random.default_rng(seed)
     slopes = np.zeros(columns)
@@ -75,4 +106,9 @@ def write(path, rows, columns, kind="clean", correlation=0.5, seed=0):
 
 
 if __name__ == "__main__":
-    write(sys.argv[1], **json.loads(sys.argv[2]))
+    spec = json.loads(sys.argv[2])
+    if spec.get("kind") == "experiment":
+        del spec["kind"]
+        experiment(np.random.default_rng(7), **spec).write_csv(sys.argv[1], float_precision=4)
+    else:
+        write(sys.argv[1], **spec)

@@ -21,6 +21,8 @@ FEW_ROWS = 10_000  # so few are kept in any case, for checks that nobody asked f
 # Sizes that change the time and the memory, but no answer
 HEAD_BYTES = 1 << 18  # a file within this size is read sooner than pyarrow is imported
 CHUNK_BYTES = 1 << 21
+CROWDED_ROWS = 2000  # a chunk with more rows that may be summaries is read in parts
+MANY_GAPS = 50  # blank rows in a chunk, past which its rows are screened before any is judged
 LARGE_FACTOR = 300  # levels past which it is eliminated
 BLOCK_CELLS = 1 << 18  # a block's matrix stays in the processor's cache
 SLICE_CELLS = 1 << 21  # values that prediction works on at a time

@@ -11,12 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regfit import limits
 from regfit.errors import DataError, quoted
 from regfit.read.cells import fold, is_number
+from regfit.read.fields import Unsettled
 from regfit.read.layout import COMMENT, Layout
 from regfit.read.shape import OPENING_ROWS, Row
-from regfit.read.syntax import CR, Array, Chunk, Records, blank_rows, index, make_chunk, positions, split
-from regfit.read.vocabulary import LETTER, UNLABELLED, Meaning, eight_bytes, word_ends
+from regfit.read.spans import with_empty_cell
+from regfit.read.syntax import CR, Array, Chunk, Records, blank_rows, index, make_chunk, split
+from regfit.read.vocabulary import LETTER, UNLABELLED, Meaning, eight_bytes, meaning, word_ends
 
 CLOSING_ROWS = 200  # the most footnotes that may close a block
 _BOM = int.from_bytes(b"\xef\xbb\xbf", "little")
@@ -101,7 +104,15 @@ class Body:
     def _row(self, records: Records, i: int, after_gap: bool = False) -> Row:
         return Row.of(int(records.lines[i]), records.text(i), self._layout.delimiter, after_gap)
 
-    def sift(self, chunk: Chunk, retired: Collection[str]) -> Sifted:
+    def growing_parts(self, chunk: Chunk) -> Iterator[Chunk]:
+        """A chunk in parts that double, so that what the first rows show saves work on the others."""
+        records, start, size = index(chunk), 0, limits.CROWDED_ROWS
+        while start < len(records.lines):
+            part = records.take(slice(start, start + size))
+            yield make_chunk(part.joined(), chunk.encoding, int(part.lines[0]), self._layout.delimiter)
+            start, size = start + size, 2 * size
+
+    def sift(self, chunk: Chunk, retired: Collection[str], may_give_up: bool = False) -> Sifted:
         """`retired` are words that this table has shown to be levels, and no summaries."""
         records, gaps, comments = self._without_gaps(chunk)
         if self._is_exact or not len(records.lines):
@@ -120,8 +131,8 @@ class Body:
         has_letters = np.frombuffer(chunk.data, np.uint8).max() >= LETTER
         headers = {i for i in self._like_headers(records, has_letters) if self._repeats_header(row(i))}
         lone = self._lone_cells(records) if has_letters else []
-        end = len(records.lines)
-        for i in sorted({*gaps, *lone}):
+        end, doubtful = len(records.lines), self._among_odd_rows(gaps, records, headers)
+        for i in sorted({*doubtful, *lone}):
             if self._ends_before(block(i)):
                 end = i
                 break
@@ -131,16 +142,18 @@ class Body:
                     end = others[0]
                     break
         footnotes: set[int] = set()
-        for stop in (gap for gap in {*gaps, end} if gap <= end):
+        for stop in (gap for gap in {*doubtful, end} if gap <= end):
             while stop and stop - 1 not in headers and self._is_footnote(row(stop - 1)):
                 stop -= 1
                 footnotes.add(stop)
 
-        waiting = {*gaps, *(gap - 1 for gap in gaps), end - 1, *(i - 1 for i in footnotes)}
+        waiting = {*doubtful, *(gap - 1 for gap in doubtful), end - 1, *(i - 1 for i in footnotes)}
         if has_letters:
             waiting.update(_rows_at(records, word_ends(chunk.data, chunk.encoding, retired)))
         if UNLABELLED.word not in retired:
             waiting.update(self._unlabelled(records))
+        if may_give_up and len(waiting) > limits.CROWDED_ROWS:
+            raise Unsettled  # so many suspects are most likely a level
         candidates: dict[int, Candidate] = {}
         seen = headers | footnotes
         while waiting:
@@ -159,6 +172,17 @@ class Body:
             [row(i) for i in sorted(footnotes)],
             int(records.lines[end]) if end < len(records.lines) else None,
         )
+
+    def _among_odd_rows(self, gaps: set[int], records: Records, headers: set[int]) -> list[int]:
+        """The gaps that need a look. Some files have one after every few rows, and most mean nothing."""
+        if len(gaps) < limits.MANY_GAPS or not (pattern := self._shape.plain_row(self._layout.delimiter)):
+            return list(gaps)
+        matches = map(pattern.fullmatch, records.texts())
+        is_odd = np.array([not match or any(map(meaning, match.groups())) for match in matches])
+        is_odd[list(headers)] = True
+        odd_before, starts = np.append(0, is_odd.cumsum()), np.array(list(gaps))
+        around = odd_before.take([starts - 1, starts + OPENING_ROWS], mode="clip")
+        return list(starts[around[0] < around[1]].tolist())
 
     def _without_gaps(self, chunk: Chunk) -> tuple[Records, set[int], list[int]]:
         """The rows without blanks and comments, which of them follow a blank, and the comments' lines."""
@@ -259,13 +283,11 @@ class Body:
         found: list[int] = []
         if 0 in self._label_columns:
             found += np.flatnonzero(view[records.starts] == separator).tolist()
-        if any(self._label_columns):
-            is_last = self._label_columns[-1] == self._layout.width - 1
-            if is_last:
+        for position in filter(None, self._label_columns):
+            if position == self._layout.width - 1:
                 found += np.flatnonzero(self._last_bytes(records, 1) == separator).tolist()
-            else:
-                is_separator = view == separator
-                found += _rows_at(records, positions(is_separator[1:] & is_separator[:-1]))
+            elif ((is_separator := view == separator)[1:] & is_separator[:-1]).any():
+                found += with_empty_cell(records, self._layout.delimiter, position).tolist()
         return found
 
 

@@ -63,7 +63,7 @@ class Ambiguous(Exception):
 
 
 class Unsettled(Exception):
-    """These cells would decide the column's style. Only the earliest block may do that."""
+    """These rows depend on those before them, or would decide a column's style. They must wait their turn."""
 
 
 class _NumericStyle:

@@ -1,9 +1,9 @@
 """A column of a data frame, an array or a list, with the type that its author gave it."""
 
 import math
-from collections.abc import Sequence
+from copy import copy
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,34 +14,68 @@ from regfit.read.fields import Texts
 from regfit.read.syntax import Array
 
 
-class Series(NamedTuple):
-    """Numbers or objects. With `distinct`, each of the values is a position in that list instead."""
+class Series:
+    """Numbers or objects in a NumPy array."""
 
-    values: Array
-    distinct: Sequence[str] | None = None
-    is_categorical: bool = False
-    is_ordered: bool = False  # `distinct` is in the order that the author declared
+    is_categorical = False
+
+    def __init__(self, values: Any) -> None:
+        self.values = values
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.values.shape)
 
     @property
     def is_numeric(self) -> bool:
-        return self.distinct is None and self.values.dtype.kind in "fiub"
+        return self.values.dtype.kind in "fiub"
+
+    @property
+    def declared_levels(self) -> list[str]:
+        return []
 
     def part(self, rows: slice) -> "Series":
-        return self._replace(values=self.values[rows])
+        part = copy(self)
+        part.values = self.values[rows]
+        return part
 
     def as_texts(self) -> Texts:
-        if self.distinct is None and self.values.dtype.kind not in "fiubmM":
+        if self.values.dtype.kind not in "fiubmM":
             return Texts(_texts(self.values))
         used, codes = np.unique(self.values, return_inverse=True)
-        return Texts(_texts(used) if self.distinct is None else [self.distinct[i] for i in used], codes)
+        return Texts(_texts(used), codes)
 
     def cells(self) -> list[str]:
         texts = self.as_texts()
         return list(texts.values) if texts.codes is None else [texts.values[i] for i in texts.codes.tolist()]
 
+
+class _ArrowSeries(Series):
+    """Text, times or categories. They stay in Arrow until some are asked for, as most never are."""
+
+    def __init__(self, values: Any, is_categorical: bool, is_ordered: bool) -> None:
+        super().__init__(values)
+        self.is_categorical, self._is_ordered = is_categorical, is_ordered
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.values),)
+
+    @property
+    def is_numeric(self) -> bool:
+        return False
+
     @property
     def declared_levels(self) -> list[str]:
-        return [to_level(name) for name in self.distinct or () if name] if self.is_ordered else []
+        names = map(_text, self.values.dictionary.to_pylist() if self._is_ordered else ())
+        return [to_level(name) for name in names if name]
+
+    def as_texts(self) -> Texts:
+        coded = (self.values.indices if self.is_categorical else self.values).dictionary_encode()
+        distinct = _as_objects(coded.dictionary)
+        if self.is_categorical:
+            distinct = [self.values.dictionary[i].as_py() for i in distinct]
+        return Texts([*map(_text, distinct), ""], _as_numpy(coded.indices, len(distinct)))
 
 
 def series_of(column: Any) -> Series:
@@ -70,20 +104,44 @@ def _from_arrow(column: Any) -> Series:
         if isinstance(array, pa.ChunkedArray):
             array = array.combine_chunks()
         if pa.types.is_integer(array.type) and not array.null_count:
-            return Series(array.to_numpy())
+            return Series(_as_numpy(array, 0))
         if any(
             check(array.type) for check in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
         ):
-            return Series(array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+            return Series(
+                _as_numpy(array if array.type == "double" else array.cast("double", safe=False), np.nan)
+            )
         is_categorical = pa.types.is_dictionary(array.type)
-        coded = array if is_categorical else array.dictionary_encode()
-        distinct = [*map(_text, coded.dictionary.to_pylist()), ""]
-        codes = coded.indices.cast(pa.int64()).fill_null(len(distinct) - 1).to_numpy()
+        # A polars Categorical, unlike its Enum, lists its levels in whatever order it met them.
+        is_declared = is_categorical and not str(getattr(column, "dtype", "")).startswith("Categorical")
+        series = _ArrowSeries(array, is_categorical, is_declared)
+        series.part(slice(1)).as_texts()  # can it be done?
     except (pa.ArrowException, TypeError, ValueError):  # a type that Arrow lacks, or cannot list
         return Series(np.fromiter(column.to_pylist() if hasattr(column, "to_pylist") else column, object))
-    # A polars Categorical, unlike its Enum, lists its levels in whatever order it met them.
-    is_declared = is_categorical and not str(getattr(column, "dtype", "")).startswith("Categorical")
-    return Series(codes, distinct, is_categorical, is_declared)
+    return series
+
+
+def _as_objects(array: Any) -> list[Any]:
+    import pyarrow as pa
+
+    if getattr(kind := array.type, "unit", "") == "ns":  # Python's own times stop at microseconds
+        coarser = pa.time64 if pa.types.is_time(kind) else pa.duration
+        is_moment = pa.types.is_timestamp(kind)
+        array = array.cast(pa.timestamp("us", kind.tz) if is_moment else coarser("us"), safe=False)
+    try:
+        return list(array.to_pylist())
+    except OverflowError as error:
+        raise DataError(f"a column has a date or duration too large to be one: {error}.") from error
+
+
+def _as_numpy(array: Any, missing: float) -> Array:
+    """Through its buffers, because `to_numpy` imports pandas wherever that is installed."""
+    (validity, data), rows = array.buffers(), slice(array.offset, array.offset + len(array))
+    values = np.frombuffer(data or b"", str(array.type), rows.stop)[rows]
+    if not array.null_count:
+        return values
+    is_present = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[rows]
+    return np.where(is_present, values, missing)
 
 
 def _texts(array: Array) -> list[str]:

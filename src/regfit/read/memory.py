@@ -36,7 +36,7 @@ class MemoryTable:
         if not self.header:
             raise DataError(f"{source} is empty.")
         for name, series in zip(self.header, self._series, strict=True):
-            if series.values.ndim != 1 or len(series.values) != len(self._series[0].values):
+            if series.shape != self._series[0].shape[:1]:
                 raise DataError(f"column {quoted(name)} must be one sequence, as long as the other columns.")
         traits = [self._traits(series) for series in self._series]
         points = [
@@ -114,7 +114,7 @@ class ParquetTable(MemoryTable):
             self._file = parquet.ParquetFile(
                 pyarrow.py_buffer(content) if isinstance(content, bytes) else content
             )
-            first = next(self._file.iter_batches(SAMPLE_ROWS), self._file.schema_arrow.empty_table())
+            first = next(self._file.iter_batches(SAMPLE_ROWS), None) or self._file.schema_arrow.empty_table()
         except self._errors as error:
             raise self._damaged(error) from error
         super().__init__(first, options, source.name)

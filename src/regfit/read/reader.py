@@ -107,24 +107,31 @@ class _Scan(Generic[T]):
         self._footnotes: list[Row] = []
 
     def run(self, chunks: Iterator[Chunk]) -> Iterator[T]:
-        for chunk, sifted, done in ordered_map(self._attempt, chunks):
-            if self._remainder is None:
-                sifted = sifted or self._body.sift(chunk, self._summaries.retired)
-                if done:
-                    self._summaries.add(done[0])
-                    results = [done[1]]
-                else:
-                    sifted, results = self._in_turn(sifted)
-                self._note(sifted)
-                yield from results
-            if self._remainder:
-                self._remainder.take(chunk)
+        for attempt in ordered_map(self._attempt, chunks):
+            if attempt.sifted or self._remainder:
+                yield from self._take(*attempt)
+            else:
+                for part in self._body.whole_blocks(self._body.growing_parts(attempt.chunk)):
+                    yield from self._take(part, None, None)
+
+    def _take(self, chunk: Chunk, sifted: Sifted | None, done: tuple[Tally, T] | None) -> Iterator[T]:
+        if self._remainder is None:
+            sifted = sifted or self._body.sift(chunk, self._summaries.retired)
+            if done:
+                self._summaries.add(done[0])
+                results = [done[1]]
+            else:
+                sifted, results = self._in_turn(sifted)
+            self._note(sifted)
+            yield from results
+        if self._remainder:
+            self._remainder.take(chunk)
 
     def _attempt(self, chunk: Chunk) -> _Attempt[T]:
         sifted = None
         try:
             if self._remainder is None:
-                sifted = self._body.sift(chunk, self._summaries.retired)
+                sifted = self._body.sift(chunk, self._summaries.retired, may_give_up=True)
                 if len(sifted.rows.lines) and not sifted.candidates:
                     block = self._parser.block(sifted.rows, may_settle=False)
                     return _Attempt(chunk, sifted, (self._tally(block), self._work(block)))

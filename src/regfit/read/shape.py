@@ -127,6 +127,15 @@ class Shape:
             return (readings > len(words) and words[0] > 0) or self.has_known_label(row)
         return not self.is_remark(row)
 
+    def plain_row(self, delimiter: str) -> re.Pattern[str] | None:
+        """Matches only rows that fit, with a bare reading wherever one belongs.
+        Its groups are their labels."""
+        label, time = f'([^"{re.escape(delimiter)}]*[^"\\s{re.escape(delimiter)}])', r"\d+[-/:][\d/:. T-]+"
+        forms = {"number": r"-?\d+(?:\.\d+)?" if delimiter == "," else r"-?\d+(?:[.,]\d+)?"}
+        cells = [(forms | {"date": time, "duration": time}).get(kind, label) for kind in self.kinds]
+        is_usable = "number" in self.kinds and self.count <= _JUDGED_COLUMNS
+        return re.compile(re.escape(delimiter).join(cells)) if is_usable else None
+
     def is_familiar(self, row: Row) -> bool:
         return self.fits(row) and (not self._labels or self.has_known_label(row))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regfit.read.syntax import CR, LF, QUOTE, Array
+from regfit.read.syntax import CR, LF, QUOTE, Array, Records, positions
 
 _SPACE = ord(" ")
 _MOST_PADDING = 40  # a cell with more is left to the cell rules
@@ -10,12 +10,7 @@ _MOST_PADDING = 40  # a cell with more is left to the cell rules
 
 def cell_spans(data: bytes, delimiter: str, rows: int, width: int) -> Array | None:
     """(rows, width, 2) offsets, within any quotes. None unless every row has that many cells."""
-    view, has_quotes = np.frombuffer(data, np.uint8), b'"' in data
-    is_end = view == ord(delimiter)
-    is_end |= view == LF
-    if has_quotes:
-        is_end &= _outside_quotes(view)
-    ends = np.flatnonzero(is_end)
+    view, ends = np.frombuffer(data, np.uint8), _cell_ends(data, delimiter)
     if len(ends) != rows * width or (view[ends[width - 1 :: width]] != LF).any():
         return None
     offsets = np.empty(2 * len(ends) + 1, np.int32)
@@ -24,11 +19,30 @@ def cell_spans(data: bytes, delimiter: str, rows: int, width: int) -> Array | No
     spans = offsets[:-1].reshape(rows, width, 2)
     if b"\r" in data:
         spans[:, -1, 1] -= view[spans[:, -1, 1] - 1] == CR
-    if has_quotes:
+    if b'"' in data:
         quoted = np.flatnonzero(view.take(ends - 1 - (view.take(ends - 1) == CR)) == QUOTE)
         offsets[2 * quoted] += 1
         offsets[2 * quoted + 1] -= 1
     return spans
+
+
+def with_empty_cell(records: Records, delimiter: str, position: int) -> Array:
+    """Which records have nothing between the separators around that cell, the first and last excepted."""
+    if not records.chunk.is_regular:  # its quotes cannot simply be counted, so err towards too many
+        is_separator = np.frombuffer(records.chunk.data, np.uint8) == ord(delimiter)
+        return np.searchsorted(records.ends, positions(is_separator[1:] & is_separator[:-1]), "right")
+    ends = _cell_ends(records.chunk.data, delimiter)
+    own = np.searchsorted(ends, records.starts) + position
+    return np.flatnonzero(ends.take(own, mode="clip") - ends.take(own - 1, mode="clip") == 1)
+
+
+def _cell_ends(data: bytes, delimiter: str) -> Array:
+    view = np.frombuffer(data, np.uint8)
+    is_end = view == ord(delimiter)
+    is_end |= view == LF
+    if b'"' in data:
+        is_end &= _outside_quotes(view)
+    return np.flatnonzero(is_end)
 
 
 def _outside_quotes(view: Array) -> Array:

@@ -20,7 +20,7 @@ class TimeField:
     def __init__(self, column: Column, marks: MissingMarks, measure: str, pattern: str | None) -> None:
         """`measure` is the function that reads the column, such as doy or hours."""
         self.column, self._marks, self._measure, self._pattern = column, marks, measure, pattern
-        self._order = column.day_order
+        self._order, self._is_length = column.day_order, column.kind == "duration" and not pattern
         self._known: dict[str, float] = {}
 
     def convert(self, column: Cells, may_settle: bool, faults: Faults) -> Array:
@@ -56,6 +56,8 @@ class TimeField:
             raise Ambiguous(text, f"could have the day or the month first. Add --date-format {choices}.")
 
     def _value(self, text: str) -> float | Fault:
+        if self._is_length and (seconds := dates.to_seconds(text, None)) is not None:
+            return self._length(text, seconds)
         moment = self._date(text)
         if moment is None and dates.is_duration(text):
             return self._length(text, dates.to_seconds(text, self._pattern))
