@@ -21,6 +21,9 @@ CASES = [
     {"y": "events", "family": "poisson", "offset": "log(w)", "diagnostics": True},
     {"y": "hit", "family": "binomial", "cluster": "site"},
     {"y": "mass", "family": "gamma"},
+    {"x": "a*g,factor(site),poly(b,2)", "anova": True, "diagnostics": True, "weights": "w"},
+    {"y": "events", "x": "g,factor(site),a*b", "family": "poisson", "anova": True},
+    {"y": "mass", "family": "gamma", "anova": True},
     {"fold_column": "f", "versus": "factor(site)"},
 ]
 
@@ -54,20 +57,79 @@ def test_it_is_the_ordinary_fit(options, monkeypatch, small_blocks):
     close(list(ours.values()), list(theirs.values()), 1e-6, 1e-9)
 
 
-@pytest.mark.parametrize("options", [{"robust": "hc3"}, {"robust": "hac"}, {"robust": "hc1", "cluster": "f"}])
-def test_past_the_limit_robust_errors_are_for_the_other_terms(options, monkeypatch):
-    want = regfit.fit(DATA, "y", "a,b,factor(site)", **options)
+def robust_cases():
+    """With levels of one row and of one cluster, and a term that is the clusters themselves."""
+    data = DATA.assign(site=np.where(np.arange(400) == 7, 13, DATA.site), pot=np.arange(400) // 3)
+    data["bench"] = np.where(
+        data.site == 5, 0, np.random.default_rng(1).choice(7, 400, p=[0.46] + [0.09] * 6)
+    )
+    data["shelf"] = data.site * 2 + (data.c > 1)
+    errors = [{"robust": kind} for kind in ("hc0", "hc1", "hc2", "hc3")]
+    errors += [{"cluster": name} for name in ("bench", "pot", "shelf")] + [
+        {"cluster": "bench", "robust": "hc1"}
+    ]
+    models = [
+        {"x": "a*g,factor(site),poly(b,2)", "weights": "w", "frequency": "f"},
+        {"x": "factor(site),a,factor(bench)"},
+        {"x": "factor(site,ref=5),a"},
+        {"x": "factor(site)"},
+        {"y": "mass", "x": "a,factor(site),g", "family": "gamma"},
+    ]
+    return [
+        pytest.param(data, {"y": "y"} | model | own, id=str(model | own))
+        for model in models
+        for own in errors
+    ]
+
+
+@pytest.mark.parametrize("in_blocks", [False, True])
+@pytest.mark.parametrize(("data", "options"), robust_cases())
+def test_robust_errors_are_the_ordinary_ones(data, options, in_blocks, monkeypatch, small_blocks):
+    want = regfit.fit(data, anova=True, **options)
     shrink(monkeypatch, MAX_LEVELS=11)
-    got = regfit.fit(DATA, "y", "a,b,factor(site)", **options)
+    if in_blocks:
+        small_blocks()
+    got = regfit.fit(data, anova=True, save="m.json", **options)
+    close(column(got, "std_error"), column(want, "std_error"), 1e-6)
+    others = [i for i, row in enumerate(got.coefficients) if i and not row.term.startswith("site")]
+    close(column(got, "p_value")[others], column(want, "p_value")[others], 1e-5)
+    assert codes(got) == codes(want)
+    ours, theirs = ([row for row in fit.anova if row.term[:11] != "factor(site"] for fit in (got, want))
+    close([row[1:] for row in ours], [row[1:] for row in theirs], 1e-5)
+    ours, theirs = regfit.load("m.json"), want.model
+    ours.predictor.df = theirs.predictor.df  # the levels' df are approximate
+    close(*(regfit.predict(model, data, interval="confidence")["upper"] for model in (ours, theirs)), 1e-6)
+
+
+def test_in_a_balanced_design_the_levels_have_their_exact_df(monkeypatch):
+    data = pd.DataFrame({"g": np.arange(120) % 15, "run": np.arange(120) // 30, "y": DATA.y[:120]})
+    want = regfit.fit(data, "y", "factor(g)", cluster="run")
+    shrink(monkeypatch, MAX_LEVELS=11)
+    close(column(regfit.fit(data, "y", "factor(g)", cluster="run"), "df"), column(want, "df"))
+
+
+def test_the_df_of_a_rare_treatment_survive_very_many_clusters(monkeypatch):
+    data = DATA.assign(pot=np.arange(400) // 2, rare=np.isin(np.arange(400), [30, 151, 152, 333]) * 1)
+    want = regfit.fit(data, "y", "rare,a,factor(site)", cluster="pot")
+    monkeypatch.setattr("regfit.numerics.clusters.PAIR_WORK", 20_000)
+    for limits in ({"LARGE_FACTOR": 300}, {"MAX_LEVELS": 11}):
+        shrink(monkeypatch, **limits)
+        got = regfit.fit(data, "y", "rare,a,factor(site)", cluster="pot")
+        close(got.coefficients[1].df, want.coefficients[1].df, 0.03)
+
+
+def test_past_the_limit_hac_errors_are_for_the_other_terms(monkeypatch):
+    want = regfit.fit(DATA, "y", "a,b,factor(site)", robust="hac")
+    shrink(monkeypatch, MAX_LEVELS=11)
+    got = regfit.fit(DATA, "y", "a,b,factor(site)", robust="hac")
     close(column(got, "std_error")[1:3], column(want, "std_error")[1:3], 1e-7)
-    assert np.isnan(column(got, "std_error")[3:]).all() and "no_variance" in codes(got)
+    assert np.isnan(column(got, "std_error")[3:]).all() and "hac" in got.notices[0].message
 
 
 @pytest.mark.parametrize(
     ("options", "says"),
     [
-        ({"anova": True}, "anova=True takes at most"),
-        ({"cluster": "f"}, "hc1"),
+        ({"estimate": "e=@3-@4"}, "estimate=.*takes at most"),
         ({"x": "factor(site),field"}, "collinear"),
         ({"x": "factor(site)*a"}, "limit"),
     ],
@@ -93,7 +155,8 @@ def test_twenty_thousand_levels():
 
 
 def test_costly_clusters_are_refused_with_a_way_out(monkeypatch):
-    shrink(monkeypatch, MAX_CLUSTER_WORK=1000)
+    monkeypatch.setattr("regfit.limits.MAX_CLUSTER_WORK", 20_000)
+    data = DATA.assign(pot=np.arange(400) // 2)
     with pytest.raises(regfit.DataError, match="hc1"):
-        regfit.fit(DATA, "y", "a,factor(site)", cluster="f")
-    assert regfit.fit(DATA, "y", "a,factor(site)", cluster="f", robust="hc1").coefficients[1].std_error
+        regfit.fit(data, "y", "a,factor(site)", cluster="pot")
+    assert regfit.fit(data, "y", "a,factor(site)", cluster="pot", robust="hc1").coefficients[1].std_error

@@ -23,12 +23,15 @@ class Covariance:
     name: str | None = None  # of the standard errors, unless they are the model's own
     clusters: int | None = None
     has_tests = True
-    lacks_levels = False  # it leaves out those of an eliminated factor, which do have a variance
     has_own_df = False  # each direction has
     blind: Array | None = None  # (k, p): directions whose variance has no estimate
 
     def __init__(self, sigma: Any, residual_df: Any) -> None:
         self.sigma, self.residual_df = sigma, residual_df
+
+    def contrasts(self, coefficients: Array, parameters: Array) -> tuple[Array, Array]:
+        """Of a fit's own estimates, from those in the orthonormal coordinates."""
+        return coefficients, parameters
 
     def spread(self, contrasts: Array) -> Array:
         """Rows whose lengths are the standard errors of these (q, p) contrasts."""

@@ -1,7 +1,7 @@
 """Type II tests: each effect against the model of all terms that do not contain it."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -9,10 +9,14 @@ from regfit.formula.design import Design
 from regfit.formula.terms import Numeric, Term
 from regfit.inference.covariance import Covariance
 from regfit.numerics.cholesky import Cholesky
+from regfit.numerics.distributions import f_tail
 from regfit.numerics.double import DD, Array
 from regfit.numerics.projection import new_directions
 from regfit.results.table import Column, ResultTable
 from regfit.sample.moments import Moments
+
+if TYPE_CHECKING:
+    from regfit.sample.large_factor import Eliminated
 
 
 class Effect(NamedTuple):
@@ -63,12 +67,13 @@ def tested_directions(design: Design, factor: Cholesky) -> list[tuple[str, Array
     """Each effect's label, the directions of the terms that contain it, and its own: all orthonormal."""
     # Shifts stay within an effect and those that it contains, so the working columns span the same.
     columns = factor.r[:-1, :-1].copy()
-    columns[: design.intercept] = 0.0
-    spans = [[column - design.fitted.start for column in coded.span] for coded in design.coded]
+    start = design.width - 1 - len(columns)  # 1 if there is no intercept, or it was eliminated
+    columns[: 1 - start] = 0.0
+    spans = [[column - start for column in coded.span] for coded in design.coded]
     found = []
     for label, terms, other_terms in effects_of(design):
         tested, others = ([column for i in some for column in spans[i]] for some in (terms, other_terms))
-        containing = sorted(set(range(design.intercept, len(columns))).difference(others, tested))
+        containing = sorted(set(range(1 - start, len(columns))).difference(others, tested))
         if factor.aliased.any():
             given = new_directions(columns, others + tested, containing)
             own = new_directions(columns, others, tested)
@@ -111,13 +116,38 @@ def table_of_tests(rows: Sequence[TestRow], title: str, shows_denominator: bool 
     return ResultTable(data, columns, title)
 
 
-def wald_tests(design: Design, factor: Cholesky, effects: Array, covariance: Covariance) -> ResultTable:
-    """`effects` are the fitted values in the factor's orthonormal coordinates."""
-    rows = []
+def _wald_rows(
+    design: Design, factor: Cholesky, slopes: Array | None, covariance: Covariance
+) -> list[TestRow]:
+    effects, rows = factor.r[:-1, -1] if slopes is None else factor.r[:-1, :-1] @ slopes, []
     for label, given, own in tested_directions(design, factor):
         statistic, df, p_value = covariance.test(np.hstack([given, own]), effects, given.shape[1])
         squares = np.nan if covariance.name else ((own.T @ effects) ** 2).sum()
         rows.append(TestRow(label, own.shape[1], squares, statistic, p_value, df_denominator=df))
+    return rows
+
+
+def _rows_beside(large: "Eliminated", slopes: Array | None, covariance: Covariance) -> list[TestRow]:
+    """The eliminated factor is tested by the fit without it, and so has no robust test."""
+    others, inner, coded = large.without_factor(), large.inner(), large.factor.coded
+    rows = _wald_rows(others.design, inner, None if slopes is None else slopes[large.others[:-1]], covariance)
+    row, df = TestRow(coded.term.label, len(coded.span)), covariance.residual_df
+    if not covariance.name:
+        squares = max(float(others.factorise().rss - inner.rss), 0.0)
+        statistic = squares / row.df / covariance.sigma**2
+        row = TestRow(row.term, row.df, squares, statistic, f_tail(statistic, row.df, df), df_denominator=df)
+    rows.insert([effect.label for effect in effects_of(large.design)].index(row.term), row)
+    return rows
+
+
+def wald_tests(
+    moments: Moments, factor: Cholesky, covariance: Covariance, slopes: Array | None = None
+) -> ResultTable:
+    """Of the factorisation's own slopes, unless others are given."""
+    if large := moments.eliminated:
+        rows = _rows_beside(large, slopes, covariance)
+    else:
+        rows = _wald_rows(moments.design, factor, slopes, covariance)
     return table_of_tests(
         rows,
         f"Type II {'robust Wald' if covariance.name else 'F'} tests",
@@ -128,8 +158,9 @@ def wald_tests(design: Design, factor: Cholesky, effects: Array, covariance: Cov
 def variance_inflation(moments: Moments, factor: Cholesky) -> Array:
     """For each coefficient, 1 / (1 - R²) of its column on the others; NaN for the intercept."""
     design, root = moments.design, moments.to_raw(factor.root)
-    if moments.eliminated:
-        lengths = np.append(np.nan, moments.spreads()[:-1]) * (np.nan if design.shifts else 1.0)
+    if large := moments.eliminated:
+        lengths, others = np.append(np.nan, moments.spreads()[:-1]), large.without_factor()
+        lengths[large.others[:-1]] = (raw_columns(others.design, others.factorise()) ** 2).sum(axis=0)[1:]
     else:
         lengths = (raw_columns(design, factor) ** 2).sum(axis=0)
     inflation = lengths * (root**2).sum(axis=1)

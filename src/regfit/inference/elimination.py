@@ -10,12 +10,12 @@ from regfit.inference.fitted import Fitted
 from regfit.options import Options, flag
 from regfit.sample.sample import Sample
 
-_COMBINE_LEVELS = ("anova", "compare", "estimate")
+_COMBINE_LEVELS = ("compare", "estimate")
 
 
 def fit_either_way(sample: Sample, options: Options, fit: Callable[[Sample], Fitted]) -> Fitted:
-    """Up to the usual limit of levels, the factor is eliminated only where that changes no result,
-    or where the levels' CR1 errors would cost minutes."""
+    """Up to the usual limit of levels, the factor is eliminated only where every coefficient keeps its
+    error."""
     if all(
         np.count_nonzero(sample.rows.counts(key)) <= limits.LARGE_FACTOR for key in sample.formula.factors
     ):
@@ -25,13 +25,9 @@ def fit_either_way(sample: Sample, options: Options, fit: Callable[[Sample], Fit
     design = sample.design(may_be_wide=True)
     if (large := LargeFactor.of(design)) is None:
         return fit(sample)
-    has_choice, cluster = len(large.levels) <= limits.MAX_LEVELS, sample.formula.labels.get("cluster")
-    is_nested = cluster is not None and large.lies_within(sample.rows, cluster)
+    has_choice = len(large.levels) <= limits.MAX_LEVELS
     obstacles = [flag(name) for name in _COMBINE_LEVELS if name in options]
-    if cluster and not is_nested and "robust" not in options:
-        obstacles.append("--cluster across its levels, unless with --robust hc1,")
-    loses_some = (not cluster and "robust" in options) or ("diagnostics" in options and design.has_products)
-    if has_choice and (obstacles or loses_some):
+    if has_choice and (obstacles or options.get("robust") == "hac"):
         return fit(sample)
     if obstacles:
         raise DataError(
@@ -39,7 +35,7 @@ def fit_either_way(sample: Sample, options: Options, fit: Callable[[Sample], Fit
             f"{limits.MAX_LEVELS:,}. --random {quoted(large.key)} in its place has no such limit."
         )
     try:
-        return fit(sample.eliminating(large._replace(is_nested=is_nested)))
+        return fit(sample.eliminating(large))
     except NotEliminable:
         if not has_choice:
             raise

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regfit import limits
 from regfit.errors import DataError, Notice, TooLittleData, counted, listing, quoted
 from regfit.formula.design import Design
 from regfit.inference.covariance import Covariance
@@ -124,7 +125,8 @@ def estimate(moments: Moments, factor: Cholesky, slopes: DD, covariance: Covaria
         relations = design.to_raw(DD(factor.relations[:, factor.aliased])).hi
         raw -= relations @ np.linalg.solve(relations[factor.aliased], raw[factor.aliased])
     values = np.where(factor.aliased, np.nan, raw[..., 0])
-    return Estimates(design.names, values, raw[..., 1:], slopes.hi, factor.root.hi, covariance)
+    contrasts, of_parameters = covariance.contrasts(raw[..., 1:], factor.root.hi)
+    return Estimates(design.names, values, contrasts, slopes.hi, of_parameters, covariance)
 
 
 def factor_of(moments: Moments) -> Cholesky:
@@ -172,9 +174,9 @@ def unseen_notices(covariance: Covariance, cluster: str | None, table: ResultTab
     if covariance.blind is None:
         return []
     unseen = [row.term for row in table if row.estimate is not None and row.std_error is None]
-    if covariance.lacks_levels:
+    if covariance.name == "hac" and len(unseen) > limits.LARGE_FACTOR:
         message = (
-            "A factor with so many levels gets no robust errors of its own; the other terms have theirs."
+            "With hac, a factor of so many levels gets no errors of its own; the other terms have theirs."
         )
         return [Notice("no_variance", message)]
     unit = f"a single cluster of {quoted(cluster)}" if cluster else "a single row"

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from regfit.errors import TooLittleData
 from regfit.formula.request import Formula
 from regfit.formula.roles import response, role_or
 from regfit.formula.rows import Rows
@@ -104,6 +105,12 @@ def wants_robust_errors(options: Options) -> bool:
 def robust_covariance(sample: Sample, solved: Solved, options: Options) -> Covariance | None:
     if not wants_robust_errors(options):
         return None
+    if solved.n <= solved.rank:
+        raise TooLittleData("too few rows: --robust and --cluster need more rows than coefficients.")
+    if solved.eliminated:
+        from regfit.inference.by_level import by_level
+
+        return by_level(sample.rows, solved, solved.eliminated, options.get("robust"))
     from regfit.inference.sandwich import sandwich
 
     return sandwich(sample.rows, solved, options.get("robust"))

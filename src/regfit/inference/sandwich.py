@@ -1,6 +1,8 @@
 """Covariances from the residuals themselves: robust to uneven scatter, to drift or to clusters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from regfit.errors import DataError, TooLittleData, quoted
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows
 from regfit.inference.covariance import Covariance, JointTest
-from regfit.inference.residuals import Solved
+from regfit.inference.residuals import Residuals, Solved
 from regfit.model.predictor import UNSEEN_SHARE
 from regfit.numerics.cholesky import FULL_LEVERAGE
 from regfit.numerics.clusters import Rotated, wishart_df
@@ -20,19 +22,30 @@ from regfit.sample.grouping import Stack, waves
 from regfit.sample.replay import Replay
 from regfit.sample.summarise import block_rows
 
+T = TypeVar("T")
+
 _LEVERAGE_POWER = {"hc2": 0.5, "hc3": 1.0}
 _WELL_CONDITIONED = 1e5
 _SINGULAR = 1e-7
 
 
 class Sandwich(Covariance):
-    def __init__(self, name: str, meat: Array, residual_df: int, blind: Array, sigma: float) -> None:
-        """`meat` is the covariance. `blind` has a row for each direction that rests on one row or cluster."""
-        super().__init__(sigma, residual_df)
+    def __init__(
+        self,
+        solved: Solved,
+        kind: str | None,
+        meat: Array,
+        blind: Array,
+        clusters: int | None = None,
+        wishart: Callable[[Array], float] | None = None,
+    ) -> None:
+        """`meat` is the covariance. `blind` has a row for each direction that rests on one row or cluster.
+        `wishart` gives CR2's df, which depend on the directions."""
+        super().__init__(solved.sigma, clusters - 1 if clusters else int(solved.n) - solved.rank)
         sizes, axes = np.linalg.eigh(meat)  # safe however the columns are conditioned: these are orthonormal
-        self._root = axes * np.sqrt(np.maximum(sizes, 0))
-        self.name, self.blind = name, blind if len(blind) else None
-        self.rotated: Sequence[Rotated] = ()  # for CR2, whose df depend on the direction
+        self._root, self._wishart = axes * np.sqrt(np.maximum(sizes, 0)), wishart
+        self.name = f"cluster {kind or ''}".strip() if clusters else kind
+        self.blind, self.clusters, self.has_own_df = blind if len(blind) else None, clusters, bool(wishart)
 
     def spread(self, contrasts: Array) -> Array:
         return np.asarray(contrasts @ self._root)
@@ -46,12 +59,13 @@ class Sandwich(Covariance):
         if contrasts.ndim > 2:
             return np.array([self.df(own) for own in contrasts])
         df = np.where(self._sees(contrasts), float(self.residual_df), np.nan)
-        for i in np.flatnonzero(np.isfinite(df) & contrasts.any(axis=1)) if self.rotated else ():
-            df[i] = wishart_df(self.rotated, contrasts[i, :, None] / np.linalg.norm(contrasts[i]))
+        if self._wishart:
+            for i in np.flatnonzero(np.isfinite(df) & contrasts.any(axis=1)):
+                df[i] = self._wishart(contrasts[i, :, None] / np.linalg.norm(contrasts[i]))
         return df
 
     def test(self, directions: Array, effects: Array, given: int = 0) -> JointTest:
-        if self.rotated or not self._sees(directions[:, :given].T).all():
+        if self._wishart or not self._sees(directions[:, :given].T).all():
             directions, given = directions[:, given:], 0
         count = directions.shape[1] - given
         if not count or not self._sees(directions.T).all():
@@ -62,8 +76,8 @@ class Sandwich(Covariance):
         triangle = np.asarray(np.linalg.qr((axes * sizes).T, mode="r")).T
         statistic = float((np.linalg.solve(triangle, directions.T @ effects)[given:] ** 2).sum() / count)
         df = float(self.residual_df)
-        if self.rotated:
-            wishart = wishart_df(self.rotated, directions)
+        if self._wishart:
+            wishart = self._wishart(directions)
             if (df := wishart - count + 1) <= 0:
                 return JointTest()
             statistic *= df / wishart
@@ -72,38 +86,41 @@ class Sandwich(Covariance):
 
 def sandwich(replay: Replay, solved: Solved, kind: str | None) -> Sandwich:
     """`kind` is that of --robust."""
-    key, large = solved.formula.labels.get("cluster"), solved.eliminated
-    if large is None:
-        return _sandwich(replay, solved, kind)
-    # The last coordinate stands for the levels. It counts in a row's leverage, but has no variance here.
-    last = np.eye(solved.root.shape[1])[-1]
-    found = _sandwich(replay, solved._replace(root=solved.root * (1 - last)) if key else solved, kind)
-    found.blind = np.vstack(
-        [*(() if found.blind is None else found.blind[found.blind[:, :-1].any(axis=1)]), last]
-    )
-    found.lacks_levels = not large.factor.is_nested
-    return found
-
-
-def _sandwich(replay: Replay, solved: Solved, kind: str | None) -> Sandwich:
-    n = int(solved.n)
-    if (df := n - solved.rank) < 1:
-        raise TooLittleData("too few rows: --robust and --cluster need more rows than coefficients.")
     if key := solved.formula.labels.get("cluster"):
-        return _by_cluster(replay, solved, key, (n - 1) / df if kind else None)
-    assert kind is not None
-    meat, blind = _newey_west(replay, solved) if kind == "hac" else _by_row(replay, solved, kind)
-    return Sandwich(kind, meat * (n / df if kind in ("hc1", "hac") else 1), df, blind, solved.sigma)
+        return _clustered(replay, solved, key, kind)
+    meat, blind = newey_west(replay, solved) if kind == "hac" else _by_row(replay, solved, kind)
+    return Sandwich(solved, kind, meat * small_sample_factor(solved, kind, None), blind)
 
 
-def _whitened(solved: Solved, rows: Rows) -> tuple[Array, Array]:
+def small_sample_factor(solved: Solved, kind: str | None, clusters: int | None) -> float:
+    """For the kinds that do not correct each residual by its leverage."""
+    if kind not in ("hc1", "hac"):
+        return 1.0
+    return ((solved.n - 1) * clusters / (clusters - 1) if clusters else solved.n) / (solved.n - solved.rank)
+
+
+def whitened(solved: Solved, rows: Rows) -> tuple[Array, Array]:
     """The (p, n) coordinates and the residuals, each scaled by the root of its weight."""
     residuals = solved.residuals(rows)
     scale = np.sqrt(residuals.weights * role_or(rows, solved.formula, "frequency", 1.0))
     return solved.coordinates(residuals)[0] * scale, residuals.values * scale
 
 
-def _by_row(replay: Replay, solved: Solved, kind: str) -> tuple[Array, Array]:
+def row_scores(
+    solved: Solved, rows: Rows, residuals: Residuals, leverage: Array, kind: str | None
+) -> tuple[Array, Array]:
+    """What multiplies each row's coordinates, and whether the row fixes its own fitted value."""
+    frequency = role_or(rows, solved.formula, "frequency", 1.0)
+    scores, is_alone = (
+        residuals.weights * residuals.values * np.sqrt(frequency),
+        leverage * frequency >= FULL_LEVERAGE,
+    )
+    if kind in _LEVERAGE_POWER:
+        scores /= np.where(is_alone, 1.0, 1 - leverage) ** _LEVERAGE_POWER[kind]
+    return scores, is_alone
+
+
+def _by_row(replay: Replay, solved: Solved, kind: str | None) -> tuple[Array, Array]:
     """The sum of the scores' squares, and the rows of full leverage."""
     root, blocks, sums_first = (
         solved.root,
@@ -111,7 +128,7 @@ def _by_row(replay: Replay, solved: Solved, kind: str) -> tuple[Array, Array]:
         False,
     )
     inverse = np.zeros((0, 0))
-    if solved.linear and not solved.eliminated:
+    if solved.linear:
         inverse = root @ root.T
         # With many levels, summing before the change of basis is far cheaper.
         # It squares the condition number.
@@ -121,17 +138,13 @@ def _by_row(replay: Replay, solved: Solved, kind: str) -> tuple[Array, Array]:
             blocks = replay.blocks(block_rows(design))
 
     def work(rows: Rows) -> tuple[Array, Array]:
-        residuals, frequency = solved.residuals(rows), role_or(rows, solved.formula, "frequency", 1.0)
+        residuals = solved.residuals(rows)
         if sums_first:
             leverage = residuals.weights * residuals.matrix.quadratic(inverse)
         else:
             coordinates, leverage = solved.coordinates(residuals)
-        scores = residuals.weights * residuals.values * np.sqrt(frequency)
-        blind = np.zeros((0, root.shape[1]))
-        if (is_alone := leverage * frequency >= FULL_LEVERAGE).any():
-            blind, leverage = _whitened(solved, rows.take(is_alone))[0].T, np.where(is_alone, 0.0, leverage)
-        if kind in _LEVERAGE_POWER:
-            scores /= (1 - leverage) ** _LEVERAGE_POWER[kind]
+        scores, is_alone = row_scores(solved, rows, residuals, leverage, kind)
+        blind = whitened(solved, rows.take(is_alone))[0].T if is_alone.any() else root[:0]
         if sums_first:
             return rounded(residuals.matrix.weighted(scores**2).cross_product()), blind
         coordinates *= scores
@@ -144,7 +157,7 @@ def _by_row(replay: Replay, solved: Solved, kind: str) -> tuple[Array, Array]:
     return root.T @ meat @ root if sums_first else meat, np.concatenate(blind)
 
 
-def _newey_west(replay: Replay, solved: Solved) -> tuple[Array, Array]:
+def newey_west(replay: Replay, solved: Solved) -> tuple[Array, Array]:
     """Bartlett's weights are what squaring the sums of a moving window gives."""
     lags, size = int(4 * (replay.size / 100) ** (2 / 9)), solved.root.shape[1]
     meat, recent, blind = np.zeros((size, size)), np.zeros((size, lags)), []
@@ -157,56 +170,65 @@ def _newey_west(replay: Replay, solved: Solved) -> tuple[Array, Array]:
         meat = meat + windows @ windows.T
         return np.asarray(scores[:, scores.shape[1] - lags :])
 
-    for coordinates, residuals in replay.map(lambda rows: _whitened(solved, rows), size):
+    for coordinates, residuals in replay.map(lambda rows: whitened(solved, rows), size):
         blind.append(coordinates.T[(coordinates**2).sum(axis=0) >= FULL_LEVERAGE])
         recent = add(coordinates * residuals)
     add(np.zeros((size, lags)))
     return meat / (lags + 1), np.concatenate(blind)
 
 
-def _by_cluster(replay: Replay, solved: Solved, key: str, plain_factor: float | None) -> Sandwich:
-    """CR2, or with `plain_factor` CR1."""
+def cluster_count(replay: Replay, key: str) -> int:
     if (count := int(np.count_nonzero(replay.counts(key)))) < 2:
         raise TooLittleData(f"--cluster needs at least two clusters, and {quoted(key)} has one.")
-    if solved.width**2 * int(np.minimum(replay.counts(key), solved.width).sum()) > limits.MAX_CLUSTER_WORK:
-        raise DataError(
-            f"--cluster would take minutes with {solved.width - 1:,} columns and these clusters. "
-            f"If one factor makes "
-            "most of them, add --robust hc1, or move that factor to --random."
-        )
+    return count
+
+
+def too_slow(solved: Solved, would_cr1_do: bool) -> DataError:
+    advice = "Add --robust hc1" if would_cr1_do else "Use fewer terms, or --random in place of --cluster"
+    return DataError(
+        f"--cluster would take minutes with {solved.rank:,} coefficients and these clusters. {advice}."
+    )
+
+
+def by_cluster(
+    replay: Replay, key: str, width: int, together: Callable[[Stack], T], alone: Callable[[Replay], T]
+) -> Iterator[T]:
+    """Small clusters are taken in stacks, and large ones singly."""
+    for wave in waves(replay, key):
+        runs = list(wave.like_sized(width))
+        yield from ordered_map(together, map(wave.stack, runs))
+        stacked = {group for run in runs for group in run.tolist()}
+        yield from (alone(wave.alone(group)) for group in wave.groups if group not in stacked)
+
+
+def _clustered(replay: Replay, solved: Solved, key: str, kind: str | None) -> Sandwich:
+    """CR2, or with a `kind` CR1."""
+    count, ranks = cluster_count(replay, key), np.minimum(replay.counts(key), solved.width).astype(float)
+    cr1_work, cr2_work = solved.width * ranks @ ranks, solved.width**2 * ranks.sum()
+    if (cr1_work if kind else cr2_work) > limits.MAX_CLUSTER_WORK:
+        raise too_slow(solved, cr1_work <= limits.MAX_CLUSTER_WORK)
     rotated = list(_rotated(replay, solved, key))
-    scores = np.concatenate([some.scores(corrected=plain_factor is None) for some in rotated])
-    blind, meat = np.concatenate([some.blind for some in rotated]), scores.T @ scores
-    if plain_factor is None:
-        found = Sandwich("cluster", meat, count - 1, blind, solved.sigma)
-        found.rotated, found.has_own_df = rotated, True
-    else:
-        found = Sandwich(
-            "cluster hc1", meat * count / (count - 1) * plain_factor, count - 1, blind, solved.sigma
-        )
-    found.clusters = count
-    return found
+    scores = np.concatenate([some.scores(corrected=not kind) for some in rotated])
+    meat = scores.T @ scores * small_sample_factor(solved, kind, count)
+    blind = np.concatenate([some.blind for some in rotated])
+    return Sandwich(solved, kind, meat, blind, count, None if kind else partial(wishart_df, rotated))
 
 
 def _rotated(replay: Replay, solved: Solved, key: str) -> Iterator[Rotated]:
     width = solved.width
 
     def together(stack: Stack) -> Rotated:
-        coordinates, residuals = _whitened(solved, stack.rows)
+        coordinates, residuals = whitened(solved, stack.rows)
         rows = coordinates.T.reshape(*stack.is_real.shape, -1) * stack.is_real[..., None]
         return Rotated.of_rows(rows, residuals.reshape(stack.is_real.shape))
 
     def alone(own: Replay) -> Rotated:
         if own.size < width:
-            coordinates, residuals = _whitened(solved, next(own.blocks(2 * width)))
+            coordinates, residuals = whitened(solved, next(own.blocks(2 * width)))
             return Rotated.of_rows(coordinates.T[None], residuals[None])
         sums = np.zeros((solved.root.shape[1], solved.root.shape[1] + 1))
-        for coordinates, residuals in own.map(lambda rows: _whitened(solved, rows), width):
+        for coordinates, residuals in own.map(lambda rows: whitened(solved, rows), width):
             sums += coordinates @ np.vstack([coordinates, residuals]).T
         return Rotated.of_sums(sums[None, :, :-1], sums[None, :, -1])
 
-    for wave in waves(replay, key):
-        runs = list(wave.like_sized(width))
-        yield from ordered_map(together, map(wave.stack, runs))
-        stacked = {group for run in runs for group in run.tolist()}
-        yield from (alone(wave.alone(group)) for group in wave.groups if group not in stacked)
+    return by_cluster(replay, key, width, together, alone)

@@ -4,7 +4,7 @@ Everything is in coordinates that make the weighted columns orthonormal. There a
 rotated into at most p orthogonal ones, each with its own leverage, and CR2 is HC2 on those.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from regfit.numerics.cholesky import FULL_LEVERAGE
 from regfit.numerics.double import Array
 
-PAIR_WORK = 4e9  # multiplications up to which every pair of clusters is visited
+PAIR_WORK = 1e9  # multiplications up to which every pair of clusters is visited
 
 
 class Rotated(NamedTuple):
@@ -58,33 +58,56 @@ def wishart_df(clusters: Sequence[Rotated], directions: Array) -> float:
     For one direction this is Satterthwaite's df. For several it gives Hotelling's approximation (HTZ) of
     Pustejovsky and Tipton, 2018.
     """
-    count = directions.shape[1]
-    variance, images = 0.0, []
+    own, parts = 0.0, []
     for some in clusters:
         along = (some.rows @ directions) * (some.leverages < FULL_LEVERAGE)[..., None]
-        variance += _traces(along.mT @ along)
-        images.append((along * some.inflation[..., None]).mT @ some.rows)
-    return float(
-        np.divide(count * (count + 1), variance + _between_clusters(np.concatenate(images)) or np.nan)
+        own += traces(along.mT @ along)
+        parts.append((along * some.inflation[..., None]).mT @ some.rows)
+    images = np.concatenate(parts)
+    sizes, count = np.einsum("gqp,gqp->g", images, images), directions.shape[1]
+    return df_of(
+        directions, own + between_clusters(sizes, count, lambda _: len(directions), images.__getitem__)
     )
 
 
-def _traces(blocks: Array) -> float:
+def df_of(directions: Array, variance: float) -> float:
+    count = directions.shape[1]
+    return float(np.divide(count * (count + 1), variance or np.nan))
+
+
+def traces(blocks: Array) -> float:
     """The sum over square blocks P of tr(P²) + tr(P)²."""
     return float((blocks * blocks.mT).sum() + (np.einsum("...ii->...", blocks) ** 2).sum())
 
 
-def _between_clusters(images: Array) -> float:
-    """`_traces` of images[i] @ images[j].T over all pairs of different clusters."""
+def between_clusters(
+    sizes: Array, count: int, width: Callable[[int], int], images_of: Callable[[Array], Array]
+) -> float:
+    """`traces` of images[i] @ images[j].T over all pairs of different clusters.
+
+    `images_of` gives them for some clusters, as (clusters, count, their `width`). `sizes` are their squares.
+    """
+    taken = len(sizes)
+    while taken > 2 and min(_costs(taken, count, width(taken))) > PAIR_WORK:
+        taken = max(taken * 2 // 3, 2)
+    # With very many clusters the pairs add little, and the largest stand for all.
+    which = np.sort(np.argsort(-sizes)[:taken]) if taken < len(sizes) else np.arange(taken)
+    every, seen = (own.sum() ** 2 - own @ own for own in (sizes, sizes[which]))
+    return _all_pairs(images_of(which)) * (every / seen if taken < len(sizes) and seen > 0 else 1.0)
+
+
+def _costs(size: int, count: int, width: int) -> tuple[float, float]:
+    """Of summing over the clusters first, and of visiting every pair."""
+    return (size + 100) * (count * width) ** 2, (size * count) ** 2 * (width + 100)
+
+
+def _all_pairs(images: Array) -> float:
     size, count, width = images.shape
-    by_columns, by_pairs = size * (count * width) ** 2, (size * count) ** 2 * width
-    if by_columns <= min(by_pairs, PAIR_WORK) and count * width <= 2000:
+    if np.less_equal(*_costs(size, count, width)):
         flat = images.reshape(size, -1)
         sums = (flat.T @ flat).reshape(count, width, count, width)
-        return float((sums * sums.swapaxes(0, 2)).sum() + (sums**2).sum()) - _traces(images @ images.mT)
-    # With very many clusters the pairs add little, and an even sample of them stands for all.
-    sample = images[
-        np.linspace(0, size - 1, int(np.clip(size * (PAIR_WORK / by_pairs) ** 0.5, 2, size))).astype(int)
-    ]
-    total = sum(2 * _traces(sample[:i] @ sample[i].T) for i in range(1, len(sample)))
-    return float(total * size * (size - 1) / (len(sample) * (len(sample) - 1)))
+        return float((sums * sums.swapaxes(0, 2)).sum() + (sums**2).sum()) - traces(images @ images.mT)
+    flat = images.reshape(-1, width)
+    blocks = (flat @ flat.T).reshape(size, count, size, count).swapaxes(1, 2)
+    blocks[np.arange(size), np.arange(size)] = 0.0
+    return traces(blocks)

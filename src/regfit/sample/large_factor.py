@@ -33,7 +33,6 @@ class LargeFactor(NamedTuple):
     coded: Coded
     key: str
     levels: Sequence[str]
-    is_nested: bool = False  # within the clusters of --cluster
 
     @staticmethod
     def of(design: Design) -> "LargeFactor | None":
@@ -57,16 +56,10 @@ class LargeFactor(NamedTuple):
         places = self.places(rows)
         return np.array([np.bincount(places, own, len(self.levels)) for own in values])
 
-    def lies_within(self, replay: Replay, key: str) -> bool:
-        """Whether each of its levels has rows in just one level of that label."""
-        owners = np.full(len(self.levels), -1)
-        for rows in replay.stored():
-            places, codes = self.places(rows), rows.codes_of(key)
-            before = owners[places]
-            owners[places] = codes
-            if (owners[places] != codes).any() or ((before >= 0) & (before != codes)).any():
-                return False
-        return True
+    def among(self, design: Design) -> "LargeFactor | None":
+        """In a design of some of the terms."""
+        coded = (own for own in design.coded if own.term == self.coded.term)
+        return next((self._replace(coded=own) for own in coded), None)
 
     def summarise(self, replay: Replay, formula: Formula, design: Design) -> "Eliminated":
         first = next(replay.blocks(limits.FEW_ROWS))
@@ -137,15 +130,35 @@ class Eliminated(Moments):
     def eliminated(self) -> "Eliminated":
         return self
 
-    def _with_levels(self, own: Array, levels: Array, first: Array | float) -> Array:
+    def spread_over(self, own: Array, levels: Array, first: Array | float) -> Array:
+        """An entry for each column of the design: for the others, the later levels and the intercept."""
         whole = np.zeros((self.design.width, *own.shape[1:]))
         whole[self.others[: len(own)]], whole[self.factor.coded.span], whole[0] = own, levels, first
         return whole
 
+    def of_levels(self, constants: Array) -> Array:
+        """The coefficients that give each level its row of these."""
+        return self.spread_over(constants[:0], constants[1:] - constants[0], constants[0])[:-1]
+
+    def without_factor(self) -> Moments:
+        """The ordinary moments of the other terms."""
+        terms = [i for i, coded in enumerate(self.design.coded) if coded.term != self.factor.coded.term]
+        design, means = (
+            self.design.subset(terms)[0],
+            np.vstack([np.ones(len(self.level_weights)), self.level_means]),
+        )
+        gram = DD(means * self.level_weights @ means.T)
+        gram[1:, 1:] += self.within
+        return Moments(self.formula, design, design.origin, gram, self.n, self.log_weights, self.ranges)
+
+    def inner(self, exact_if_cheap: bool = True) -> Cholesky:
+        """Of the other columns about the levels' means."""
+        return factorise(self.within, self.magnitudes[self.others], False, exact_if_cheap)
+
     @property
     def squares(self) -> Array:
         own = np.diag(self.within.hi) + self.level_means**2 @ self.level_weights
-        return self._with_levels(own, self.level_weights[1:], self.weight)
+        return self.spread_over(own, self.level_weights[1:], self.weight)
 
     def _between(self) -> Array:
         gaps = self.level_means - (self.level_means @ self.level_weights / self.weight)[:, None]
@@ -153,7 +166,7 @@ class Eliminated(Moments):
 
     def spreads(self) -> Array:
         weights = self.level_weights[1:]
-        spreads = self._with_levels(
+        spreads = self.spread_over(
             np.diag(self.within.hi) + self._between(), weights * (1 - weights / self.weight), 0.0
         )
         return np.asarray(np.where(spreads > 1e-26 * self.magnitudes, spreads, 0.0)[1:])
@@ -165,13 +178,13 @@ class Eliminated(Moments):
         return raw
 
     def factorise(self, exact_if_cheap: bool = True) -> Cholesky:
-        inner = factorise(self.within, self.magnitudes[self.others], False, exact_if_cheap)
+        inner = self.inner(exact_if_cheap)
         is_lost = inner.aliased | (np.diag(inner.r) ** 2 < 1e-14 * self.spreads()[self.others - 1])[:-1]
         for j in self.others[:-1][is_lost]:
             raise NotEliminable(
                 f"{quoted(self.design.names[j])} is collinear with {quoted(self.factor.coded.term.label)} "
-                f"and the "
-                f"terms before it. Drop it, or replace that factor with --random {quoted(self.factor.key)}."
+                "and the terms before it. "
+                f"Drop it, or replace that factor with --random {quoted(self.factor.key)}."
             )
         x, y = self.level_means[:-1].T, self.level_means[-1]
         # The slopes, and then their root, for the other columns and for each level's own constant
@@ -179,7 +192,8 @@ class Eliminated(Moments):
         levels = -x @ own
         levels[:, 0] += y
         levels[:, -1] = self.level_weights**-0.5
-        whole = self._with_levels(own, levels[1:] - levels[0], levels[0])[:-1]
+        whole = self.of_levels(levels)
+        whole[self.others[:-1]] = own
         r = np.zeros((len(inner.r) + 2,) * 2)  # only its last column is asked for
         r[:, -1] = (
             y @ self.level_weights / np.sqrt(self.weight),

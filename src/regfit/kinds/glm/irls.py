@@ -1,6 +1,6 @@
 """Fit a generalised linear model by iteratively reweighted least squares over the replay."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from regfit.runtime.threads import ordered_map
 from regfit.sample.moments import Moments
 from regfit.sample.sample import Sample
 from regfit.sample.summarise import Extent, block_rows, leaf_slots
+
+if TYPE_CHECKING:
+    from regfit.sample.large_factor import LargeFactor
 
 MAX_PASSES = 300
 SUSPICIOUS_PASSES = 8  # a fit still moving after this many may be running off to infinity
@@ -128,8 +131,8 @@ class Glm:
         return Residuals(matrix, weights, residuals, eta - offset), deviance
 
     def _pass(self, design: Design, slopes: Array | None, by_newton: bool = False) -> tuple[Moments, float]:
-        if self._large and design.levels:
-            return self._pass_by_levels(design, slopes, by_newton)
+        if large := self._large and self._large.among(design):
+            return self._pass_by_levels(large, design, slopes, by_newton)
         accumulator = Accumulator(design.width, "lean")
 
         def work(rows: Rows) -> tuple[Addend | None, float]:
@@ -151,7 +154,9 @@ class Glm:
                 accumulator.add(addend)
         return self.extent.moments(self.formula, design, accumulator.total), total
 
-    def _pass_by_levels(self, design: Design, slopes: Array | None, by_newton: bool) -> tuple[Moments, float]:
+    def _pass_by_levels(
+        self, large: "LargeFactor", design: Design, slopes: Array | None, by_newton: bool
+    ) -> tuple[Moments, float]:
         deviances: list[float] = []
 
         def problem(rows: Rows) -> tuple[Matrix, Array]:
@@ -160,8 +165,7 @@ class Glm:
             rounded(matrix.values)[len(matrix.dense) - 1] = np.nan_to_num(residuals)
             return matrix, np.nan_to_num(weights, nan=1.0) * role_or(rows, self.formula, "frequency", 1.0)
 
-        assert self._large is not None
-        moments = self._large.moments(self.replay, self.formula, design, self.extent, problem)
+        moments = large.moments(self.replay, self.formula, design, self.extent, problem)
         return moments, float(np.sort(deviances).sum() / 2)  # each block was visited twice, on any thread
 
     def fit(self, design: Design) -> Converged:

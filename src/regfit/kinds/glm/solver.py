@@ -187,9 +187,7 @@ def _tests(glm: Glm, design: Design, converged: Converged, covariance: Covarianc
 
     moments, factor = converged[:2]
     if covariance.name:  # a likelihood ratio would trust the variance that robust errors doubt
-        return {
-            "anova": wald_tests(moments.design, factor, factor.r[:-1, :-1] @ converged.slopes.hi, covariance)
-        }
+        return {"anova": wald_tests(moments, factor, covariance, converged.slopes.hi)}
 
     @cache
     def fit(terms: frozenset[int]) -> Converged:

@@ -202,7 +202,7 @@ def _tests(moments: Moments, factor: Cholesky, covariance: Covariance) -> dict[s
     )
     variation = variation.plus(mean_square=np.divide(variation.data["sum_of_squares"], variation.data["df"]))
     return {
-        "anova": wald_tests(moments.design, factor, factor.r[:-1, -1], covariance),
+        "anova": wald_tests(moments, factor, covariance),
         "variation": variation,
     }
 

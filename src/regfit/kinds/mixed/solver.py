@@ -247,7 +247,7 @@ def _conditional(estimated: _Estimated) -> Solved:
 def _tests(moments: Moments, factor: Cholesky, covariance: Covariance) -> dict[str, ResultTable]:
     from regfit.inference.effects import wald_tests
 
-    return {"anova": wald_tests(moments.design, factor, factor.r[:-1, -1], covariance)}
+    return {"anova": wald_tests(moments, factor, covariance)}
 
 
 def _tell(fit: Fit, digits: int | None) -> Iterator[Section]:

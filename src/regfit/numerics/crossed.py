@@ -1,0 +1,112 @@
+"""CR2 for clusters that may cut across the levels of an eliminated factor, in time linear in the rows.
+
+A cell is the rows that a cluster has in one level, and its share a is their part of that level's weight.
+The cluster's block of the hat matrix is then diag(a) + U U′, where U are the other columns, orthonormal
+about the levels' means. (I − that)^(−1/2) is an integral of inverses, each of which is a small system.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from regfit.numerics.clusters import between_clusters, df_of, traces
+from regfit.numerics.double import Array
+
+WHOLE = 1 - 1e-6  # a share, or a leverage, from which one cluster alone decides
+_DIGITS = 10  # of the integral
+_LEAST_ROOM = 1e-6
+
+
+class Units(NamedTuple):
+    """Vectors that each lie in one cluster or row, in the coordinates of the columns and of the levels."""
+
+    shared: Array  # (units, k)
+    own: Array  # (units, m): along the levels in `places`
+    places: Array
+
+
+class Crossed(NamedTuple):
+    """Some clusters, each with m cells, padded with zeros. The residuals follow the k columns."""
+
+    totals: Array  # (clusters, k, k + 1): the cross-product of all their rows
+    cells: Array  # (clusters, m, k + 1): each cell's rows rotated into one, along its level
+    shares: Array  # (clusters, m), and zero for a whole level
+    places: Array  # (clusters, m): the levels
+
+    def _weighed(self, within: float, by_cell: Array) -> Array:
+        """The cross-product, with that weight on the variation within cells and those on the cells."""
+        return np.asarray(
+            within * self.totals + (self.cells[..., :-1] * (by_cell - within)[..., None]).mT @ self.cells
+        )
+
+    def plain(self) -> "Images":
+        return Images(self.totals, self.totals, self.cells * np.sqrt(self.shares)[..., None], self.places)
+
+    def spectrum(self) -> tuple[Units, float]:
+        """The directions that one cluster alone determines,
+        and the least that 1 − leverage is along others."""
+        room = 1 - self.shares
+        sizes, axes = np.linalg.eigh(self._weighed(1.0, 1 / room)[..., :-1])
+        owners, which = np.nonzero(sizes >= WHOLE)
+        blind, own = axes[owners, :, which], Crossed._make(field[owners] for field in self)
+        lengths = np.einsum("gi,gij,gj->g", blind, own._weighed(1.0, room[owners] ** -2)[..., :-1], blind)
+        blind = blind / np.sqrt(lengths)[:, None]
+        along = np.einsum("gmk,gk->gm", own.cells[..., :-1], blind) * np.sqrt(own.shares) / room[owners]
+        least = room.min(initial=1.0) * (1 - sizes[sizes < WHOLE].max(initial=0.0))
+        return Units(blind, along, own.places), float(least)
+
+    def corrected(self, least: float) -> "Images":
+        """By the midpoint rule on x^(−1/2) = 2/π ∫ √μ / (x cos²θ + μ sin²θ) dθ, for x from `least` to 1."""
+        middle = math.sqrt(min(max(least, _LEAST_ROOM), 0.99))
+        count = math.ceil(_DIGITS * math.log(10) / (4 * math.atanh(math.sqrt(middle))))
+        shared, cells = np.zeros(self.totals.shape), np.zeros(self.cells.shape)
+        for angle in (np.arange(count) + 0.5) * math.pi / (2 * count):
+            shift, weight = middle * math.tan(angle) ** 2, math.sqrt(middle) / count / math.cos(angle) ** 2
+            by_cell = 1 / (1 - self.shares + shift)
+            gram = self._weighed(1 / (1 + shift), by_cell)
+            solved = np.linalg.solve(np.eye(gram.shape[1]) - gram[..., :-1], gram)
+            shared += weight * solved
+            cells += (self.cells + self.cells[..., :-1] @ solved) * (weight * by_cell)[..., None]
+        return Images(self.totals, shared, cells * np.sqrt(self.shares)[..., None], self.places)
+
+
+class Images(NamedTuple):
+    """Each cluster's columns and residuals, perhaps corrected, as the model's coordinates see them."""
+
+    totals: Array
+    shared: Array  # (clusters, k, k + 1)
+    cells: Array  # (clusters, m, k + 1)
+    places: Array
+
+    @property
+    def scores(self) -> Units:
+        return Units(self.shared[..., -1], self.cells[..., -1], self.places)
+
+
+def crossed_df(clusters: Sequence[Images], directions: Array) -> float:
+    """`clusters.wishart_df`, along (k, q) directions among the other columns."""
+    own = sum(traces(directions.T @ some.totals[..., :-1] @ directions) for some in clusters)
+    shared = np.concatenate([some.shared[..., :-1] @ directions for some in clusters])
+    cells = [some.cells[..., :-1] @ directions for some in clusters]
+    sizes = (shared**2).sum(axis=(1, 2)) + np.concatenate([(each**2).sum(axis=(1, 2)) for each in cells])
+    starts = np.cumsum([0, *map(len, cells)])
+
+    def images(which: Array) -> Array:
+        """With a column only for the levels that these clusters touch."""
+        parts = np.split(which, np.searchsorted(which, starts[1:-1]))
+        chosen = [part - start for part, start in zip(parts, starts, strict=False)]
+        places = np.concatenate([some.places[i].ravel() for some, i in zip(clusters, chosen, strict=True)])
+        counts = np.repeat([each.shape[1] for each in cells], list(map(len, chosen)))
+        levels, columns = np.unique(places, return_inverse=True)
+        by_level = np.zeros((len(which), len(levels), directions.shape[1]))
+        values = [each[i].reshape(-1, directions.shape[1]) for each, i in zip(cells, chosen, strict=True)]
+        np.add.at(by_level, (np.arange(len(which)).repeat(counts), columns), np.concatenate(values))
+        return np.concatenate([shared[which], by_level], axis=1).mT
+
+    def width(count: int) -> int:
+        levels = max(int(some.places.max(initial=-1)) + 1 for some in clusters)
+        return len(directions) + min(count * max(each.shape[1] for each in cells), levels)
+
+    return df_of(directions, own + between_clusters(sizes, directions.shape[1], width, images))
