@@ -61,6 +61,24 @@ def test_unbalanced_crossed_and_weighted(factors, weights):
     close([column(fit, "estimate"), column(fit, "std_error")], [slopes, errors], 1e-4)
 
 
+def test_nested_factors_are_solved_in_blocks(monkeypatch):
+    data = grouped_data().assign(plot=lambda data: data.site * 10 + data.day % 3)
+    data["y"] += 2 * np.sin(data["plot"] * 7)
+    options = {"random": "site/plot", "anova": True, "show": "rows"}
+    monkeypatch.setattr("regfit.limits.RANDOM_BLOCK", 99)
+    want = regfit.fit(data, "y", "a", **options)
+    monkeypatch.setattr("regfit.limits.RANDOM_BLOCK", 2)
+    monkeypatch.setattr("regfit.limits.MAX_CROSSED_CELLS", 200)
+    fit = regfit.fit(data, "y", "a", **options)
+    variances, slopes, errors = dense_reml(data, ["plot", "site"], np.ones(90))
+    close([row.variance for row in fit.random], variances, 1e-4)
+    close([column(fit, "estimate"), column(fit, "std_error")], [slopes, errors], 1e-4)
+    close(column(fit, "df"), column(want, "df"), 1e-7)
+    close(*(each.table("rows").data["leverage"] for each in (fit, want)), 1e-7)
+    with pytest.raises(regfit.DataError, match="crossed"):
+        regfit.fit(data, "y", "a", random=["plot", "day"])
+
+
 def test_row_order_and_block_size_change_nothing(small_blocks):
     data = grouped_data()
     want = regfit.fit(data, "y", "a,g", random="day/site")

@@ -52,7 +52,7 @@ def diagonal(matrix: Array) -> Array:
 def inverse_diagonal(gram: Array) -> Array:
     """The diagonal of the inverse; infinite where there is none."""
     try:
-        inverse = (_triangular_inverse(_cholesky(gram)) ** 2).sum(axis=-1)
+        inverse = (triangular_inverse(_cholesky(gram)) ** 2).sum(axis=-1)
         return np.asarray(np.where(diagonal(gram) == 0, np.inf, inverse))
     except np.linalg.LinAlgError:
         return np.full(gram.shape[:-1], np.inf)
@@ -80,7 +80,7 @@ def plain_factor(gram: Array, magnitudes: Array) -> tuple[Cholesky, Array]:
     """The float64 factor, and whether it can be trusted."""
     try:
         is_shared = gram.ndim == 3 and (gram[:, :-1, :-1] == gram[0, :-1, :-1]).all()
-        r, inverse = _bordered(gram) if is_shared else (own := _cholesky(gram), _triangular_inverse(own))
+        r, inverse = _bordered(gram) if is_shared else (own := _cholesky(gram), triangular_inverse(own))
     except np.linalg.LinAlgError:
         r = inverse = np.full(gram.shape, np.nan)
     inflation = (inverse**2).sum(axis=-1)
@@ -96,7 +96,7 @@ def _bordered(gram: Array) -> tuple[Array, Array]:
     one factorisation serves."""
     r, inverse = np.zeros((2, *gram.shape))
     r[:, :-1, :-1] = shared = _cholesky(gram[0, :-1, :-1])
-    inverse[:, :-1, :-1] = root = _triangular_inverse(shared)
+    inverse[:, :-1, :-1] = root = triangular_inverse(shared)
     r[:, :-1, -1] = effects = gram[:, :-1, -1] @ root
     r[:, -1, -1] = np.sqrt(gram[:, -1, -1] - (effects**2).sum(axis=1))
     inverse[:, :, -1] = np.column_stack([-effects @ root.T, np.ones(len(gram))]) / r[:, -1:, -1]
@@ -114,16 +114,16 @@ def _cholesky(gram: Array) -> Array:
     return r
 
 
-def _triangular_inverse(r: Array) -> Array:
+def triangular_inverse(r: Array) -> Array:
     size = r.shape[-1]
-    if size == 1:
+    if size <= 1:
         return np.asarray(1 / r)
-    if r.ndim == 2 and size <= 64 and diagonal(r).all():
+    if r.size == size**2 <= 64**2 and diagonal(r).all():
         return np.linalg.inv(r)
     half = size // 2
     inverse = np.zeros(r.shape)
-    top = inverse[..., :half, :half] = _triangular_inverse(r[..., :half, :half])
-    bottom = inverse[..., half:, half:] = _triangular_inverse(r[..., half:, half:])
+    top = inverse[..., :half, :half] = triangular_inverse(r[..., :half, :half])
+    bottom = inverse[..., half:, half:] = triangular_inverse(r[..., half:, half:])
     inverse[..., :half, half:] = -top @ r[..., :half, half:] @ bottom
     return inverse
 

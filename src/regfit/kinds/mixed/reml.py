@@ -1,15 +1,18 @@
 """The variances of random intercepts by Newton's method, from sums over each level's rows.
 
-With γ each variance over σ², V = 1/W + Σ γ Z Z′. The factor with most levels is diagonal in the equations,
-so it is eliminated first, in linear time. The columns that remain are T: the other factors' indicators,
-then the fixed effects in orthonormal coordinates. After them comes e, the least-squares residual.
+With γ each variance over σ², V = 1/W + Σ γ Z Z′. Nested factors split V into blocks; crossed ones make one.
+In each, the factor with most levels is diagonal, so it is eliminated first, in linear time, and then the t
+indicators of the others. All blocks share the last columns: the p fixed effects in orthonormal coordinates,
+and e, the least-squares residual.
 """
 
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
 from regfit.errors import DataError
+from regfit.numerics.cholesky import diagonal, triangular_inverse
 from regfit.numerics.double import Array
 
 MAX_STEPS = 100
@@ -17,15 +20,19 @@ LARGEST_RATIO = 1e11  # of a level's variance to that of its mean reading: past 
 
 
 class Sums(NamedTuple):
-    weights: Array  # (q,): of each level of the first factor
-    by_level: Array  # (q, t + 1): the weighted sums of T and e within those levels
-    within: Array  # (t + 1, t + 1): their cross-product about those levels' means
-    spans: list[slice]  # in T, of each other factor
+    """Blocks are padded to one size with levels that have no rows."""
+
+    weights: Array  # (blocks, q): of each level of the first factor
+    by_level: Array  # (blocks, q, t + p + 1): the weighted sums of the other columns within those levels
+    within: Array  # (blocks, t, t + p + 1): the indicators' products with them, about those levels' means
+    shared: Array  # (p + 1, p + 1): the same for the last columns, over all blocks
+    spans: list[slice]  # among the indicators, of each other factor
     n: float
 
-    @property
-    def fixed(self) -> slice:
-        return slice(self.spans[-1].stop if self.spans else 0, len(self.within) - 1)
+
+def flat(values: Array) -> Array:
+    """With the blocks' levels one below the other."""
+    return values.reshape(values.shape[0] * values.shape[1], *values.shape[2:])
 
 
 class Point:
@@ -33,58 +40,73 @@ class Point:
 
     def __init__(self, sums: Sums, ratios: Array, is_restricted: bool) -> None:
         self.sums, self.ratios, self._is_restricted = sums, ratios, is_restricted
-        fixed = sums.fixed
+        count = sums.within.shape[1]
         self.shrinkage = 1 / (1 + ratios[0] * sums.weights)
-        scaled = sums.by_level * np.sqrt(self.shrinkage / sums.weights)[:, None]
-        self.gram = sums.within + scaled.T @ scaled  # of T and e, under the first factor's V
-        self._scales = np.ones(len(self.gram))
+        scaled = sums.by_level * np.sqrt(self.shrinkage / np.where(sums.weights, sums.weights, 1))[..., None]
+        self._gram = sums.within + scaled[..., :count].mT @ scaled  # under the first factor's V
+        scales = np.zeros(count)
         for span, ratio in zip(sums.spans, ratios[1:], strict=True):
-            self._scales[span] = np.sqrt(ratio)
-        system = self.gram * np.outer(self._scales, self._scales)
-        system[np.diag_indices(fixed.start)] += 1
-        self.lower = np.linalg.cholesky(system)
+            scales[span] = np.sqrt(ratio)
+        own = np.linalg.cholesky(self._gram[..., :count] * np.outer(scales, scales) + np.eye(count))
+        self._own_root = scales[:, None] * triangular_inverse(own.mT)
+        self._cross = self._own_root.mT @ self._gram[..., count:]
+        last, cross = flat(scaled[..., count:]), flat(self._cross)
+        self.lower = np.linalg.cholesky(sums.shared + last.T @ last - cross.T @ cross)
         self.rss = float(self.lower[-1, -1] ** 2)
-        self.df = sums.n - (fixed.stop - fixed.start if is_restricted else 0)
-        pivots = np.diag(self.lower)[: fixed.stop if is_restricted else fixed.start]
-        determinant = 2 * np.log(pivots).sum() - np.log(self.shrinkage).sum()
+        pivots = np.diag(self.lower)[: -1 if is_restricted else 0]
+        self.df = sums.n - len(pivots)
+        determinant = 2 * (np.log(diagonal(own)).sum() + np.log(pivots).sum()) - np.log(self.shrinkage).sum()
         self.deviance = float(determinant + self.df * (1 + np.log(2 * np.pi * self.rss / self.df)))
 
     def differentiate(self) -> None:
         """Sets the solution, and the deviance's first and second derivatives by the ratios."""
-        sums, gram = self.sums, self.gram
-        # A root of the solution's covariance
-        self.root = self._scales[:-1, None] * np.linalg.inv(self.lower[:-1, :-1]).T
+        sums, count = self.sums, self.sums.within.shape[1]
+        self.root = np.linalg.inv(self.lower[:-1, :-1]).T  # of the fixed effects' covariance
         self.solution = self.root @ self.lower[-1, :-1]
-        # For each factor Z: Z′V⁻¹ times T and e, under the first factor's V; and that times the root.
-        loads = [sums.by_level * self.shrinkage[:, None], *(gram[span] for span in sums.spans)]
-        self.images = [load[:, :-1] @ self.root for load in loads]
-        self.level_residuals = [load[:, -1] - load[:, :-1] @ self.solution for load in loads]
-        own = sums.weights * self.shrinkage
-        counted = [
-            image[:, : sums.fixed.stop if self._is_restricted else sums.fixed.start] for image in self.images
-        ]
+        # For each factor Z: Z′V⁻¹ times the other columns,
+        # under the first factor's V and then under all of V.
+        loads = [sums.by_level * self.shrinkage[..., None], *(self._gram[:, span] for span in sums.spans)]
+        self._local = [load[..., :count] @ self._own_root for load in loads]
+        nets = [load[..., count:] - own @ self._cross for load, own in zip(loads, self._local, strict=True)]
+        self.images = [flat(net)[:, :-1] @ self.root for net in nets]
+        self.level_residuals = [flat(net) @ np.append(-self.solution, 1.0) for net in nets]
         size = len(loads)
         self.traces, self.squares, products = np.zeros(size), np.zeros((size, size)), np.zeros((size, size))
-        for j, k in zip(*np.triu_indices(size), strict=True):
-            first, second = self.level_residuals[j], self.level_residuals[k]
-            if k == 0:  # a diagonal less a product of low rank, never written out
-                lengths = np.einsum("ij,ij->i", counted[0], counted[0])
-                self.traces[0], product = (own - lengths).sum(), own @ first**2
-                square = own @ (own - 2 * lengths) + ((counted[0].T @ counted[0]) ** 2).sum()
-            else:
-                block = loads[j][:, sums.spans[k - 1]]
-                projected = block - counted[j] @ counted[k].T
-                square, product = np.vdot(projected, projected), first @ block @ second
-                self.traces[k] += np.trace(projected) if j == k else 0.0
-            self.squares[j, k] = self.squares[k, j] = square
-            products[j, k] = products[k, j] = product - (first @ self.images[j]) @ (second @ self.images[k])
+        sides = [np.column_stack(pair) for pair in zip(self.images, self.level_residuals, strict=True)]
+        grams = [side.T @ side for side in sides]
+        counted = slice(-1 if self._is_restricted else 0)  # the fixed effects that the likelihood allows for
+        for j, k in combinations_with_replacement(range(size), 2):
+            trace, square, times = self._between(loads, j, k, sides[k].reshape(nets[k].shape))
+            both = sides[j].T @ flat(times)
+            own, other = grams[j][counted, counted], grams[k][counted, counted]
+            self.traces[k] += trace - np.trace(own) if j == k else 0.0
+            self.squares[j, k] = self.squares[k, j] = (
+                square - 2 * np.trace(both[counted, counted]) + np.vdot(own, other)
+            )
+            products[j, k] = products[k, j] = both[-1, -1] - grams[j][-1, :-1] @ grams[k][-1, :-1]
         variance = self.rss / self.df
-        explained = np.array([each @ each for each in self.level_residuals]) / variance
+        explained = np.array([gram[-1, -1] for gram in grams]) / variance
         self.gradient = self.traces - explained
         # By the ratios and then log σ²
         self.hessian = np.block(
             [[2 * products / variance - self.squares, explained[:, None]], [explained, self.df]]
         )
+
+    def _between(self, loads: list[Array], j: int, k: int, side: Array) -> tuple[float, float, Array]:
+        """Of Zj′V⁻¹Zk: its trace if it is square, its sum of squares, and its product with `side`."""
+        first, second = self._local[j], self._local[k]
+        if k == 0:  # a diagonal less a product of low rank, never written out
+            own, lengths = self.sums.weights * self.shrinkage, np.einsum("bqt,bqt->bq", first, first)
+            square = np.vdot(own, own - 2 * lengths) + ((first.mT @ first) ** 2).sum()
+            return (own - lengths).sum(), square, own[..., None] * side - first @ (first.mT @ side)
+        block = loads[j][..., self.sums.spans[k - 1]] - first @ second.mT
+        return diagonal(block).sum(), np.vdot(block, block), block @ side
+
+    def local_spreads(self) -> list[Array]:
+        """For each factor, a row for each level. Summed for a data row,
+        they give its leverage in its block."""
+        others = (flat(self._own_root[:, span]) for span in self.sums.spans)
+        return [-self.ratios[0] * flat(self._local[0]), *others]
 
 
 def minimise(sums: Sums, is_restricted: bool, level_weights: Array) -> Point:

@@ -66,7 +66,7 @@ class Satterthwaite(Covariance):
         super().__init__(np.sqrt(point.rss / point.df), point.df)
         free = np.flatnonzero(point.ratios > 0)  # a variance at zero stays there
         # How the covariance changes with each ratio
-        images = [point.images[k][:, point.sums.fixed] @ np.eye(len(live))[live] for k in free]
+        images = [point.images[k] @ np.eye(len(live))[live] for k in free]
         self._slopes = [image.T @ image for image in images]
         self._spread = 2 * np.linalg.inv(point.hessian[np.ix_([*free, -1], [*free, -1])])
 
@@ -206,13 +206,9 @@ def _counted(size: int, name: str) -> str:
 
 def _generalised(plain: Cholesky, point: Point) -> Cholesky:
     """The factor of generalised least squares, in the design's working basis."""
-    fixed, live = point.sums.fixed, np.ix_(~plain.aliased, ~plain.aliased)
+    live = np.ix_(~plain.aliased, ~plain.aliased)
     upper, inverse, shift = np.eye(len(plain.r)), np.eye(len(plain.aliased)), np.zeros(len(plain.aliased))
-    upper[live], inverse[live], shift[~plain.aliased] = (
-        point.lower[fixed, fixed].T,
-        point.root[fixed, fixed],
-        point.solution[fixed],
-    )
+    upper[live], inverse[live], shift[~plain.aliased] = point.lower[:-1, :-1].T, point.root, point.solution
     r = plain.r.copy()
     r[:-1, -1] += shift
     r[-1, -1] = np.sqrt(point.rss)
@@ -224,16 +220,19 @@ def _generalised(plain: Cholesky, point: Point) -> Cholesky:
 def _conditional(estimated: _Estimated) -> Solved:
     """Residuals about each row's own levels, and the leverages of those."""
     _, plain, solved, factors, point = estimated
-    sums, ratio = point.sums, point.ratios[0]
+    local = point.local_spreads()
 
     def residuals(rows: Rows) -> Residuals:
-        first = solved.residuals(rows)
-        (main, *others), fixed = factors.levels(rows), first.matrix.times(solved.root[:, ~plain.aliased]).T
-        effects = fixed @ point.solution[sums.fixed] + ratio * point.level_residuals[0][main]
-        spread = fixed @ point.root[sums.fixed] - ratio * point.images[0][main]
-        for span, levels in zip(sums.spans, others, strict=True):
-            effects, spread = effects + point.solution[span][levels], spread + point.root[span][levels]
-        leverage = first.weights * (np.einsum("ij,ij->i", spread, spread) + ratio * point.shrinkage[main])
+        first, levels = solved.residuals(rows), factors.levels(rows)
+        fixed = first.matrix.times(solved.root[:, ~plain.aliased]).T
+        effects, spread = fixed @ point.solution, fixed @ point.root
+        for ratio, own, image, places in zip(
+            point.ratios, point.level_residuals, point.images, levels, strict=True
+        ):
+            effects, spread = effects + ratio * own[places], spread - ratio * image[places]
+        within = sum(own[places] for own, places in zip(local, levels, strict=True))
+        variance = np.vecdot(spread, spread) + np.vecdot(within, within)
+        leverage = first.weights * (variance + point.ratios[0] * point.shrinkage.ravel()[levels[0]])
         return Residuals(
             first.matrix, first.weights, first.values - effects, first.fitted + effects, leverage
         )
