@@ -68,7 +68,7 @@ def test_nested_factors_are_solved_in_blocks(monkeypatch):
     monkeypatch.setattr("regfit.limits.RANDOM_BLOCK", 99)
     want = regfit.fit(data, "y", "a", **options)
     monkeypatch.setattr("regfit.limits.RANDOM_BLOCK", 2)
-    monkeypatch.setattr("regfit.limits.MAX_CROSSED_CELLS", 200)
+    monkeypatch.setattr("regfit.limits.MAX_CROSSED_CELLS", 150)
     fit = regfit.fit(data, "y", "a", **options)
     variances, slopes, errors = dense_reml(data, ["plot", "site"], np.ones(90))
     close([row.variance for row in fit.random], variances, 1e-4)

@@ -61,15 +61,13 @@ def _run(model: str, files: list[str], at: tuple[str, ...], **options: Any) -> N
 
 
 def _numbers(result: Any, names: Sequence[str]) -> Iterator[bytes]:
-    def lines(lists: dict[str, list[Any]]) -> bytes:
-        if unknown := [name for name in names if name not in lists]:
-            raise UsageError(f"--get: there is no {quoted(unknown[0])}. There are: {listing(lists)}.")
-        return number_lines(zip(*map(lists.__getitem__, names), strict=True))
-
+    known = result.content.lists if result.key == "score" else result.names
+    if unknown := [name for name in names if name not in known]:
+        raise UsageError(f"--get: there is no {quoted(unknown[0])}. There are: {listing(known)}.")
     if names and result.key == "score":
-        yield lines(result.content.lists)
+        yield number_lines([[known[name][0] for name in names]])
     elif names:
-        yield from result.scan(lambda part: lines(part.lists()))
+        yield from result.scan(lambda part: number_lines(zip(*map(part.listed, names), strict=True)))
 
 
 _MODEL = click.Argument(["model"], type=click.Path(readable=False))

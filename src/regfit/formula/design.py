@@ -7,6 +7,7 @@ columns are centred near their means. `to_raw` leads back to the columns as the 
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise, product
 from typing import Any, NamedTuple
 
@@ -72,10 +73,6 @@ class Design:
         """Those that belong to no factor. Fewer rows than these can be refused before any solving."""
         return self.intercept + sum(not coded.skips for coded in self.coded)
 
-    @property
-    def has_products(self) -> bool:
-        return any(term.powers.total() > 1 for term in self.terms)
-
     def _names(self, coded: Coded) -> list[str]:
         choices = [
             [f"{part.name}[{level}]" for level in self.levels[part.key][coded.skips[part.key] :]]
@@ -94,7 +91,7 @@ class Design:
 
     def centred_on(self, rows: Rows, response: Array | None, shift_powers: bool = True) -> "Design":
         """The working basis that suits these rows. Any basis is exact; a near one keeps digits."""
-        bases = {part.base for term in self.terms for part in term.numerics if term.powers.total() > 1}
+        bases = {part.base for term in self.terms if term.degree > 1 for part in term.numerics}
         shifts = {
             base: float(_middle(rows.of(base)))
             for base in sorted(bases, key=repr)
@@ -163,7 +160,7 @@ class Design:
         """For each column that is a shifted variable itself, the shift."""
         shifts = np.zeros(self.width)
         for term, span, _ in self.coded if self.shifts else ():
-            if term.numerics and term.powers.total() == 1:
+            if term.numerics and term.degree == 1:
                 shifts[span] = self.shifts.get(term.numerics[0].base, 0.0)
         return shifts
 
@@ -173,18 +170,25 @@ class Design:
         full[self.fitted], full[-1] = coefficients, response
         return full
 
+    @cached_property
+    def _runs(self) -> dict[Hashable, list[list[tuple[int, range]]]]:
+        """By variable, the runs of terms that differ only in its power: each one's power and columns."""
+        keys = [(frozenset(coded.term.powers.items()), tuple(coded.skips.items())) for coded in self.coded]
+        plain = {key: [(0, coded.span)] for key, coded in zip(keys, self.coded, strict=True)}
+        plain |= {(frozenset(), ()): [(0, range(1))]} if self.intercept else {}
+        runs: dict[Hashable, dict[Hashable, list[tuple[int, range]]]] = defaultdict(dict)
+        for (powers, skips), coded in zip(keys, self.coded, strict=True):
+            for base, power in powers:
+                rest = powers - {(base, power)}, skips
+                runs[base].setdefault(rest, [*plain.get(rest, ())]).append((power, coded.span))
+        return {base: list(own.values()) for base, own in runs.items()}
+
     def chains(self, base: Expr) -> list[list[range]] | None:
-        """Runs of terms that differ only in the power of `base`, from 0 up; None if one has a gap."""
-        runs: dict[Hashable, list[tuple[int, range]]] = defaultdict(list)
-        if self.intercept:
-            runs[frozenset(), ()].append((0, range(1)))
-        for coded in self.coded:
-            powers = coded.term.powers
-            power = powers.pop(base, 0)
-            runs[frozenset(powers.items()), tuple(coded.skips.items())].append((power, coded.span))
-        if any([power for power, _ in run] != list(range(len(run))) for run in runs.values()):
+        """The columns of those runs, if in each the powers rise from 0 in order; or else None."""
+        runs = [sorted(run, key=lambda each: each[1].start) for run in self._runs.get(base, ())]
+        if any([power for power, _ in run] != list(range(len(run))) for run in runs):
             return None
-        return [[span for _, span in run] for run in runs.values() if len(run) > 1]
+        return [[span for _, span in run] for run in runs]
 
     def to_raw(self, coefficients: DD, origin: Array | None = None) -> DD:
         """Each column of `coefficients` as the same function of the raw columns."""

@@ -1,7 +1,8 @@
 """A term is a product of numeric parts and factors."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 from regfit.formula.expressions import Expr, number
@@ -63,6 +64,10 @@ class Term(NamedTuple):
         return powers
 
     @property
+    def degree(self) -> int:
+        return sum(part.power if isinstance(part, Numeric) else 1 for part in self.parts)
+
+    @property
     def keys(self) -> set[str]:
         leaves = (leaf for part in self.numerics for leaf in part.base.leaves())
         return {leaf.args[0] for leaf in leaves} | {factor.key for factor in self.factors}
@@ -81,6 +86,16 @@ def distinct(terms: Iterable[Term]) -> list[Term]:
 def prerequisites(terms: list[Term]) -> list[set[int]]:
     """For each term, the others that it needs: its parts and its lower powers."""
     powers = [term.powers for term in terms]
-    return [
-        {j for j, lower in enumerate(powers) if lower < own} if own.total() > 1 else set() for own in powers
-    ]
+    by_variables: dict[frozenset[Hashable], list[int]] = {}
+    for i, own in enumerate(powers):
+        by_variables.setdefault(frozenset(own), []).append(i)
+
+    def among(variables: Collection[Hashable]) -> Iterator[int]:
+        """The terms that have no other variables."""
+        subsets: Iterable[frozenset[Hashable]] = (key for key in by_variables if key.issubset(variables))
+        if 2 ** len(variables) < len(by_variables):
+            sizes = range(1, len(variables) + 1)
+            subsets = (frozenset(some) for size in sizes for some in combinations(variables, size))
+        return (i for subset in subsets for i in by_variables.get(subset, ()))
+
+    return [{j for j in among(own) if powers[j] < own} if own.total() > 1 else set() for own in powers]

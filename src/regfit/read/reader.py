@@ -51,7 +51,7 @@ class FileReader:
                 raise syntax.line_too_long(self._source, head.count(b"\n") + self._start)
             if len(head) >= limits.HEAD_BYTES and head.count(b"\n") >= (3 if len(head) > 1 << 22 else 40):
                 return head.removeprefix(codecs.BOM_UTF8), False
-            self._source.read_size = max(limits.HEAD_BYTES, len(head) // 2)
+            self._source.read_size = max(limits.HEAD_BYTES, len(head) // 4)
         return head.removeprefix(codecs.BOM_UTF8), True
 
     def scan(self, request: Request, work: Callable[[Block], T], order: list[int], base: int) -> Iterator[T]:
@@ -59,10 +59,13 @@ class FileReader:
         layout = self.layout
         parser = ChunkParser(layout, request, self._options, order, use_arrow=not self._is_small)
         fields = parser.converter.fields
-        # Each column and each level of a chunk costs a few calls, so tables with many take larger chunks.
-        self._source.read_size = limits.CHUNK_BYTES * min(3, 1 + bool(request.labels) + layout.width // 100)
+        # Each column and each level of a chunk has a cost, so tables with many take larger chunks.
+        self._source.read_size = limits.CHUNK_BYTES * (2 if request.labels or layout.width >= 100 else 1)
         rest = self._head[syntax.line_offset(self._head, layout.first_line - self._start) :]
-        pieces = chain([rest + next(self._pieces, b"")], self._pieces)
+        self._head = b""
+        pieces = chain(
+            [rest + next(self._pieces, b"") if len(rest) < limits.CHUNK_BYTES else rest], self._pieces
+        )
         unlabelled = [field.column.position for field in fields[: len(request.numbers)]]
         unlabelled += [field.column.position for field in fields if parser.converter.is_filled(field)]
         body = Body(layout, unlabelled, "lines" in self._options, request.keep_incomplete)

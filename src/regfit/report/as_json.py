@@ -47,7 +47,7 @@ def write_rows(stream: RowStream, style: Style) -> Iterator[bytes]:
         return ",\n".join([orjson.dumps(record).decode() for record in records]).encode()
 
     keys, opening = stream.keys, f'{{"{stream.key}": [\n'.encode()
-    for text in stream.scan(lines):
+    for text in map(lines, stream.scan(lambda part: part)):  # as objects, one block fills enough memory
         yield opening + text
         opening = b",\n"
     yield (b"" if opening == b",\n" else opening) + b"\n]}\n"

@@ -15,6 +15,8 @@ from regfit.results.stream import RowStream
 
 # An input cell that means the same as a number. 007 and identifiers of many digits do not.
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?", re.ASCII)
+_SHEET_ROWS = 1 << 20
+_TOO_MUCH = "this is more than an Excel sheet or cell can hold. Write a .csv instead."
 
 
 def write(result: Any, style: Style) -> Iterator[bytes]:
@@ -29,10 +31,14 @@ def write(result: Any, style: Style) -> Iterator[bytes]:
 
 
 def write_rows(stream: RowStream, style: Style) -> Iterator[bytes]:
-    size = len(stream.header)
+    size, parts, count = len(stream.header), [], 0
+    for part in stream.scan(lambda part: part):  # writing is slow, so count first
+        parts.append(part)
+        if (count := count + len(part.block.lines)) >= _SHEET_ROWS:
+            raise DataError(_TOO_MUCH)
     rows = (
         [*(float(cell) if _PLAIN_NUMBER.fullmatch(cell) else cell for cell in row[:size]), *row[size:]]
-        for columns in stream.scan(stream.columns)
+        for columns in map(stream.columns, parts)
         for row in zip(*columns, strict=True)
     )
     yield _workbook({stream.key: chain([stream.headings], rows)})
@@ -53,7 +59,5 @@ def _workbook(sheets: dict[str, Iterable[Sequence[Any]]]) -> bytes:
                     value = ", ".join(map(str, value)) if isinstance(value, list | tuple) else value
                     put = sheet.write_string if isinstance(value, str) else sheet.write
                     if value not in (None, "") and put(i, j, value, None if i else bold):
-                        raise DataError(
-                            "this is more than an Excel sheet or cell can hold. Write a .csv instead."
-                        )
+                        raise DataError(_TOO_MUCH)
     return content.getvalue()

@@ -64,8 +64,10 @@ def pieces(result: Any, style: Style) -> Iterator[bytes]:
     from regfit.results.narrative import narrate, row_grid
 
     if isinstance(result, RowStream):
-        for i, grid in enumerate(result.scan(lambda part: row_grid(result, part, style.digits))):
-            yield (b"\n" if i else b"") + module.draw([[grid]], style).encode()
+        for i, part in enumerate(result.scan(lambda part: part)):  # as text, one block fills enough memory
+            yield (b"\n" if i else b"") + module.draw(
+                [[row_grid(result, part, style.digits)]], style
+            ).encode()
         return
     yield module.draw(narrate(result, style.digits), style).encode()
     if style.format == "table" and getattr(result, "drawing", None):

@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterator
 from operator import attrgetter
 
+import numpy as np
+
 from regfit.errors import counted, listing
 from regfit.formula.request import Formula
 from regfit.results.document import Grid, Section, Sentence, prose
 from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit
 from regfit.results.stream import FLAGS, RowBlock, RowStream
-from regfit.results.styles import DEFAULT_DIGITS, digits_to_resolve, number, phrases
-from regfit.results.table import Column, OneTable, ResultTable
+from regfit.results.styles import DEFAULT_DIGITS, digits_to_resolve, number, numbers, phrases
+from regfit.results.table import Column, OneTable, ResultTable, plain
 
 EQUATION_TERMS = 12  # a longer equation would only repeat the table
 _NUMBERS = re.compile(r"(?:(?:-?+\d++(?:\.\d++)?+)?+\0)*+", re.ASCII)  # such cells need no escaping
@@ -42,18 +44,19 @@ def narrate(result: Fit | GroupedFit | OneTable, digits: int | None) -> Iterator
 
 
 def row_grid(stream: RowStream, part: RowBlock, digits: int | None) -> Grid:
-    columns, results = stream.cell_columns(part), part.lists()
+    columns = stream.cell_columns(part)
     is_numeric = [bool(_NUMBERS.fullmatch("\0".join([*cells, ""]))) for cells in columns]
     if digits is None:
-        centre, upper = (results.get(name, [None])[0] for name in ("predicted", "upper"))
+        centre, upper = (plain(part.results.get(name, [np.nan])[0]) for name in ("predicted", "upper"))
         digits = digits_to_resolve(centre, upper - centre) if centre and upper else DEFAULT_DIGITS
-    for name, values in results.items():
-        is_numeric.append(name not in FLAGS and not isinstance(part.results[name], list))
-        columns.append(
-            [number(value, digits) if type(value) is float else _SPELT.get(value, value) for value in values]
-            if name != "line"
-            else list(map(str, values))
-        )
+    for name, values in part.results.items():
+        is_numeric.append(name not in FLAGS and not isinstance(values, list))
+        if not is_numeric[-1]:
+            columns.append([_SPELT.get(value, value) for value in part.listed(name)])
+        else:
+            columns.append(
+                numbers(values, digits) if values.dtype == float else list(map(str, values.tolist()))
+            )
     return Grid("", stream.headings, columns, is_numeric)
 
 

@@ -1,6 +1,7 @@
 """Rows with results beside their cells, which come a block at a time so that memory stays flat."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -19,17 +20,13 @@ class RowBlock(NamedTuple):
     block: Block
     results: dict[str, Any]  # arrays with NaN for an empty cell, or lists of text
 
-    def lists(self) -> dict[str, list[Any]]:
+    def listed(self, name: str) -> list[Any]:
         """With None for an empty cell."""
-        lists = {}
-        for name, values in self.results.items():
-            if isinstance(values, list):
-                lists[name] = [text or None for text in values]
-            elif name in FLAGS:
-                lists[name] = [bool(value) if math.isfinite(value) else None for value in values.tolist()]
-            else:
-                lists[name] = ResultTable({name: values}).lists[name]
-        return lists
+        if isinstance(values := self.results[name], list):
+            return [text or None for text in values]
+        if name in FLAGS:
+            return [bool(value) if math.isfinite(value) else None for value in values.tolist()]
+        return ResultTable({name: values}).lists[name]
 
 
 class RowStream:
@@ -50,8 +47,8 @@ class RowStream:
 
     @property
     def keys(self) -> list[str]:
-        names = self.headings
-        return [name if name and names.count(name) == 1 else f"{name}@{i}" for i, name in enumerate(names, 1)]
+        counts = Counter(names := self.headings)
+        return [name if name and counts[name] == 1 else f"{name}@{i}" for i, name in enumerate(names, 1)]
 
     def cells(self, part: RowBlock) -> Sequence[Sequence[str]]:
         rows, size = part.block.cells(), len(self.header)
@@ -72,7 +69,7 @@ class RowStream:
         return list(zip(*self.cells(part), strict=True))
 
     def columns(self, part: RowBlock) -> list[Sequence[Any]]:
-        return [*self.cell_columns(part), *part.lists().values()]
+        return [*self.cell_columns(part), *map(part.listed, part.results)]
 
     @np.errstate(all="ignore")
     def whole(self) -> ResultTable:

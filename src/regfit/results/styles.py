@@ -5,6 +5,10 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
+
+from regfit.numerics.double import Array
+
 DEFAULT_DIGITS = 4
 NOTHING = "–"
 
@@ -25,6 +29,15 @@ def number(value: float | None, digits: int) -> str:
     if "e" in text:
         return f"{value:.0f}" if 1 <= abs(value) < 1e7 else text.replace(".e", "e")
     return text.removesuffix(".")
+
+
+def numbers(values: Array, digits: int) -> list[str]:
+    """`number` of each, and nothing for NaN. All but the odd ones are formatted in one call."""
+    texts = (f"%#.{digits}g " * len(values) % tuple(values.tolist())).replace(". ", " ").split()
+    sizes = np.abs(values)
+    for i in np.flatnonzero(~((sizes >= 1e-4) & (sizes < 0.9 * 10**digits))).tolist():
+        texts[i] = number(float(values[i]), digits) if np.isfinite(values[i]) else ""
+    return texts
 
 
 def p_value(value: float | None, digits: int) -> str:

@@ -1,6 +1,7 @@
 """Moments of more columns than rows. The rows themselves are then smaller than their cross-product."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -33,7 +34,12 @@ class WideMoments(Moments):
         weights = self._weights[members]
         gram, n = DD(np.full((1, 1), weights.sum())), np.array(float(len(weights)))
         part = self._replace(gram=gram, n=n, log_weights=np.log(weights).sum())
-        part.__dict__.update(self.__dict__, _members=members)
+        part._replay, part._columns, part._weights, part._members = (
+            self._replay,
+            self._columns,
+            self._weights,
+            members,
+        )
         return part
 
     @property
@@ -41,11 +47,11 @@ class WideMoments(Moments):
         """The weighted column of ones, zero in the rows that do not count."""
         return np.asarray(self._columns[0] * self._members)
 
-    @property
+    @cached_property
     def squares(self) -> Array:
         return np.asarray(np.einsum("pn,pn,n->p", self._columns, self._columns, self._members.astype(float)))
 
-    @property
+    @cached_property
     def means(self) -> Array:
         return np.asarray(self._columns @ self._shares / self.weight)
 
@@ -67,9 +73,9 @@ class WideMoments(Moments):
         return columns.T
 
     def squared_error(self, coefficients: Array) -> Array:
-        columns = self._columns[:, self._members]
-        fits = coefficients.T @ columns[self.design.fitted]
-        return np.asarray(((columns[-1] - fits) ** 2).sum(axis=-1))
+        used = np.flatnonzero(coefficients.reshape(len(coefficients), -1).any(axis=1))
+        fits = coefficients[used].T @ self._columns[np.ix_(used + self.design.fitted.start, self._members)]
+        return np.asarray(((self._columns[-1, self._members] - fits) ** 2).sum(axis=-1))
 
     def subset(self, chosen: Iterable[int]) -> Moments:
         design = self.design.subset(chosen)[0]

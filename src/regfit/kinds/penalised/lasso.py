@@ -12,6 +12,7 @@ from regfit.numerics.double import Array
 
 SLACK = 1e-10  # of the optimality conditions, as a share of the largest gradient at zero
 RECRUITS = 300  # columns that join a wide problem at a time
+_LEAST_L2 = 1e-4  # below this, dividing by it loses the digits that SLACK asks for
 DAMPING = 1e-14  # keeps a step finite should the start hold columns that repeat each other
 
 
@@ -27,8 +28,11 @@ class Penalty(NamedTuple):
     l2: Array
 
 
-def lasso_path(gram: Array, c: Array, penalty: Penalty) -> Array:
-    """A row for each λ. The pure lasso is followed along its path; what that misses is solved afresh."""
+def lasso_path(gram: Array, c: Array, penalty: Penalty, root: Array | None = None) -> Array:
+    """A row for each λ. The pure lasso is followed along its path; what that misses is solved afresh.
+
+    `root @ root.T` is the gram, if it has one with few columns.
+    """
     lambdas, l1, l2 = penalty
     slack = SLACK * np.abs(c).max(initial=0.0)
     path = np.zeros((len(lambdas), len(c))) if l2.any() else follow(gram, c, l1, lambdas)
@@ -41,7 +45,7 @@ def lasso_path(gram: Array, c: Array, penalty: Penalty) -> Array:
             np.sign(np.where(b != 0, b, gradient * entering)),
             (gram, c, lambdas[i] * l1, lambdas[i] * l2),
         )
-        solved = _by_swapping(*own, signs, slack, 2 * int(np.count_nonzero(b)) + 30)
+        solved = _by_swapping(*own, signs, slack, 2 * int(np.count_nonzero(b)) + 30, root)
         path[i], gradients[i] = solved or _by_descent(*own, b, slack)
     return path
 
@@ -51,8 +55,11 @@ def _misses(b: Array, gradient: Array, l1: Array) -> Array:
     return np.where(b == 0, np.abs(gradient) - l1, np.abs(gradient - l1 * np.sign(b)))
 
 
-def wide_lasso_path(columns: Array, c: Array, penalty: Penalty) -> Array:
-    """G = columns @ columns.T is never formed: solve among likely columns, and add any that object."""
+def wide_lasso_path(columns: Array, c: Array, penalty: Penalty) -> tuple[Array, Array]:
+    """Some columns, and their path; the others stay at zero.
+
+    G = columns @ columns.T is never formed: solve among likely columns, and add any that object.
+    """
     lambdas, l1, l2 = penalty
     slack, urge = SLACK * np.abs(c).max(initial=0.0), np.abs(c) / l1
     chosen = np.zeros(0, int)
@@ -62,7 +69,7 @@ def wide_lasso_path(columns: Array, c: Array, penalty: Penalty) -> Array:
         ]
         chosen = np.union1d(chosen, newcomers)
         own = columns[chosen]
-        found = lasso_path(own @ own.T, c[chosen], Penalty(lambdas, l1[chosen], l2[chosen]))
+        found = lasso_path(own @ own.T, c[chosen], Penalty(lambdas, l1[chosen], l2[chosen]), own)
         fits, urge = (found @ own).T, np.zeros(len(c))
         # Over λ, each gradient can be held against its column's own l1.
         scales = 1 / np.maximum(lambdas, slack + 1e-300)
@@ -76,9 +83,7 @@ def wide_lasso_path(columns: Array, c: Array, penalty: Penalty) -> Array:
             urge[part] = (gradients.max(axis=1) / l1[part] - 1).clip(0.0)
         urge[chosen] = 0.0
         if not urge.any():
-            path = np.zeros((len(c), len(lambdas)))
-            path[chosen] = found.T
-            return path.T
+            return chosen, found
 
 
 def _gradient(gram: Array, c: Array, l2: Array, b: Array) -> Array:
@@ -92,8 +97,18 @@ def _system(gram: Array, l2: Array, active: Array) -> Array:
     return np.asarray(system)
 
 
+def _solve(gram: Array, l2: Array, active: Array, target: Array, root: Array | None) -> Array:
+    if root is None or len(active) <= root.shape[1] or not l2[active].min() > _LEAST_L2:
+        return np.linalg.solve(_system(gram, l2, active), target)
+    # An elastic net keeps more columns than there are rows, and Woodbury's identity needs only the rows.
+    own = root[active]
+    scaled = own / l2[active, None]
+    fit = np.linalg.solve(np.eye(root.shape[1]) + own.T @ scaled, target @ scaled)
+    return np.asarray(target / l2[active] - scaled @ fit)
+
+
 def _by_swapping(
-    gram: Array, c: Array, l1: Array, l2: Array, signs: Array, slack: float, most: int
+    gram: Array, c: Array, l1: Array, l2: Array, signs: Array, slack: float, most: int, root: Array | None
 ) -> tuple[Array, Array] | None:
     """Guess the signs, solve, and correct every wrong guess at once. Quick, but it may not settle."""
     for _ in range(6):
@@ -102,7 +117,7 @@ def _by_swapping(
             return None
         b = np.zeros(len(c))
         try:
-            b[active] = np.linalg.solve(_system(gram, l2, active), (c - l1 * signs)[active])
+            b[active] = _solve(gram, l2, active, (c - l1 * signs)[active], root)
         except np.linalg.LinAlgError:
             return None
         gradient = _gradient(gram, c, l2, b)

@@ -6,10 +6,13 @@
 b holds the slopes of the columns scaled by their population SD, unless that is turned off.
 """
 
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from regfit import limits
 from regfit.errors import DataError
 from regfit.kinds.penalised.lasso import NoConvergence, Penalty, lasso_path, wide_lasso_path
 from regfit.numerics.double import Array
@@ -18,6 +21,29 @@ from regfit.sample.moments import Moments
 from regfit.sample.wide import WideMoments
 
 GRID_POINTS = 100
+
+
+class Path(NamedTuple):
+    """The slopes in the data's units at each λ. With very many columns they are never all written out."""
+
+    width: int
+    used: Array  # the columns whose slopes are not all zero
+    basis: Array | None  # (used, r), unless `values` are those slopes themselves
+    values: Array  # (r, λ)
+
+    def of_used(self, which: Array | slice) -> Array:
+        return np.asarray(self.values[which] if self.basis is None else self.basis[which] @ self.values)
+
+    def runs(self) -> Iterator[Array]:
+        """All the slopes, for a few λ at a time."""
+        step = max(limits.BLOCK_CELLS // self.width, 8)
+        return (self.at(slice(start, start + step)) for start in range(0, self.values.shape[1], step))
+
+    def at(self, lambdas: slice | int) -> Array:
+        own = self._replace(values=self.values[:, lambdas]).of_used(slice(None))
+        slopes = np.zeros((self.width, *own.shape[1:]))
+        slopes[self.used] = own
+        return slopes
 
 
 class Problem:
@@ -49,12 +75,11 @@ class Problem:
             columns = root.T[:-1] if len(self.live) == len(sizes) else root.T[self.live]
             columns /= self.sizes[:, None] * np.sqrt(self.weight)
             self.gradient = columns @ root[:, -1] / np.sqrt(self.weight)
-            self._path = partial(wide_lasso_path, columns)
+            self._path: Callable[[Array, Penalty], tuple[Array, Array]] = partial(wide_lasso_path, columns)
         else:
             gram = moments.net() / self.weight
-            self._path = partial(
-                lasso_path, gram[np.ix_(self.live, self.live)] / np.outer(self.sizes, self.sizes)
-            )
+            scaled = gram[np.ix_(self.live, self.live)] / np.outer(self.sizes, self.sizes)
+            self._path = lambda c, penalty: (np.arange(len(c)), lasso_path(scaled, c, penalty))
             self.gradient = gram[self.live, -1] / self.sizes
 
     def grid(self) -> Array:
@@ -70,25 +95,23 @@ class Problem:
         depth = 1e-4 if self.moments.n > len(self.live) + 1 else 1e-2
         return np.geomspace(top, top * depth * relative.min() / relative.max(), GRID_POINTS)
 
-    def slopes(self, lambdas: Array) -> Array:
-        """In the data's units, a column for each λ."""
-        slopes = np.zeros((self.moments.design.width - 2, len(lambdas)))
+    def path(self, lambdas: Array) -> Path:
+        width = self.moments.design.width - 2
         if not len(self.live):
-            return slopes
+            return Path(width, self.live, None, np.zeros((0, len(lambdas))))
         if self.l1_ratio == 0:
             sizes = self.singular[:, None]
             shrunk = sizes / (sizes**2 + lambdas * (1 if self.is_ridge else self.weight))
             shrunk[self.singular <= 1e-15 * self.singular[0]] = 0.0
-            slopes[self.live] = self.right.T @ (shrunk * self.effects[:, None]) / self.scales[:, None]
-            return slopes
+            return Path(width, self.live, (self.right / self.scales).T, shrunk * self.effects[:, None])
         relative = self.scales / self.sizes
         penalty = Penalty(lambdas, self.l1_ratio * relative, (1 - self.l1_ratio) * relative**2)
         try:
-            path = self._path(self.gradient, penalty)
-            used = np.flatnonzero(path.any(axis=0))
-            slopes[self.live[used]] = (path[:, used] / self.sizes[used]).T
+            tried, path = self._path(self.gradient, penalty)
         except (NoConvergence, np.linalg.LinAlgError):
             raise DataError(
                 "the columns are too nearly collinear for so small a penalty. Use a larger one."
             ) from None
-        return slopes
+        is_used = path.any(axis=0)
+        used = tried[is_used]
+        return Path(width, self.live[used], None, (path[:, is_used] / self.sizes[used]).T)

@@ -10,7 +10,7 @@ from regfit.errors import DataError, Notice
 from regfit.inference.estimates import TERM, baselines, coefficient_table, too_few_rows
 from regfit.inference.fitted import Fitted
 from regfit.kinds.penalised import KIND, PENALTIES
-from regfit.kinds.penalised.problem import Problem
+from regfit.kinds.penalised.problem import Path, Problem
 from regfit.kinds.solver import Solver
 from regfit.model.linear import LinearPredictor
 from regfit.model.predictor import Model
@@ -28,7 +28,7 @@ from regfit.sample.moments import Moments
 from regfit.sample.sample import Sample, asks_for_folds
 
 THREADED_WIDTH = 100  # narrower problems spend their time in Python, where threads cannot help
-NAMED_PATHS = 8
+DRAWN_PATHS, NAMED_PATHS = 100, 8
 _CHOSEN_BY = {"auto": " (least held-out error)", "1se": " (largest within one SE of the least error)"}
 
 
@@ -54,21 +54,27 @@ class Penalised(Solver):
         lambdas = problem.grid()
         if not isinstance(strength, str):
             lambdas = np.append(lambdas[lambdas > strength], strength)
-        slopes, errors, spread = self._along(lambdas, problem, folds)
+        path, errors, spread = self._along(lambdas, problem, folds)
         chosen = int(errors.argmin()) if isinstance(strength, str) else len(lambdas) - 1
         if strength == "1se":
             chosen = int(np.argmax(errors <= errors[chosen] + spread[chosen]))
-        fitted = self._fitted(sample, moments, slopes[:, chosen])
+        fitted = self._fitted(sample, moments, path.at(chosen))
         if isinstance(strength, str) and chosen == len(lambdas) - 1:
             message = "The smallest penalty tried was the best; a smaller one may be better still."
             fitted.notices.append(Notice("smallest_penalty", message))
         names = design.names[design.intercept :]
-        scaled = slopes * np.sqrt(moments.spreads()[:-1] / moments.weight)[:, None]
-        path = {
+        sds = np.sqrt(moments.spreads()[:-1] / moments.weight)[path.used]
+        # Every column that a lasso uses has its place in the order of entry. Of a ridge,
+        # the plot shows a few.
+        shown = np.arange(len(sds))
+        if not problem.l1_ratio:
+            shown = np.sort(np.argsort(-np.abs(path.at(-1)[path.used] * sds), kind="stable")[:DRAWN_PATHS])
+        names, scaled = [names[j] for j in path.used[shown]], path.of_used(shown) * sds[shown, None]
+        table = {
             "lambda": lambdas,
             "cv_error": errors,
             "cv_std_error": spread,
-            "nonzero": np.count_nonzero(slopes, axis=0),
+            "nonzero": np.concatenate([np.count_nonzero(own, axis=0) for own in path.runs()]),
         }
         penalty = {
             "lambda": float(lambdas[chosen]),
@@ -78,23 +84,22 @@ class Penalised(Solver):
             "chosen_by": strength if isinstance(strength, str) else None,
             "folds": len(folds) or None,
             "entry_order": _entry_order(names, lambdas, scaled if problem.l1_ratio else scaled[:0]),
-            "path": ResultTable(path),
+            "path": ResultTable(table),
         }
         fitted.held_out = lambda: (len(folds), errors[chosen], moments.total_squares / float(moments.weight))
         fitted.extras["penalty"] = record(penalty)
         fitted.panels.append(partial(_panels, fitted.extras["penalty"], scaled, names))
         return fitted
 
-    def _along(
-        self, lambdas: Array, problem: Problem, folds: Sequence[Moments]
-    ) -> tuple[Array, Array, Array]:
-        """The slopes, a column for each λ; the pooled held-out error; and its SE as glmnet gives it."""
+    def _along(self, lambdas: Array, problem: Problem, folds: Sequence[Moments]) -> tuple[Path, Array, Array]:
+        """The slopes; the pooled held-out error; and its SE as glmnet gives it."""
 
-        def solve(fold: Moments | None) -> Array:
+        def solve(fold: Moments | None) -> Any:
             if fold is None:
-                return problem.slopes(lambdas)
+                return problem.path(lambdas)
             training = Problem(problem.moments.without(fold), self.options)
-            return fold.squared_error(training.moments.with_intercept(training.slopes(lambdas)))
+            runs = map(training.moments.with_intercept, training.path(lambdas).runs())
+            return np.concatenate(list(map(fold.squared_error, runs)))
 
         tasks = [None, *folds]
         is_wide = problem.moments.design.width > THREADED_WIDTH
@@ -159,7 +164,7 @@ def _panels(penalty: Any, scaled: Array, names: list[str], _points: int) -> list
     shown = path["lambda"] > 0
     x, slopes = np.log10(path["lambda"][shown]), scaled[:, shown]
     chosen = np.full(2, np.log10(penalty.lambda_) if penalty.lambda_ else x[-1])
-    order = np.argsort(-np.abs(slopes[:, -1]), kind="stable")[:100]
+    order = np.argsort(-np.abs(slopes[:, -1]), kind="stable")[:DRAWN_PATHS]
     lines = [
         Series("line", x, slopes[j], rank, names[j] if rank < NAMED_PATHS else "")
         for rank, j in enumerate(order)
