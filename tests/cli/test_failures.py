@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import BLOSSOM, COMMAND, CURVE, run
 
@@ -132,13 +133,18 @@ def test_ctrl_c():
     assert os.listdir() == []
 
 
-def test_limits_are_refused():
+def test_limits_are_refused(monkeypatch):
     wide = {f"x{j}": [1.0, 2.0] for j in range(5001)}
     with pytest.raises(regfit.DataError, match="5,000"):
         regfit.fit(wide, "x0")
     rows = range(6000)
+    data = {"y": np.sin(rows), "across": np.mod(rows, 100), "within": np.divide(rows, 100).astype(int)}
+    data["id"] = data["within"] // 2
+    monkeypatch.setattr("regfit.limits.MAX_CELLS", 30 * 20**2)
     with pytest.raises(regfit.DataError, match="memory budget"):
-        regfit.fit({"y": rows, "g": [i % 300 for i in rows], "id": rows}, "y", "factor(g)", by="id")
+        regfit.fit(data, "y", "factor(across)", by="id")
+    lines = regfit.render(regfit.fit(data, "y", "factor(within)", by="id")).splitlines()
+    assert len(lines) > 90 and max(map(len, lines)) < 100  # not a column for each group's own levels
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,13 @@ import pytest
 from scipy import stats
 from support import close
 
-from regfit.numerics.distributions import chi_squared_tail, critical_value, f_tail, two_sided_p
+from regfit.numerics.distributions import (
+    chi_squared_tail,
+    critical_value,
+    critical_values,
+    f_tail,
+    two_sided_p,
+)
 
 DEGREES = [1, 2, 3, 7, 30, 99, 101, 1e4, 5e7]
 
@@ -28,3 +34,9 @@ def test_chi_squared():
 def test_quantiles():
     for level, df in product([0.01, 0.5, 0.95, 0.999999], [*DEGREES, np.inf]):
         close(critical_value(level, df), stats.t.isf((1 - level) / 2, df), 1e-8)
+
+
+@pytest.mark.parametrize("level", [0.5, 0.95, 0.9999])
+def test_critical_values_for_very_many_df(level):
+    df = np.append(np.geomspace(0.6, 1e7, 500), np.inf)
+    close(critical_values(level, df), stats.t.isf((1 - level) / 2, df), 1e-9)

@@ -21,10 +21,11 @@ def fit_groups(sample: Sample, intake: Intake, solver: Solver, finish: Callable[
     for own in sample.formula.factors.keys() & key.parts:
         raise UsageError(f"{quoted(own)} cannot be both --by and a term: it is constant within each group.")
     names = sample.rows.level_names(key)
-    check_budget(len(names) * solver.options.get("folds", 1), sample.design().width, "groups")
+    widest = sample.widest_group()
+    check_budget(len(names) * solver.options.get("folds", 1), widest.width, "groups")
     results: dict[int, Entry] = {}
     is_plain = not asked_for(solver.options) and not intake.cells
-    refusals = solver.refusals(sample)
+    refusals = {} if "frequency" in sample.formula.roles else solver.refusals(widest)
     for wave in waves(sample.rows, key):
         sizes = zip(wave.groups, wave.sizes.tolist(), strict=True)
         results |= {group: refusals[size] for group, size in sizes if size in refusals}

@@ -69,7 +69,7 @@ class _Sums:
         self.scores, self.blind = _Products(large), _Products(large)
         self.blind_directions = [self.blind.shared[:0]]  # among the other columns
         self.df = np.full(len(large.level_weights), df)  # of each level
-        self.wishart: Callable[[Array], float] | None = None
+        self.wishart: Callable[[Array], Array] | None = None
 
     def add(self, scores: Units, blind: Units) -> None:
         self.scores.add(scores)

@@ -37,7 +37,7 @@ class Sandwich(Covariance):
         meat: Array,
         blind: Array,
         clusters: int | None = None,
-        wishart: Callable[[Array], float] | None = None,
+        wishart: Callable[[Array], Array] | None = None,
     ) -> None:
         """`meat` is the covariance. `blind` has a row for each direction that rests on one row or cluster.
         `wishart` gives CR2's df, which depend on the directions."""
@@ -59,9 +59,10 @@ class Sandwich(Covariance):
         if contrasts.ndim > 2:
             return np.array([self.df(own) for own in contrasts])
         df = np.where(self._sees(contrasts), float(self.residual_df), np.nan)
-        if self._wishart:
-            for i in np.flatnonzero(np.isfinite(df) & contrasts.any(axis=1)):
-                df[i] = self._wishart(contrasts[i, :, None] / np.linalg.norm(contrasts[i]))
+        if self._wishart and (which := np.isfinite(df) & contrasts.any(axis=1)).any():
+            df[which] = self._wishart(
+                (contrasts[which] / np.linalg.norm(contrasts[which], axis=1)[:, None])[..., None]
+            )
         return df
 
     def test(self, directions: Array, effects: Array, given: int = 0) -> JointTest:
@@ -77,7 +78,7 @@ class Sandwich(Covariance):
         statistic = float((np.linalg.solve(triangle, directions.T @ effects)[given:] ** 2).sum() / count)
         df = float(self.residual_df)
         if self._wishart:
-            wishart = self._wishart(directions)
+            wishart = float(self._wishart(directions[None])[0])
             if (df := wishart - count + 1) <= 0:
                 return JointTest()
             statistic *= df / wishart

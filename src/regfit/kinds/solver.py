@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from regfit.errors import Notice
+from regfit.formula.design import Design
 from regfit.formula.request import Formula, read_formula
 from regfit.formula.terms import Term
 from regfit.inference.fitted import Fitted, Likelihood
@@ -44,7 +45,7 @@ class Solver(ABC):
         """Needed by a kind that offers "select"."""
         raise NotImplementedError
 
-    def refusals(self, sample: Sample) -> dict[int, str]:
+    def refusals(self, design: Design) -> dict[int, str]:
         """By number of rows: why no group of that size can be fitted, where that is plain without a look."""
         return {}
 

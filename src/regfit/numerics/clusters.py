@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regfit import limits
 from regfit.numerics.cholesky import FULL_LEVERAGE
 from regfit.numerics.double import Array
 
@@ -52,27 +53,32 @@ class Rotated(NamedTuple):
         return np.asarray(self.rows[self.leverages >= FULL_LEVERAGE])
 
 
-def wishart_df(clusters: Sequence[Rotated], directions: Array) -> float:
-    """The df of the Wishart distribution that varies as much as CR2 does along orthonormal (p, q) directions.
+def wishart_df(clusters: Sequence[Rotated], directions: Array) -> Array:
+    """The df of the Wishart distribution that varies as much as CR2 does, for each of m tests.
 
-    For one direction this is Satterthwaite's df. For several it gives Hotelling's approximation (HTZ) of
-    Pustejovsky and Tipton, 2018.
+    `directions` are (m, p, q), and orthonormal. For q = 1 this is Satterthwaite's df. For more it gives
+    Hotelling's approximation (HTZ) of Pustejovsky and Tipton, 2018.
     """
-    own, parts = 0.0, []
+    tests, width, count = directions.shape
+    step = max(limits.SLICE_CELLS // (sum(len(some.rows) for some in clusters) * width * count), 1)
+    if tests > step:
+        return np.concatenate([wishart_df(clusters, directions[i : i + step]) for i in range(0, tests, step)])
+    own, parts = [], []
     for some in clusters:
-        along = (some.rows @ directions) * (some.leverages < FULL_LEVERAGE)[..., None]
-        own += traces(along.mT @ along)
-        parts.append((along * some.inflation[..., None]).mT @ some.rows)
-    images = np.concatenate(parts)
-    sizes, count = np.einsum("gqp,gqp->g", images, images), directions.shape[1]
-    return df_of(
-        directions, own + between_clusters(sizes, count, lambda _: len(directions), images.__getitem__)
-    )
+        along = (directions.mT.reshape(-1, width) @ some.rows.mT) * (some.leverages < FULL_LEVERAGE)[:, None]
+        parts.append(((along * some.inflation[:, None]) @ some.rows).reshape(-1, tests, count, width))
+        along = along.reshape(len(along), tests, count, -1)
+        own.append(along @ along.mT)
+
+    def variance(blocks: Array, images: Array) -> float:
+        sizes = np.einsum("gqp,gqp->g", images, images)
+        return traces(blocks) + between_clusters(sizes, count, lambda _: width, images.__getitem__)
+
+    return df_of(count, list(map(variance, *(np.concatenate(each).swapaxes(0, 1) for each in (own, parts)))))
 
 
-def df_of(directions: Array, variance: float) -> float:
-    count = directions.shape[1]
-    return float(np.divide(count * (count + 1), variance or np.nan))
+def df_of(count: int, variances: list[float]) -> Array:
+    return np.array([count * (count + 1) / (own or np.nan) for own in variances])
 
 
 def traces(blocks: Array) -> float:
@@ -103,7 +109,8 @@ def _costs(size: int, count: int, width: int) -> tuple[float, float]:
 
 def _all_pairs(images: Array) -> float:
     size, count, width = images.shape
-    if np.less_equal(*_costs(size, count, width)):
+    by_columns, by_pairs = _costs(size, count, width)
+    if by_columns <= by_pairs:
         flat = images.reshape(size, -1)
         sums = (flat.T @ flat).reshape(count, width, count, width)
         return float((sums * sums.swapaxes(0, 2)).sum() + (sums**2).sum()) - traces(images @ images.mT)

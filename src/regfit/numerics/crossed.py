@@ -85,8 +85,12 @@ class Images(NamedTuple):
         return Units(self.shared[..., -1], self.cells[..., -1], self.places)
 
 
-def crossed_df(clusters: Sequence[Images], directions: Array) -> float:
-    """`clusters.wishart_df`, along (k, q) directions among the other columns."""
+def crossed_df(clusters: Sequence[Images], directions: Array) -> Array:
+    """`clusters.wishart_df`, along directions among the other columns."""
+    return df_of(directions.shape[2], [_variance(clusters, own) for own in directions])
+
+
+def _variance(clusters: Sequence[Images], directions: Array) -> float:
     own = sum(traces(directions.T @ some.totals[..., :-1] @ directions) for some in clusters)
     shared = np.concatenate([some.shared[..., :-1] @ directions for some in clusters])
     cells = [some.cells[..., :-1] @ directions for some in clusters]
@@ -109,4 +113,4 @@ def crossed_df(clusters: Sequence[Images], directions: Array) -> float:
         levels = max(int(some.places.max(initial=-1)) + 1 for some in clusters)
         return len(directions) + min(count * max(each.shape[1] for each in cells), levels)
 
-    return df_of(directions, own + between_clusters(sizes, directions.shape[1], width, images))
+    return own + between_clusters(sizes, directions.shape[1], width, images)

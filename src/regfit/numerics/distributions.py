@@ -4,6 +4,7 @@ SciPy has these, but importing it would double the time of a small fit.
 """
 
 import math
+from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from regfit.numerics.double import Array
 
 _FEW = 24  # up to this many values, Python floats beat array calls
+_DF_NODES = 40
 _MAX_TERMS = 100_000
 
 
@@ -134,7 +136,23 @@ def chi_squared_tail(statistic: float, df: int) -> float:
 
 
 def critical_values(level: float, df: Any) -> Array:
-    return _for_distinct(partial(critical_value, level), np.asarray(df, float))
+    return for_each_df(partial(elementwise, partial(critical_value, level)), np.asarray(df, float))
+
+
+def for_each_df(critical: Callable[[Array], Array], df: Array) -> Array:
+    """A costly critical value. Its logarithm is so smooth in 1/df that a few nodes serve for many values."""
+    if df.size <= _FEW:
+        return critical(df)
+    distinct, which = np.unique(df, return_inverse=True)
+    values, is_smooth = np.empty(len(distinct)), (distinct >= 1) & (len(distinct) > 2 * _DF_NODES)
+    if is_smooth.any():
+        from numpy.polynomial import Chebyshev
+
+        x = 1 / distinct[is_smooth]
+        series = Chebyshev.interpolate(lambda x: np.log(critical(1 / x)), _DF_NODES, [x[-1], x[0] + 1e-9])
+        values[is_smooth] = np.exp(series(x))
+    values[~is_smooth] = critical(distinct[~is_smooth])
+    return np.asarray(values[which])
 
 
 @lru_cache(maxsize=4096)

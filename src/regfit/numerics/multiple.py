@@ -6,21 +6,29 @@ tabulated for a known σ by quadrature, and then averaged over σ's estimate.
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
-from regfit.numerics.distributions import critical_values, normal_cdf, normal_density, two_sided_p
+from regfit.numerics.distributions import (
+    critical_values,
+    for_each_df,
+    normal_cdf,
+    normal_density,
+    two_sided_p,
+)
 from regfit.numerics.double import Array
 from regfit.numerics.roots import find_roots
 
 _REACH, _NODES = 14.0, 72  # the ratio is a Chebyshev series up to this statistic, and constant beyond
 _NORMAL_DF = 1e8
+_AT_ONCE = 400  # statistics whose nodes stay in the cache
 
 
 class Family:
     def __init__(self, count: int, tail: Callable[[Array], Array]) -> None:
         """`tail` is the chance that the largest of `count` normal statistics exceeds each value."""
-        self.count = count
+        self.count, self._roots = count, lru_cache(64)(self._find_roots)
         if count > 1:
             angles = (np.arange(_NODES) + 0.5) * math.pi / _NODES
             nodes = _REACH * ((1 + np.cos(angles)) / 2) ** 2
@@ -36,6 +44,9 @@ class Family:
         return np.asarray(np.exp(self._series[0] + x * last - later))
 
     def p_values(self, statistics: Array, df: Array) -> Array:
+        if len(df) > _AT_ONCE:
+            parts = (slice(start, start + _AT_ONCE) for start in range(0, len(df), _AT_ONCE))
+            return np.concatenate([self.p_values(statistics[part], df[part]) for part in parts])
         single = two_sided_p(statistics, df)
         if self.count <= 1:
             return single
@@ -55,14 +66,23 @@ class Family:
 
     def critical(self, level: float, df: Array) -> Array:
         """For intervals that all hold with that chance."""
-        distinct = np.array(sorted(set(df[~np.isnan(df)].tolist())))
-        if self.count <= 1 or not len(distinct):
+        if self.count <= 1:
             return critical_values(level, df)
-        low, high = (critical_values(own, distinct) for own in (level, 1 - (1 - level) / self.count))
-        roots = find_roots(lambda t, i: np.log(self.p_values(t, distinct[i]) / (1 - level)), low, high, 1e-9)
-        return np.where(np.isnan(df), np.nan, roots.take(np.searchsorted(distinct, df), mode="clip"))
+
+        def solved(own: Array) -> Array:
+            distinct = sorted(set(own[~np.isnan(own)].tolist()))
+            found = dict(zip(distinct, self._roots(level, tuple(distinct)), strict=True))
+            return np.array([found.get(each, np.nan) for each in own.tolist()])
+
+        return for_each_df(solved, df)
+
+    def _find_roots(self, level: float, distinct: tuple[float, ...]) -> Array:
+        df = np.array(distinct)
+        low, high = (critical_values(own, df) for own in (level, 1 - (1 - level) / self.count))
+        return find_roots(lambda t, i: np.log(self.p_values(t, df[i]) / (1 - level)), low, high, 1e-9)
 
 
+@lru_cache(64)  # group after group asks the same
 def tukey(means: int) -> Family:
     def tail(t: Array) -> Array:
         """That the largest mean is at z, and another lies further below it than the range."""

@@ -9,6 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
+from regfit import limits
 from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
@@ -102,43 +103,63 @@ class Crossings:
 
     def _brackets(self) -> tuple[Array, Array, Array, Array]:
         """For each reading: the ends of the grid cell that holds its answer, the slope there, and a note."""
-        size, levels = self._rows.size, self._stack.first.levels
-        left, right, slopes, notes = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size, int)
-        curve = self._which
-        for key, names in levels.items():
-            curve = np.unique(curve * len(names) + self._rows.level_index(key, names), return_inverse=True)[1]
-        if held := list(map(self._rows.of, self._unknown.held)):
-            curve = np.unique([curve, *held], axis=1, return_inverse=True)[1].ravel()
+        curve, found = self._which, np.zeros((4, self._rows.size))
+        settings = [self._rows.level_index(*factor) for factor in self._stack.first.levels.items()]
+        for values in (*settings, *map(self._rows.of, self._unknown.held)):
+            own = np.unique(values, return_inverse=True)[1]
+            curve = np.unique(curve * len(own) + own, return_inverse=True)[1]
         order, leaf = curve.argsort(kind="stable"), self._unknown.formula.leaves.index(self._unknown.unknown)
-        for numbers in np.split(order, np.flatnonzero(np.diff(curve[order])) + 1):
-            low, high = self._stack.at(self._which[numbers[0]]).ranges[:, leaf]
-            grid = self._with_turning_points(grid_around(low, high), numbers[0])
-            heights = self._centre(grid, np.full(len(grid), numbers[0]))
-            inside, beyond = _usable_cells(grid, heights, low, high)
-            is_above = heights > self._targets[numbers, None]
-            crosses = is_above[:, 1:] != is_above[:, :-1]
-            # An answer within the fitted range wins over any outside it.
-            crosses &= np.where((crosses & inside).any(axis=1, keepdims=True), inside, beyond)
-            cells, count = crosses.argmax(axis=1), np.count_nonzero(crosses, axis=1)
-            left[numbers], right[numbers] = grid[cells], grid[cells + 1]
-            slopes[numbers] = (np.diff(heights) / np.diff(grid))[cells]
-            notes[numbers] = np.select([count == 0, count > 1], [UNREACHED, AMBIGUOUS], FINE)
-        return left, right, slopes, notes
+        for members in np.split(order, np.flatnonzero(np.diff(self._which[order])) + 1):
+            low, high = self._stack.at(self._which[members[0]]).ranges[:, leaf]
+            grid = grid_around(low, high)
+            step = max(limits.SLICE_CELLS // (len(grid) * self._stack.cells_per_row), 1)
+            is_new = np.diff(curve[members], prepend=-1) != 0
+            for numbers in np.split(members, np.flatnonzero(is_new)[step::step]):
+                found[:, numbers] = self._on_grid(grid, low, high, numbers, curve[numbers])
+        return found[0], found[1], found[2], found[3].astype(int)
 
-    def _with_turning_points(self, grid: Array, row: int) -> Array:
-        """A curve that turns within a cell crosses some readings twice there, which its ends would hide."""
-        heights = self._centre(grid, np.full(len(grid), row))
-        rises = np.diff(heights) * (np.abs(np.diff(heights)) > 1e-13 * np.abs(heights[1:]))
-        turns = np.flatnonzero(rises[:-1] * rises[1:] < 0)
-        left, right, each = grid[turns], grid[turns + 2], np.arange(len(turns))
-        for _ in range(ZOOMS if len(turns) else 0):
+    def _on_grid(self, grid: Array, low: float, high: float, numbers: Array, curves: Array) -> list[Array]:
+        """`_brackets` for some readings, in order of their curves."""
+        is_new = np.diff(curves, prepend=-1) != 0
+        grid, heights = self._with_turning_points(grid, numbers[is_new])
+        curves = is_new.cumsum() - 1
+        own = curves if curves[-1] else slice(None)  # one curve needs no copy for each reading
+        inside, beyond = (cells[own] for cells in _usable_cells(grid, heights, low, high))
+        is_above = heights[own] > self._targets[numbers, None]
+        crosses = is_above[:, 1:] != is_above[:, :-1]
+        # An answer within the fitted range wins over any outside it.
+        crosses &= np.where((crosses & inside).any(axis=1, keepdims=True), inside, beyond)
+        cells, count = crosses.argmax(axis=1), np.count_nonzero(crosses, axis=1)
+        left, right = grid[curves, cells], grid[curves, cells + 1]
+        slopes = (heights[curves, cells + 1] - heights[curves, cells]) / (right - left)
+        return [left, right, slopes, np.select([count == 0, count > 1], [UNREACHED, AMBIGUOUS], FINE)]
+
+    def _heights(self, x: Array, numbers: Array) -> Array:
+        """Each row of `x` on the curve of that reading."""
+        return self._centre(x.ravel(), numbers.repeat(x.shape[1])).reshape(x.shape)
+
+    def _with_turning_points(self, shared: Array, numbers: Array) -> tuple[Array, Array]:
+        """A grid and its heights for each curve.
+
+        One that turns within a cell crosses some readings twice there, which the cell's ends would hide.
+        """
+        heights = self._heights(grid := np.tile(shared, (len(numbers), 1)), numbers)
+        rises = np.diff(heights)
+        rises *= np.abs(rises) > 1e-13 * np.abs(heights[:, 1:])
+        curves, turns = np.nonzero(rises[:, :-1] * rises[:, 1:] < 0)
+        if not len(turns):
+            return grid, heights
+        left, right, each = shared[turns], shared[turns + 2], np.arange(len(turns))
+        for _ in range(ZOOMS):
             trials = np.linspace(left, right, 17, axis=1)
-            heights = self._centre(trials.ravel(), np.full(trials.size, row)).reshape(trials.shape)
-            best = (
-                np.nan_to_num(heights * np.sign(rises[turns, None]), nan=-np.inf).argmax(axis=1).clip(1, 15)
-            )
+            peaks = self._heights(trials, numbers[curves]) * np.sign(rises[curves, turns, None])
+            best = np.nan_to_num(peaks, nan=-np.inf).argmax(axis=1).clip(1, 15)
             left, right = trials[each, best - 1], trials[each, best + 1]
-        return np.union1d(grid, (left + right) / 2)
+        ranks = each - np.searchsorted(curves, curves)
+        extra = np.full((len(numbers), ranks.max() + 1), shared[-1])  # a repeated end changes nothing
+        extra[curves, ranks] = (left + right) / 2
+        grid = np.sort(np.hstack([grid, extra]))
+        return grid, self._heights(grid, numbers)
 
     def _edge(self, roots: Array, numbers: Array, reach: Array, slack: Array) -> Array:
         """Walk from each root in growing strides until the band lets go of the reading, or else NaN."""
@@ -161,12 +182,12 @@ class Crossings:
 
 def _usable_cells(grid: Array, heights: Array, low: float, high: float) -> tuple[Array, Array]:
     """The cells within the fitted range, and those outside it up to where the curve first turns."""
-    rises = np.diff(heights)
-    first, stop = np.searchsorted(grid, [low, high])
-    inside, beyond = np.zeros((2, len(rises)), bool)
-    inside[first:stop] = np.isfinite(rises[first:stop])
-    if first < stop:
-        noise = 1e-13 * np.abs(heights[1:])
-        for cells, edge in ((slice(first - 1, None, -1), first), (slice(stop, None), stop - 1)):
-            beyond[cells] = np.logical_and.accumulate(rises[cells] * np.sign(rises[edge]) >= -noise[cells])
+    rises, each = np.diff(heights), np.arange(len(grid))
+    is_below, is_above = grid[:, :-1] < low, grid[:, :-1] >= high
+    inside, beyond = ~(is_below | is_above) & np.isfinite(rises), np.zeros(rises.shape, bool)
+    if low < high:
+        noise, first, last = 1e-13 * np.abs(heights[:, 1:]), is_below.sum(axis=1), (~is_above).sum(axis=1) - 1
+        for is_side, edge, outwards in ((is_below, first, -1), (is_above, last, 1)):
+            goes_on = ~is_side | (rises * np.sign(rises[each, edge, None]) >= -noise)
+            beyond |= is_side & np.logical_and.accumulate(goes_on[:, ::outwards], axis=1)[:, ::outwards]
     return inside, beyond

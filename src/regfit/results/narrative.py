@@ -112,7 +112,12 @@ def _groups(result: GroupedFit, digits: int | None) -> Iterator[Section]:
         prose(f"{first.model.scale.left_side} against {terms}, by {result.by}", "bold"),
         _description(first, counted(len(result.groups), "group"), baselines, is_group=True),
     ]
-    yield [_side_by_side(result.by, fits).grid(digits)]
+    names = [fit.coefficients.data["term"] for fit in fits.values()]
+    # Groups with levels of their own would leave a table across nearly empty.
+    is_across = len(set().union(*names)) <= 2 * max(map(len, names)) + EQUATION_TERMS
+    yield [_side_by_side(result.by, fits, is_across).grid(digits)]
+    if not is_across:
+        yield [result.table().grid(digits)]
     if failures := result.groups.failures():
         yield [
             prose("Not fitted", "bold"),
@@ -125,13 +130,13 @@ def _groups(result: GroupedFit, digits: int | None) -> Iterator[Section]:
                 yield from tell(fit, digits)
 
 
-def _side_by_side(by: str, fits: dict[str, Fit]) -> ResultTable:
-    """A row for each group, with each coefficient and its error across."""
+def _side_by_side(by: str, fits: dict[str, Fit], with_coefficients: bool) -> ResultTable:
+    """A row for each group, perhaps with each coefficient and its error across."""
     first = next(iter(fits.values()))
     data: dict[str, list[object]] = {"group": list(fits), "n": [fit.n for fit in fits.values()]}
     columns = [Column("group", by, "text"), Column("n", "n", "count")]
     errors = [column.heading for column in first.coefficients.columns if column.key == "std_error"]
-    for i, fit in enumerate(fits.values()):
+    for i, fit in enumerate(fits.values() if with_coefficients else ()):
         own = fit.coefficients.lists
         for term, *values in zip(own["term"], own["estimate"], own["std_error"], strict=True):
             for key, heading, value in zip(("b", "se"), (term, *errors), values, strict=False):

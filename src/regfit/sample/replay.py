@@ -133,6 +133,11 @@ class Replay:
             np.add.at(counts, codes, 1)
         return self._counts[key]
 
+    def most_levels(self, key: str, within: str) -> int:
+        """The most levels of one label that occur in any level of another."""
+        blocks = (rows.codes_of(within).astype(np.int64) << 32 | rows.codes_of(key) for rows in self.stored())
+        return int(np.bincount(np.unique(np.concatenate(list(map(np.unique, blocks)))) >> 32).max())
+
     def level_names(self, key: str) -> list[str]:
         levels = self.schema.labels[key]
         return in_order((levels.names[code] for code in np.flatnonzero(self.counts(key)).tolist()), levels)

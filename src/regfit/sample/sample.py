@@ -54,6 +54,13 @@ class Sample:
         sample.large = large
         return sample
 
+    def widest_group(self) -> Design:
+        """No group of --by has more columns. Each may have only some of a factor's levels."""
+        formula, levels = self.formula, self.rows.levels(self.formula.factors)
+        for key in (key for key, names in levels.items() if len(names) > limits.FEW_GROUPS):
+            levels[key] = levels[key][: max(self.rows.most_levels(key, within=formula.labels["by"]), 2)]
+        return Design(formula.terms, formula.intercept, levels)
+
     def design(self, may_be_wide: bool = False) -> Design:
         formula, may_be_wide = self.formula, may_be_wide or self.large is not None
         levels = self.rows.levels(formula.factors) if formula.factors else {}

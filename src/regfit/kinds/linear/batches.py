@@ -80,8 +80,10 @@ class _Fits:
 
 def solve_together(sample: Sample, wave: Wave, level: float) -> Iterator[tuple[list[int], Batch]]:
     """The fits that need no notice and no error."""
-    formula, design = sample.formula, sample.design()
-    if design.width > MAX_WIDTH:
+    formula = sample.formula
+    if any(np.count_nonzero(sample.rows.counts(key)) > MAX_WIDTH for key in formula.factors):
+        return
+    if (design := sample.design(may_be_wide=True)).width > MAX_WIDTH:
         return
     design = design.centred_on(wave.rows.take(slice(10_000)), None).moved(np.zeros(design.width))
 

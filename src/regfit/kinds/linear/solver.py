@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from regfit.errors import DataError, Notice
+from regfit.formula.design import Design
 from regfit.formula.terms import Term
 from regfit.inference.covariance import Covariance
 from regfit.inference.elimination import fit_either_way
@@ -68,10 +69,8 @@ class LeastSquares(Solver):
         chosen = moments.subset(choice.terms)
         return choice.told_with(self._fit(sample.under(chosen.formula), chosen))
 
-    def refusals(self, sample: Sample) -> dict[int, str]:
-        design = sample.design()
-        sizes = range(1, 0 if "frequency" in sample.formula.roles else design.numeric_coefficients + 1)
-        return {size: str(too_few_rows(size, design)) for size in sizes}
+    def refusals(self, design: Design) -> dict[int, str]:
+        return {size: str(too_few_rows(size, design)) for size in range(design.numeric_coefficients + 1)}
 
     def fit_together(self, sample: Sample, wave: Wave) -> Iterator[tuple[list[int], Batch]]:
         from regfit.kinds.linear.batches import solve_together
