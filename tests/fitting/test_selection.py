@@ -9,6 +9,7 @@ from support import close, codes, lab_data, same_fit
 
 import regfit
 from regfit.sample.folds import fold_numbers
+from regfit.selection import bounds
 
 
 def problem(seed):
@@ -294,3 +295,22 @@ def test_no_bound_is_above_the_true_score_and_most_are_near_it(options, monkeypa
     monkeypatch.setattr("regfit.selection.refitting._Scorer._try_each", try_each)
     regfit.select(lab_data(), x="a,b,c,g,h,site", **options)
     assert min(gaps) > -1e-9 and np.median(gaps) < 0.1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_bound_shuts_out_the_best_model_of_any_size(seed):
+    """On small problems the local search finds the winners, and would hide a wrong bound."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(30, 3)) @ random.normal(size=(3, 9)) + 0.3 * random.normal(size=(30, 9))
+    y = x @ random.normal(size=9) + random.normal(size=30)
+    r = np.linalg.qr(np.column_stack([x, y]), mode="r")
+    nodes, kept = bounds.Nodes.first(r, np.linalg.inv(r[:-1, :-1]), 0, np.arange(9), np.zeros(9)), []
+    for is_kept in random.random(seed % 4) < 0.5:
+        kept += [nodes.terms[0, pivot := random.integers(nodes.free)]] * int(is_kept)
+        nodes = nodes.children(np.array([pivot]))[0 if is_kept else 1]
+    for more in range(nodes.free):
+        models = (x[:, [*kept, *some]] for some in combinations(nodes.terms[0], more))
+        least = min(((y - own @ np.linalg.lstsq(own, y)[0]) ** 2).sum() for own in models)
+        for share, survivors in [(1 + 1e-9, 1), *[(0.999, 0)] * (more <= 2)]:
+            limits = np.where(np.arange(10) == len(kept) + more, share * least, -1.0)
+            assert len(bounds.promising(nodes, limits).rss) == survivors

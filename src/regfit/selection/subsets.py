@@ -2,8 +2,9 @@
 
 A node has decided some columns and stands for the model of all that it has not dropped. Of its
 free columns it holds the slopes b and the block A of the inverse cross-product, so dropping
-column j adds b[j]² / A[j, j] to the RSS. It branches on the costliest: keeping that column deletes
-a row and a column of A, dropping it is a rank-one update, and both children have one shape.
+column j adds b[j]² / A[j, j] to the RSS. It branches on the column that matters most, to that model
+and to the one of the kept columns alone. Keeping it deletes a row and a column of A, dropping it is a
+rank-one update, and both children have one shape.
 
 It runs on one thread: the array calls are so short that threads only wait for each other.
 """
@@ -96,7 +97,7 @@ class _Search:
         """The deepest level that fills a batch, which bounds memory; or else the shallowest, to fill one."""
 
         def room(free: int) -> int:
-            return max(limits.BATCH_CELLS // (free * free + 40), 8)
+            return max(limits.BATCH_CELLS // (2 * free * free + 40), 8)
 
         full = (
             free
@@ -137,7 +138,7 @@ class _Search:
         if inflation.max(initial=0) < MAX_INFLATION:
             self.board.offer(states[None] != DROPPED, np.array([rss]), np.array([rank + len(free)]))
             if len(free):
-                yield Nodes.first(inverse, r[:-1, -1], rss, rank, self.term_of[free], states)
+                yield Nodes.first(r, inverse, rank, self.term_of[free], states)
             return
         self._decide(scorer, states, self.term_of[free[np.argmax(inflation >= MAX_INFLATION)]])
 
@@ -150,7 +151,7 @@ class _Search:
     def _branch(self, nodes: Nodes) -> Iterator[Nodes]:
         nodes = promising(nodes, self.board.limits)
         each = np.arange(len(nodes.rss))
-        costs = nodes.costs()
+        costs = nodes.costs() + nodes.gains()
         if self.has_rules:  # what is already decided goes first
             decided = np.take_along_axis(nodes.states, nodes.terms, axis=1)
             costs = np.where(decided == DROPPED, np.inf, np.where(decided == KEPT, 1e300, costs))
