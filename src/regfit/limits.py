@@ -13,6 +13,7 @@ MAX_LINE_BYTES = 16_000_000
 MAX_CELLS = 260_000_000  # groups x folds x columns²: 2 GB, or twice that where digits are at risk
 MAX_CROSSED_CELLS = 50_000_000  # levels of the largest random factor x those of the others
 MAX_CLUSTER_WORK = 10**11  # columns² x rows, counting no more rows of a cluster than there are columns
+MAX_CURVE_LEVELS = 500  # of the factor beside a curve
 MAX_COMPARED = 200  # levels
 MAX_GRID_ROWS = 1_000_000  # of --at, or that --compare averages
 MAX_SETTINGS = 200_000  # distinct rows of predictors that the lack-of-fit test keeps track of

@@ -32,10 +32,10 @@ def triangle(columns: Array) -> Array:
 
 
 def back_substitute(r: Array) -> Array:
-    """The (k, batch) solution, from the R of k columns and their response. A repeated column gets zero."""
-    size = len(r) - 1
-    solution = np.zeros((size, r.shape[2]))
+    """The (k, ...) solution, from k rows of R with the response last. A repeated column gets zero."""
+    size = len(r)
+    solution = np.zeros((size, *r.shape[2:]))
     for j in reversed(range(size)):
-        left = r[j, -1] - np.einsum("kb,kb->b", r[j, j + 1 : size], solution[j + 1 :])
+        left = r[j, -1] - np.einsum("k...,k...->...", r[j, j + 1 : size], solution[j + 1 :])
         solution[j] = np.where(r[j, j] == 0, 0.0, left / r[j, j])
     return solution

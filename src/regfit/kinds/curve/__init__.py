@@ -1,7 +1,9 @@
 """Curves that are not linear in their parameters: named ones, and any formula.
 
-named, function   what is fitted          guesses, search   where to start, and the best of the starts
-problem, descent  least squares itself    doubts, report    what the data leave open, and the tables
+named, function           what is fitted
+problem, descent          least squares itself
+guesses, search, minima   where to start, and the best of the starts
+doubts, report            what the data leave open, and the tables
 """
 
 from regfit.kinds.kind import Kind

@@ -3,8 +3,8 @@
 import numpy as np
 
 from regfit.kinds.curve.problem import Problem, State
+from regfit.numerics import joint
 from regfit.numerics.double import Array
-from regfit.numerics.stacked import back_substitute, triangle
 
 ROUGH, CLOSE, EXACT = 1e-6, 1e-12, 1e-22  # the share of the RSS that a full step could still remove
 _FIRST_DAMPING, _STUCK = 1e-4, 1e7
@@ -26,15 +26,26 @@ def descend(
 
     In a race, a trial stops once it has no prospect of catching up with its group's best.
     """
-    first, state = problem.function.linear_size, problem.at(start, groups)
-    damping, scales = np.full(len(groups), _FIRST_DAMPING), np.zeros(start.shape)
+    function, state = problem.function, problem.at(start, groups)
+    first, linear = function.linear_size, len(function.linear)
+    # Each level's own linear columns are projected out. Shared ones stay in the step, with no brake.
+    skipped = linear - np.count_nonzero(function.is_shared[:linear])
+    is_shared, free, places = (
+        function.is_shared[skipped:],
+        linear - skipped,
+        function.numbers[linear:] - first,
+    )
+    damping, scales = (
+        np.full(len(groups), _FIRST_DAMPING),
+        np.zeros((*function.numbers[skipped:].shape, len(groups))),
+    )
     live = np.flatnonzero(np.isfinite(state.rss))
     for done in range(steps if len(start) else 0):
-        r = state.r[first:, first:, live]
+        r = state.r[skipped:, skipped:, :, live]
         if held is not None:
-            r[:, :-1] *= ~held[:, live]
-            r = triangle(r.swapaxes(0, 1).copy())
-        gain = _gain(r)
+            r[:, free:-1] *= ~held[:, live][places]
+            r = joint.with_rows(r, r[:0])
+        gain = joint.explained(r, is_shared)
         is_moving = (gain > tolerance * state.rss[live]) & (damping[live] < _STUCK)
         if enough is not None:
             is_moving &= state.rss[live] > enough[live]
@@ -46,15 +57,17 @@ def descend(
         if not len(live):
             break
         # The largest length so far, as in MINPACK: a parameter that has lost its grip must not run away.
-        scales[:, live] = np.maximum(scales[:, live], np.sqrt(np.einsum("ijb,ijb->jb", r[:, :-1], r[:, :-1])))
-        step = _damped_step(r, scales[:, live] * np.sqrt(damping[live]))
-        trial, rss = problem.at(state.parameters[first:, live] + step, groups[live]), state.rss[live]
-        is_level = (trial.rss <= rss * (1 + _ROUNDING)) & (_gain(trial.r[first:, first:]) < 0.9 * gain)
+        own = r[:, free:-1]
+        scales[free:, :, live] = np.maximum(
+            scales[free:, :, live], np.sqrt(np.einsum("ijlb,ijlb->jlb", own, own))
+        )
+        step = _damped_step(r, scales[..., live] * np.sqrt(damping[live]), is_shared)[free:]
+        trial = problem.at(state.parameters[first:, live] + function.gathered(step, linear), groups[live])
+        rss, left = state.rss[live], joint.explained(trial.r[skipped:, skipped:], is_shared)
+        is_level = (trial.rss <= rss * (1 + _ROUNDING)) & (left < 0.9 * gain)
         is_better = (trial.rss < rss * (1 - 1e-15)) | is_level
         # A long step can land on the curve's mirror image, which fits as well with every sign wrong.
-        is_better &= problem.function.is_in_order(trial.parameters) >= problem.function.is_in_order(
-            state.parameters[:, live]
-        )
+        is_better &= function.is_in_order(trial.parameters) >= function.is_in_order(state.parameters[:, live])
         for ours, theirs in zip(state, trial, strict=True):
             ours[..., live[is_better]] = theirs[..., is_better]
         has_delivered = is_level | (rss - trial.rss > 0.25 * gain / (1 + damping[live]))
@@ -63,13 +76,8 @@ def descend(
     return state
 
 
-def _gain(r: Array) -> Array:
-    return np.asarray(np.einsum("kb,kb->b", r[:-1, -1], r[:-1, -1]))
-
-
-def _damped_step(r: Array, brakes: Array) -> Array:
+def _damped_step(r: Array, brakes: Array, is_shared: Array) -> Array:
     size = len(brakes)
-    columns = np.zeros((size + 1, 2 * size, r.shape[2]))
-    columns[:, :size] = r[:-1].swapaxes(0, 1)
-    columns[np.arange(size), size + np.arange(size)] = brakes
-    return back_substitute(triangle(columns))
+    rows = np.zeros((size, *r.shape[1:]))
+    rows[np.arange(size), np.arange(size)] = brakes
+    return joint.solution(joint.with_rows(r[:-1], rows), is_shared)

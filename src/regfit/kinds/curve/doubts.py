@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regfit import limits
 from regfit.kinds.curve.descent import ROUGH, descend
+from regfit.kinds.curve.function import Function
 from regfit.kinds.curve.problem import Problem, State
 from regfit.numerics.double import Array
 
@@ -31,9 +33,14 @@ class Doubts(NamedTuple):
         ]
 
 
-def inverse_root(state: State) -> tuple[Array, Array]:
+def inverse_root(function: Function, state: State) -> tuple[Array, Array]:
     """A root of the inverse cross-product, and which parameters cannot be told from others."""
-    r = state.r[:-1, :-1].transpose(2, 0, 1)
+    own = state.r[:-1, :-1].transpose(3, 2, 0, 1)
+    r = own[:, 0]
+    if function.levels:  # one triangle, with a column for each parameter
+        rows = np.zeros((*own.shape[:-1], function.size))
+        np.put_along_axis(rows, function.numbers.T[None, :, None], own, axis=-1)
+        r = np.asarray(np.linalg.qr(rows.reshape(len(own), -1, function.size), mode="r"))
     lengths = np.abs(r).max(axis=1)
     scaled = np.nan_to_num(r / np.where(lengths > 0, lengths, 1.0)[:, None])
     is_regular = np.abs(np.diagonal(scaled, axis1=1, axis2=2)).min(axis=1) > 1e-4
@@ -56,7 +63,7 @@ def doubts_about(
     and the rest are fitted again.
     """
     first, size = problem.function.linear_size, problem.function.size
-    root, is_unknown = inverse_root(state)
+    root, is_unknown = inverse_root(problem.function, state)
     margins = np.linalg.norm(root[:, first:], axis=-1) * (critical * np.sqrt(state.rss / df))[:, None]
     is_doubtful = ~is_unknown[:, first:] & (margins > 0)
     if yardsticks is not None:
@@ -64,8 +71,10 @@ def doubts_about(
         is_doubtful &= (margins > 0.6 * yardsticks) & ~is_unknown[:, first:]
     groups, which = np.nonzero(is_doubtful)
     is_open = np.zeros((len(root), size, 2), bool)
-    if len(groups):
-        groups, which, sides = np.tile(groups, 2), np.tile(which, 2), np.repeat([0, 1], len(groups))
+    trials = np.array([np.tile(groups, 2), np.tile(which, 2), np.repeat([0, 1], len(groups))])
+    step = max(limits.SLICE_CELLS // (state.r[..., 0].size * limits.CURVE_WIDTH), 2)
+    for start in range(0, trials.shape[1], step):
+        groups, which, sides = trials[:, start : start + step]
         held, own = np.arange(size - first)[:, None] == which, root[groups, first + which]
         # The others follow as they would if the curve were linear, a margin at a time.
         stride = np.einsum("gqk,gk->qg", root[groups, first:], own) / (own**2).sum(axis=1)

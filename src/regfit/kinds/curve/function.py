@@ -39,6 +39,7 @@ class Function:
         for symbol in curve.symbols:
             if symbol not in curve.positive and linear_parts(curve.expr, [*self.linear, symbol]) is not None:
                 self.linear.append(symbol)
+        self.linear.sort(key=lambda symbol: bool(levels) and symbol in shared)  # each level's own first
         self.parts = linear_parts(curve.expr, self.linear) or {}
         self.nonlinear = [symbol for symbol in curve.symbols if symbol not in self.linear]
         self.slots: dict[str, Array] = {}  # by symbol: the parameter's number at each level
@@ -50,6 +51,8 @@ class Function:
             self.names += own
             self.symbol_of += [symbol] * len(own)
         self.size = len(self.names)
+        self.numbers = np.array(list(self.slots.values()))  # (symbols, levels)
+        self.is_shared = np.array([bool(levels) and symbol in shared for symbol in self.slots])
         self.linear_size = sum(symbol in self.linear for symbol in self.symbol_of)
         self.is_log = np.array([symbol in curve.positive for symbol in self.symbol_of], bool)
 
@@ -57,6 +60,13 @@ class Function:
     def order(self) -> list[int]:
         """The parameters' numbers, in the order in which they are reported."""
         return sorted(range(self.size), key=lambda i: self.curve.symbols.index(self.symbol_of[i]))
+
+    def gathered(self, values: Array, start: int = 0) -> Array:
+        """By parameter, from the values of some symbols at each level. `start` is the first of those."""
+        numbers = self.numbers[start : start + len(values)]
+        found = np.empty((self.size, *values.shape[2:]))
+        found[numbers] = values
+        return found[numbers[0, 0] : numbers[-1, -1] + 1] if len(values) else found[:0]
 
     def natural(self, parameters: Array) -> Array:
         """Of (p, batch) parameters as they are held."""

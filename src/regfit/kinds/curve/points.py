@@ -1,6 +1,7 @@
 """Rows as the arrays that curves are fitted to, and what is summed of them."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
@@ -44,6 +45,15 @@ def in_order(rows: Rows, formula: Formula, is_real: Array | None = None) -> Rows
     return rows.take((order + is_real.shape[1] * np.arange(len(order))[:, None]).ravel())
 
 
+def _each_level(levels: Array | None, count: int, combine: np.ufunc, values: Array) -> Array:
+    """(levels, groups), of (n, groups) values."""
+    if levels is None:
+        return np.asarray(combine.reduce(values)[None])
+    found = np.full(count, 0.0 if combine is np.add else np.nan)
+    combine.at(found, levels, values[:, 0])
+    return found[:, None]
+
+
 def survey(
     blocks: Iterable[Rows], formula: Formula, function: Function, state: State, is_real: Array | None = None
 ) -> Survey:
@@ -62,16 +72,19 @@ def survey(
             np.ones(points.y.shape) * (1.0 if points.roots is None else points.roots**2),
         )
         copies = _by_group(role_or(rows, formula, "frequency", 1.0), is_real) * (weights > 0)
-        members = levels == np.arange(count)[:, None]
-        sums += members @ np.array([copies, weights, weights * y, weights * y * y, weights * residuals**2])
+        each_level = partial(_each_level, points.levels, count)
+        sums += [
+            each_level(np.add, own)
+            for own in (copies, weights, weights * y, weights * y * y, weights * residuals**2)
+        ]
         logs = logs + (copies * np.log(_by_group(role_or(rows, formula, "weights", 1.0), is_real))).sum(
             axis=0
         )
         leaves = np.array([_by_group(rows.of(leaf), is_real) for leaf in formula.leaves])
         ranges += [leaves.min(axis=1).T, leaves.max(axis=1).T]
         x = next(iter(points.inputs.values())) * np.ones(len(state.rss))
-        x = np.where(members[..., None] & ((x > 0) | (not (named and named.needs_doses))), x, np.nan)
-        tested += [np.fmin.reduce(x, axis=1).T, np.fmax.reduce(x, axis=1).T]
+        x = np.where(x > 0, x, np.nan) if named and named.needs_doses else x
+        tested += [each_level(np.fmin, x).T, each_level(np.fmax, x).T]
     n, weight, first, second, _ = sums.sum(axis=1)
     is_flat = np.zeros((len(n), count), bool)
     if named:

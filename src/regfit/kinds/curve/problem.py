@@ -4,6 +4,7 @@ The batch is the last axis of every array: it may hold many starts for one curve
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ import numpy as np
 from regfit.formula.derivatives import Dual, differentiate
 from regfit.formula.expressions import Expr, parameter
 from regfit.kinds.curve.function import Function
+from regfit.numerics import joint
 from regfit.numerics.double import Array
-from regfit.numerics.stacked import back_substitute, triangle
+from regfit.numerics.stacked import triangle
 
 
 class Points(NamedTuple):
@@ -36,7 +38,7 @@ class Points(NamedTuple):
 
 class State(NamedTuple):
     parameters: Array  # (p, batch)
-    r: Array  # (p + 1, p + 1, batch): the triangular factor of the Jacobian and the residuals
+    r: Array  # `joint.triangles` of the Jacobian, with a column for each symbol, and the residuals
     rss: Array  # infinite where the curve is undefined
 
     def take(self, which: Array) -> "State":
@@ -77,19 +79,27 @@ class Problem:
     def _solve(
         self, nonlinear: Array, passes: Callable[[], Iterable[tuple[Points, dict[str, Dual]]]]
     ) -> State:
-        size = nonlinear.shape[1]
-        linear = back_substitute(_merged(self._columns(*each, size, None) for each in passes()))
-        r = _merged(self._columns(*each, size, linear) for each in passes())
-        rss = np.einsum("kb,kb->b", r[:, -1], r[:, -1])
+        function = self.function
+
+        def reduced(linear: Array | None) -> Array:
+            count, size = function.numbers.shape[1], nonlinear.shape[1]
+            blocks = (
+                (self._columns(points, parts, size, linear), points.levels) for points, parts in passes()
+            )
+            return reduce(joint.with_rows, (joint.by_level(*block, count) for block in blocks))
+
+        linear = function.gathered(joint.solution(reduced(None), function.is_shared[: len(function.linear)]))
+        r = reduced(linear)
+        rss = np.einsum("klb,klb->b", r[:, -1], r[:, -1])
         return State(
-            np.vstack([linear, nonlinear]), r, np.where(np.isfinite(r).all(axis=(0, 1)), rss, np.inf)
+            np.vstack([linear, nonlinear]), r, np.where(np.isfinite(r).all(axis=(0, 1, 2)), rss, np.inf)
         )
 
     def _columns(self, points: Points, parts: dict[str, Dual], size: int, linear: Array | None) -> Array:
         """The linear columns and the response; or, given `linear`, the Jacobian and the residuals."""
         function, levels = self.function, points.levels
-        count = function.linear_size if linear is None else function.size
-        columns = np.empty((count + 1, len(points.y), size))
+        symbols = function.linear if linear is None else function.slots
+        columns = np.empty((len(symbols) + 1, len(points.y), size))
         rest, slopes = parts.get("", (0.0, {}))
         columns[-1] = points.y - rest
         by_symbol = {symbol: parts[symbol][0] for symbol in function.linear} | (
@@ -102,25 +112,14 @@ class Problem:
             columns[-1] -= weight * value
             for name, slope in own.items():
                 by_symbol[name] = by_symbol[name] + weight * slope if name in by_symbol else weight * slope
-        for i, symbol in enumerate(function.symbol_of[:count]):
+        for i, symbol in enumerate(symbols):
             columns[i] = by_symbol.get(symbol, 0.0)
-            if levels is not None:
-                columns[i][function.slots[symbol][levels] != i] = 0.0
         # Where the curve has levelled off, as at a dose of zero, its slope comes out as 0 × ∞.
-        steep = columns[function.linear_size : count]
+        steep = columns[len(function.linear) : -1]
         steep[~np.isfinite(steep)] = 0.0
         if points.roots is not None:
             columns *= points.roots
         return columns
-
-
-def _merged(blocks: Iterable[Array]) -> Array:
-    total = None
-    for columns in blocks:
-        r = triangle(columns)
-        total = r if total is None else triangle(np.concatenate([total, r]).swapaxes(0, 1).copy())
-    assert total is not None
-    return total
 
 
 def screen(function: Function, points: Points, trials: Array) -> Array:

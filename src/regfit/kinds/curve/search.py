@@ -165,33 +165,3 @@ def _summands(expr: Expr) -> Iterator[Expr]:
         yield expr
     for arg in expr.args if expr.op == "+" else ():
         yield from _summands(arg)
-
-
-def joint_starts(function: Function, points: Points, hints: Mapping[str, float]) -> Array:
-    """From each level's own fit and from one curve for all.
-    A shared parameter takes each of their values in turn."""
-    assert points.levels is not None
-    single, first = Function(function.curve), function.linear_size
-    parts = [points.rows(np.flatnonzero(points.levels == level)) for level in range(len(function.levels))]
-    pooled = search(single, points._replace(levels=None), hints).parameters[single.linear_size :, 0]
-    own = np.array(
-        [
-            search(single, part, hints).parameters[single.linear_size :, 0] if len(part.y) > 1 else pooled
-            for part in parts
-        ]
-    )
-    own = np.where(np.isfinite(own), own, pooled)
-    # A level that cannot fix its own curve may have run far off, so each also starts from the common one.
-    bases = [
-        own,
-        own * 0 + pooled,
-        *(np.where(np.arange(len(own))[:, None] == i, pooled, own) for i in range(min(len(own), 8))),
-    ]
-    starts = []
-    for base in bases:
-        for common in (pooled, np.median(own, axis=0), *own[:8]) if base is own else (pooled,):
-            start = np.zeros(function.size)
-            for j, symbol in enumerate(function.nonlinear):
-                start[function.slots[symbol]] = common[j] if symbol in function.shared else base[:, j]
-            starts.append(start[first:])
-    return np.array(starts).T

@@ -17,14 +17,15 @@ from regfit.inference.estimates import unseen_notices
 from regfit.inference.fitted import Fitted
 from regfit.inference.residuals import Residuals, Solved, robust_covariance, wants_robust_errors
 from regfit.kinds.curve import predictor
-from regfit.kinds.curve.descent import CLOSE, EXACT, descend
+from regfit.kinds.curve.descent import CLOSE, descend
 from regfit.kinds.curve.doubts import Doubts, doubts_about, inverse_root
 from regfit.kinds.curve.function import Curve, Function
+from regfit.kinds.curve.minima import Minima
 from regfit.kinds.curve.points import in_order, points_of, survey
 from regfit.kinds.curve.problem import Problem, State
 from regfit.kinds.curve.report import Curves, Survey
 from regfit.kinds.curve.request import assignments, measured_from, read_curves, shared_names
-from regfit.kinds.curve.search import grid_starts, group_starts, joint_starts, narrowed, search
+from regfit.kinds.curve.search import grid_starts, group_starts, narrowed
 from regfit.kinds.solver import Solver
 from regfit.numerics.criteria import complexity
 from regfit.numerics.distributions import critical_values, f_tail
@@ -91,16 +92,23 @@ class CurveFit(Solver):
 
     def _fit(self, sample: Sample, curve: Curve) -> Fitted:
         formula, replay = sample.formula, sample.rows
-        is_whole = replay.size <= limits.SEARCH_ROWS
-        rows = in_order(join(list(replay.stored())) if is_whole else replay.some(limits.SEARCH_ROWS), formula)
-        function = self._function(curve, rows, next(iter(replay.levels(formula.factors).values()), ()))
+        levels = next(iter(replay.levels(formula.factors).values()), ())
+        if len(levels) > limits.MAX_CURVE_LEVELS:
+            raise DataError(
+                f"--curve takes a factor of at most {limits.MAX_CURVE_LEVELS:,} levels, and there are "
+                f"{len(levels):,}. For a curve each, move it from --x to --by."
+            )
+        searched = limits.SEARCH_ROWS * max(1, len(levels) // 20)
+        is_whole = replay.size <= searched
+        rows = in_order(join(list(replay.stored())) if is_whole else replay.some(searched), formula)
+        function, minimum = self._function(curve, rows, levels), Minima(rows, formula, self._hints).of
         blocks = (
             partial(iter, [rows])
             if is_whole
-            else partial(replay.blocks, max(limits.BLOCK_CELLS // (function.size + 4), 512))
+            else partial(replay.blocks, max(limits.BLOCK_CELLS // (len(curve.symbols) + 4), 512))
         )
         _check_rows(blocks(), formula, function)
-        state, problem = self._minimum(function, rows, formula), _problem(function, blocks, formula, is_whole)
+        state, problem = minimum(function), _problem(function, blocks, formula, is_whole)
         if not is_whole:
             state = descend(problem, state.parameters[function.linear_size :], _ONE, 100, 1e-17)
         if not np.isfinite(state.rss[0]):
@@ -134,7 +142,7 @@ class CurveFit(Solver):
                 function.levels,
                 shared,
             )
-            start = self._minimum(simpler, rows, formula).parameters[simpler.linear_size :]
+            start = minimum(simpler).parameters[simpler.linear_size :]
             return float(
                 descend(_problem(simpler, blocks, formula, is_whole), start, _ONE, 100, CLOSE).rss[0]
             ), simpler.size
@@ -146,13 +154,6 @@ class CurveFit(Solver):
             if symbol not in self._shared and function.levels
         }
         return fitted
-
-    def _minimum(self, function: Function, rows: Rows, formula: Formula) -> State:
-        points = points_of(rows, formula, function)
-        if not function.levels:
-            return search(function, points, self._hints)
-        starts = joint_starts(function, points, self._hints)
-        return narrowed(Problem(function, points), starts, np.zeros(starts.shape[1], int), EXACT)
 
     def fit_together(self, sample: Sample, wave: Wave) -> Iterator[tuple[list[int], Batch]]:
         formula, curve = sample.formula, self._curves[0]
@@ -178,7 +179,7 @@ class CurveFit(Solver):
             is_good = np.isfinite(state.rss) & (np.ptp(points.y, axis=0) > 0) & _is_bounded(function, state)
             is_good &= ((np.diff(x, axis=0) > 0).sum(axis=0) + 1 >= function.size) | (len(points.inputs) > 1)
             if not curve.named:
-                is_good &= ~inverse_root(state)[1].any(axis=1)
+                is_good &= ~inverse_root(function, state)[1].any(axis=1)
             if not is_good.all():  # the others get their errors one by one
                 return solve(groups[is_good]) if is_good.sum() > 1 else []
             found = survey([rows], formula, function, state, is_real)
@@ -260,7 +261,14 @@ def _refuse_tied(problem: Problem, state: State) -> None:
     function = problem.function
     nearby = state.parameters[function.linear_size :] * np.array([1.0, 0.93, 1.07, 0.5])
     trials = problem.at(nearby, np.zeros(4, int))
-    if len(tied := np.flatnonzero(inverse_root(trials.take(np.isfinite(trials.rss)))[1].all(axis=0))) > 1:
+    if (
+        len(
+            tied := np.flatnonzero(
+                inverse_root(function, trials.take(np.isfinite(trials.rss)))[1].all(axis=0)
+            )
+        )
+        > 1
+    ):
         names = listing(function.names[i] for i in function.order if i in tied)
         raise DataError(
             f"{names} cannot be told apart: only a combination of them matters. Hold one with --fix, "
