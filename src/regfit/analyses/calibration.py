@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from regfit import limits
-from regfit.errors import Notice, UsageError
+from regfit.errors import DataError, Notice, UsageError
 from regfit.formula.expressions import undo
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Schema, join
@@ -29,12 +29,11 @@ def run(fitted: Fitted, options: Options) -> None:
     model, formula = fitted.model, fitted.model.formula
     response = formula.response
     is_plain = isinstance(response, Numeric) and undo(response.base)[0].op == "column"
-    if (
-        len(formula.leaves) != 1
-        or formula.factors
-        or not is_plain
-        or fitted.sample.rows.size > limits.MAX_GRID_ROWS
-    ):
+    if fitted.sample.rows.size > limits.MAX_GRID_ROWS:
+        raise DataError(
+            f"--calibration takes at most {limits.MAX_GRID_ROWS:,} rows. Choose some with --where."
+        )
+    if len(formula.leaves) != 1 or formula.factors or not is_plain:
         raise UsageError(
             "--calibration needs one column of readings and one numeric predictor. For several curves, "
             "use --by."

@@ -158,8 +158,9 @@ def _sum_clusters(sums: _Sums, parts: Iterator[tuple[Crossed, Array]], is_correc
 def _crossed(replay: Replay, solved: Solved, large: Eliminated, key: str) -> Iterator[tuple[Crossed, Array]]:
     """Clusters, some at a time, and the levels that lie wholly in one of them."""
     count, sizes = len(large.level_weights), replay.counts(key)
-    if solved.width**2 * (np.minimum(sizes, count).sum() + np.count_nonzero(sizes) * solved.width) > (
-        limits.MAX_CLUSTER_WORK // 10
+    if (
+        solved.width**2 * (np.minimum(sizes, count).sum() + np.count_nonzero(sizes) * solved.width)
+        > limits.MAX_CLUSTER_WORK
     ):
         raise too_slow(solved, would_cr1_do=False)
 

@@ -16,14 +16,21 @@ _COMBINE_LEVELS = ("compare", "estimate")
 def fit_either_way(sample: Sample, options: Options, fit: Callable[[Sample], Fitted]) -> Fitted:
     """Up to the usual limit of levels, the factor is eliminated only where every coefficient keeps its
     error."""
-    if all(
-        np.count_nonzero(sample.rows.counts(key)) <= limits.LARGE_FACTOR for key in sample.formula.factors
-    ):
+    most = max((np.count_nonzero(sample.rows.counts(key)) for key in sample.formula.factors), default=0)
+    least = limits.LARGE_FACTOR
+    if most > least // 10 and (cluster := sample.formula.labels.get("cluster")):
+        from regfit.inference.sandwich import cluster_work
+
+        if (
+            cluster_work(sample.rows.counts(cluster), int(most), "robust" not in options)
+            > limits.COSTLY_CLUSTERS
+        ):
+            least //= 10
+    if most <= least:
         return fit(sample)
     from regfit.sample.large_factor import LargeFactor, NotEliminable
 
-    design = sample.design(may_be_wide=True)
-    if (large := LargeFactor.of(design)) is None:
+    if (large := LargeFactor.of(sample.design(may_be_wide=True), least)) is None:
         return fit(sample)
     has_choice = len(large.levels) <= limits.MAX_LEVELS
     obstacles = [flag(name) for name in _COMBINE_LEVELS if name in options]

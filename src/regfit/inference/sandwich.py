@@ -184,6 +184,12 @@ def cluster_count(replay: Replay, key: str) -> int:
     return count
 
 
+def cluster_work(sizes: Array, width: int, is_cr2: bool) -> float:
+    """Multiplications, roughly. A cluster's rows are rotated into no more than there are columns."""
+    ranks = np.minimum(sizes, width).astype(float)
+    return float(width * (width * ranks.sum() if is_cr2 else ranks @ ranks))
+
+
 def too_slow(solved: Solved, would_cr1_do: bool) -> DataError:
     advice = "Add --robust hc1" if would_cr1_do else "Use fewer terms, or --random in place of --cluster"
     return DataError(
@@ -204,15 +210,18 @@ def by_cluster(
 
 def _clustered(replay: Replay, solved: Solved, key: str, kind: str | None) -> Sandwich:
     """CR2, or with a `kind` CR1."""
-    count, ranks = cluster_count(replay, key), np.minimum(replay.counts(key), solved.width).astype(float)
-    cr1_work, cr2_work = solved.width * ranks @ ranks, solved.width**2 * ranks.sum()
-    if (cr1_work if kind else cr2_work) > limits.MAX_CLUSTER_WORK:
-        raise too_slow(solved, cr1_work <= limits.MAX_CLUSTER_WORK)
-    rotated = list(_rotated(replay, solved, key))
-    scores = np.concatenate([some.scores(corrected=not kind) for some in rotated])
-    meat = scores.T @ scores * small_sample_factor(solved, kind, count)
-    blind = np.concatenate([some.blind for some in rotated])
-    return Sandwich(solved, kind, meat, blind, count, None if kind else partial(wishart_df, rotated))
+    count, sizes = cluster_count(replay, key), replay.counts(key)
+    if cluster_work(sizes, solved.width, is_cr2=not kind) > limits.MAX_CLUSTER_WORK:
+        raise too_slow(solved, cluster_work(sizes, solved.width, is_cr2=False) <= limits.MAX_CLUSTER_WORK)
+    meat, blind, rotated = np.zeros((solved.width - 1,) * 2), [], []
+    for some in _rotated(replay, solved, key):
+        scores = some.scores(corrected=not kind)
+        meat += scores.T @ scores * small_sample_factor(solved, kind, count)
+        blind.append(some.blind)
+        rotated += [] if kind else [some]  # for the df
+    return Sandwich(
+        solved, kind, meat, np.concatenate(blind), count, None if kind else partial(wishart_df, rotated)
+    )
 
 
 def _rotated(replay: Replay, solved: Solved, key: str) -> Iterator[Rotated]:

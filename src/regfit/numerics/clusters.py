@@ -5,7 +5,7 @@ rotated into at most p orthogonal ones, each with its own leverage, and CR2 is H
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,21 +60,32 @@ def wishart_df(clusters: Sequence[Rotated], directions: Array) -> Array:
     Hotelling's approximation (HTZ) of Pustejovsky and Tipton, 2018.
     """
     tests, width, count = directions.shape
-    step = max(limits.SLICE_CELLS // (sum(len(some.rows) for some in clusters) * width * count), 1)
+    step = max(limits.SLICE_CELLS // (sum(some.leverages.size for some in clusters) * count), 1)
     if tests > step:
         return np.concatenate([wishart_df(clusters, directions[i : i + step]) for i in range(0, tests, step)])
-    own, parts = [], []
+    alongs = []  # (tests, clusters, q, r)
     for some in clusters:
-        along = (directions.mT.reshape(-1, width) @ some.rows.mT) * (some.leverages < FULL_LEVERAGE)[:, None]
-        parts.append(((along * some.inflation[:, None]) @ some.rows).reshape(-1, tests, count, width))
-        along = along.reshape(len(along), tests, count, -1)
-        own.append(along @ along.mT)
+        along = directions.mT.reshape(-1, width) @ some.rows.reshape(-1, width).T
+        along *= (some.leverages < FULL_LEVERAGE).ravel()
+        alongs.append(along.reshape(tests, count, *some.leverages.shape).swapaxes(1, 2))
+    inflations = [some.inflation for some in clusters]
 
-    def variance(blocks: Array, images: Array) -> float:
-        sizes = np.einsum("gqp,gqp->g", images, images)
-        return traces(blocks) + between_clusters(sizes, count, lambda _: width, images.__getitem__)
+    def variance(*own: Array) -> float:
+        corrected = [along * inflation[:, None] for along, inflation in zip(own, inflations, strict=True)]
+        sizes = [
+            np.einsum("gqr,gqr,gr->g", each, each, some.leverages)
+            for each, some in zip(corrected, clusters, strict=True)
+        ]
 
-    return df_of(count, list(map(variance, *(np.concatenate(each).swapaxes(0, 1) for each in (own, parts)))))
+        def images(chosen: list[Any]) -> Array:
+            return np.concatenate(
+                [each[i] @ some.rows[i] for each, some, i in zip(corrected, clusters, chosen, strict=True)]
+            )
+
+        within = sum(traces(each @ each.mT if count <= each.shape[2] else each.mT @ each) for each in own)
+        return within + between_clusters(sizes, count, lambda _: width, images)
+
+    return df_of(count, list(map(variance, *alongs)))
 
 
 def df_of(count: int, variances: list[float]) -> Array:
@@ -87,19 +98,24 @@ def traces(blocks: Array) -> float:
 
 
 def between_clusters(
-    sizes: Array, count: int, width: Callable[[int], int], images_of: Callable[[Array], Array]
+    parts: list[Array], count: int, width: Callable[[int], int], images_of: Callable[[list[Any]], Array]
 ) -> float:
     """`traces` of images[i] @ images[j].T over all pairs of different clusters.
 
-    `images_of` gives them for some clusters, as (clusters, count, their `width`). `sizes` are their squares.
+    `parts` hold the images' sums of squares, for each stack of clusters. Given an index into each stack,
+    `images_of` makes them as (clusters, count, the `width` for so many).
     """
-    taken = len(sizes)
+    taken = len(sizes := np.concatenate(parts))
     while taken > 2 and min(_costs(taken, count, width(taken))) > PAIR_WORK:
         taken = max(taken * 2 // 3, 2)
+    if taken == len(sizes):
+        return _all_pairs(images_of([slice(None)] * len(parts)))
     # With very many clusters the pairs add little, and the largest stand for all.
-    which = np.sort(np.argsort(-sizes)[:taken]) if taken < len(sizes) else np.arange(taken)
-    every, seen = (own.sum() ** 2 - own @ own for own in (sizes, sizes[which]))
-    return _all_pairs(images_of(which)) * (every / seen if taken < len(sizes) and seen > 0 else 1.0)
+    is_taken = np.zeros(len(sizes), bool)
+    is_taken[np.argpartition(-sizes, taken)[:taken]] = True
+    every, seen = (own.sum() ** 2 - own @ own for own in (sizes, sizes[is_taken]))
+    images = images_of(np.split(is_taken, np.cumsum(list(map(len, parts)))[:-1]))
+    return float(_all_pairs(images) * every / seen) if seen > 0 else 0.0
 
 
 def _costs(size: int, count: int, width: int) -> tuple[float, float]:

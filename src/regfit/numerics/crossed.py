@@ -7,7 +7,7 @@ about the levels' means. (I − that)^(−1/2) is an integral of inverses, each 
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,22 +92,22 @@ def crossed_df(clusters: Sequence[Images], directions: Array) -> Array:
 
 def _variance(clusters: Sequence[Images], directions: Array) -> float:
     own = sum(traces(directions.T @ some.totals[..., :-1] @ directions) for some in clusters)
-    shared = np.concatenate([some.shared[..., :-1] @ directions for some in clusters])
+    shared = [some.shared[..., :-1] @ directions for some in clusters]
     cells = [some.cells[..., :-1] @ directions for some in clusters]
-    sizes = (shared**2).sum(axis=(1, 2)) + np.concatenate([(each**2).sum(axis=(1, 2)) for each in cells])
-    starts = np.cumsum([0, *map(len, cells)])
+    sizes = [(np.hstack(pair) ** 2).sum(axis=(1, 2)) for pair in zip(shared, cells, strict=True)]
 
-    def images(which: Array) -> Array:
+    def images(chosen: list[Any]) -> Array:
         """With a column only for the levels that these clusters touch."""
-        parts = np.split(which, np.searchsorted(which, starts[1:-1]))
-        chosen = [part - start for part, start in zip(parts, starts, strict=False)]
-        places = np.concatenate([some.places[i].ravel() for some, i in zip(clusters, chosen, strict=True)])
-        counts = np.repeat([each.shape[1] for each in cells], list(map(len, chosen)))
-        levels, columns = np.unique(places, return_inverse=True)
-        by_level = np.zeros((len(which), len(levels), directions.shape[1]))
-        values = [each[i].reshape(-1, directions.shape[1]) for each, i in zip(cells, chosen, strict=True)]
-        np.add.at(by_level, (np.arange(len(which)).repeat(counts), columns), np.concatenate(values))
-        return np.concatenate([shared[which], by_level], axis=1).mT
+        dense, values, places = (
+            [each[i] for each, i in zip(stacks, chosen, strict=True)]
+            for stacks in (shared, cells, [some.places for some in clusters])
+        )
+        counts = np.concatenate([np.full(*each.shape) for each in places])
+        levels, columns = np.unique(np.concatenate(places, axis=None), return_inverse=True)
+        by_level = np.zeros((len(counts), len(levels), directions.shape[1]))
+        entries = np.concatenate(values, axis=None).reshape(-1, directions.shape[1])
+        np.add.at(by_level, (np.arange(len(counts)).repeat(counts), columns), entries)
+        return np.concatenate([np.concatenate(dense), by_level], axis=1).mT
 
     def width(count: int) -> int:
         levels = max(int(some.places.max(initial=-1)) + 1 for some in clusters)

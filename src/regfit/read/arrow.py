@@ -1,6 +1,5 @@
 """A large chunk's cells through pyarrow, but only where that must agree with the plain reader."""
 
-from collections import Counter
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -47,15 +46,20 @@ class ArrowReader:
         """None leaves the chunk to the plain reader."""
         if (text := self._split(records, data)) is None:
             return None
-        fields, count = self._converter.fields, self._converter.number_count
-        points = [getattr(field, "point", None) for field in fields]
-        point = next((own for own, _ in Counter(points[:count]).most_common() if own), ".")
-        is_settled = np.array([own == point for own in points], bool)
-        is_plain = self._may_be_plain & (is_settled | np.array([own is None for own in points], bool))
+        count, points = (
+            self._converter.number_count,
+            [getattr(field, "point", None) for field in self._converter.fields],
+        )
+        point = "," if points[:count].count(",") > points[:count].count(".") else "."
+        marks = np.array(points, object)
+        is_settled, is_open = marks == point, ~marks.astype(bool)
+        is_plain = self._may_be_plain & (is_settled | is_open)
         is_plain, values = self._plain_numbers(text, is_plain, point)
         numbers = values if len(values) == count else np.empty((count, len(records.lines)))
         if numbers is not values:
             numbers[is_plain[:count]] = values
+        if (is_open & is_plain).any():  # whole numbers need no decimal mark
+            is_settled[is_plain] |= ~(values > np.floor(values)).any(axis=1)
         is_final = is_plain & is_settled & (not self._marks.values(point))
         columns: dict[int, Cells] = {
             i: numbers[i] if is_plain[i] else _texts(text, text.spans[:, self._positions[i]])

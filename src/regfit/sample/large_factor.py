@@ -35,10 +35,10 @@ class LargeFactor(NamedTuple):
     levels: Sequence[str]
 
     @staticmethod
-    def of(design: Design) -> "LargeFactor | None":
-        """The design's largest factor, if it is large and in no interaction."""
+    def of(design: Design, least: int) -> "LargeFactor | None":
+        """The design's largest factor, if it has so many columns and is in no interaction."""
         coded = max(design.coded, key=lambda own: len(own.span), default=None)
-        if coded is None or len(coded.span) < limits.LARGE_FACTOR or not design.intercept:
+        if coded is None or len(coded.span) < least or not design.intercept:
             return None
         key, *others = [factor.key for factor in coded.term.factors]
         is_alone = not others and len(coded.term.parts) == 1

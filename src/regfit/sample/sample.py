@@ -1,18 +1,20 @@
 """The rows of one fit, as a kind of model sees them."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from regfit import limits
 from regfit.errors import DataError, quoted
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
+from regfit.formula.rows import Rows
 from regfit.options import Options
 from regfit.read.columns import Columns
 from regfit.sample.folds import summarise_folds
 from regfit.sample.intake import Intake
 from regfit.sample.moments import Moments
 from regfit.sample.replay import Replay
-from regfit.sample.summarise import is_wide, summarise, summarise_replay
+from regfit.sample.summarise import check_size, is_wide, summarise, summarise_replay
 
 if TYPE_CHECKING:
     from regfit.sample.large_factor import LargeFactor
@@ -28,11 +30,18 @@ class Sample:
     @staticmethod
     def read(intake: Intake, needs_rows: bool) -> "Sample":
         formula = intake.formula
+
+        def blocks() -> Iterator[Rows]:
+            size = 0
+            for rows in intake.scan(lambda rows: rows):
+                size += rows.size
+                if len(formula.terms) > limits.MAX_COLUMNS and "by" not in formula.labels:
+                    check_size(size, len(formula.terms))  # without reading on
+                yield rows
+
         # A factor's levels must be known before any sum.
         if needs_rows or formula.factors or len(formula.terms) > limits.MAX_STREAMED_TERMS:
-            return Sample(
-                formula, Replay(intake.schema, intake.scan(lambda rows: rows), formula.factors.values())
-            )
+            return Sample(formula, Replay(intake.schema, blocks(), formula.factors.values()))
         return Sample(formula, intake)
 
     @property

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regfit import limits
+from regfit.errors import DataError
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
 from regfit.formula.roles import response, role, total_weights
@@ -113,6 +114,15 @@ def block_rows(design: Design, copies: int = 1) -> int:
     return max(
         limits.BLOCK_CELLS // stored, copies * 3 * design.width, min(design.width**2 // stored, 1 << 17)
     )
+
+
+def check_size(rows: int, columns: int) -> None:
+    """For a model whose rows are held in place of their cross-product."""
+    if rows * columns > limits.MAX_WIDE_CELLS:
+        raise DataError(
+            f"with {columns:,} columns, the limit is {limits.MAX_WIDE_CELLS // columns:,} rows "
+            f"({limits.MAX_WIDE_CELLS:,} values). Choose fewer columns with --x."
+        )
 
 
 def is_wide(replay: Replay, formula: Formula, design: Design) -> bool:

@@ -6,8 +6,6 @@ from itertools import count
 
 import numpy as np
 
-from regfit import limits
-from regfit.errors import DataError
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
 from regfit.formula.roles import response, role_or
@@ -17,7 +15,7 @@ from regfit.options import Options
 from regfit.sample.folds import Folds
 from regfit.sample.moments import Moments
 from regfit.sample.replay import Replay
-from regfit.sample.summarise import Extent, leaf_slots, summarise_replay
+from regfit.sample.summarise import Extent, check_size, leaf_slots, summarise_replay
 
 _STRIDE = 500  # columns that stay in the processor's cache
 
@@ -90,11 +88,7 @@ def wide_moments(
     replay: Replay, formula: Formula, design: Design, raw_powers: bool, folding: Options | None
 ) -> tuple[Moments, list[Moments]]:
     """The whole, and its folds if there are options for them."""
-    if replay.size * design.width > limits.MAX_WIDE_CELLS:
-        raise DataError(
-            f"{replay.size:,} rows of {design.width - 1:,} columns are past the limit of "
-            f"{limits.MAX_WIDE_CELLS:,} values for so wide a model. Choose fewer columns with --x."
-        )
+    check_size(replay.size, design.width - 1)
     rows = join(list(replay.stored()))
     design = design.centred_on(rows, y := response(rows, formula), not raw_powers)
     extent = Extent.of(rows, formula, leaf_slots(rows, formula))
