@@ -175,3 +175,15 @@ def test_one_row_of_trials_is_enough_for_a_group():
     data = {"id": ["p", "q"], "k": [3, 6], "of": [10, 8]}
     groups = regfit.fit(data, "k", "1", by="id", family="binomial", trials="of").groups
     close([fit.coefficients[0].ratio for fit in groups.values()], [3 / 7, 3], 1e-7)
+
+
+@pytest.mark.parametrize(
+    ("family", "link"), [("poisson", "log"), ("poisson", "identity"), ("gamma", "inverse")]
+)
+def test_a_level_in_one_cluster_never_gets_an_error(family, link):
+    random, plate = np.random.default_rng(0), np.arange(60) // 6
+    data = {"plate": plate, "g": np.where(plate == 0, "solo", np.where(plate % 2, "a", "b"))}
+    for _ in range(25):
+        data |= {"x": random.normal(size=60), "y": 1 + random.poisson(6, 60)}
+        fit = regfit.fit(data, "y", "x,g", family=family, link=link, cluster="plate")
+        assert [row.std_error is None for row in fit.coefficients] == [False, False, False, True]

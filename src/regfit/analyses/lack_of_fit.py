@@ -85,9 +85,9 @@ def with_notices(result: Result, formula: Formula, blocks: list[Rows]) -> Result
         test = lack_of_fit(fit.statistics.sigma**2 * df, pure, fit.n, count, fit.n - df)
         if test and (test.p_value or 0) < UNASKED_ALARM:
             message = (
-                "Replicates agree with each other better than with the model (lack of fit, "
-                f"p = {test.p_value:.2g}), "
-                "so its shape is wrong. Look at --plot, and try --curve, poly() or log()."
+                "Replicates agree with each other better than with the model "
+                f"(lack of fit, p = {test.p_value:.2g}), so its shape is wrong. "
+                f"Look at --plot, and try --curve, poly() or log()."
             )
             if isinstance(result, Fit):
                 return result.noting(Notice("lack_of_fit", message))

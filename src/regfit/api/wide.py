@@ -13,17 +13,17 @@ from regfit.read.base import Table
 RESPONSE, VALUE = "response", "value"
 
 
-class Layout(NamedTuple):
+class Arranged(NamedTuple):
     table: Table
     y: str
     options: Options
     responses: Responses | None = None  # if each is a group
 
 
-def laid_out(table: Table, y: str, options: Options, may_group: bool) -> Layout:
+def laid_out(table: Table, y: str, options: Options, may_group: bool) -> Arranged:
     columns, name = table.columns, options.get("stack")
     if (responses := several_responses(y, columns, name is not None)) is None:
-        return Layout(table, y, options)
+        return Arranged(table, y, options)
     from regfit.read.stacked import StackedTable
 
     value = columns.unused_name(VALUE + "_" * (name == VALUE))
@@ -37,13 +37,13 @@ def laid_out(table: Table, y: str, options: Options, may_group: bool) -> Layout:
             for own in (each, *columns.replicates(each))
         }
         stacked, headings = zip(*members.values(), strict=True)
-        return Layout(StackedTable(table, stacked, headings, (name, value)), y, options)
+        return Arranged(StackedTable(table, stacked, headings, (name, value)), y, options)
     if not may_group:
         raise UsageError("select takes one response. To treat several columns as one, add --stack NAME.")
     table.notices += unused_replicates(responses.columns, columns)
     name, headings = columns.unused_name(RESPONSE), tuple(own.name for own in responses.columns)
     options = {**options, "by": ",".join([f"`{name}`", *as_list(options.get("by"))])}
-    return Layout(
+    return Arranged(
         StackedTable(table, responses.columns, headings, (name, value), True), y, options, responses
     )
 

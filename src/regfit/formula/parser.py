@@ -119,13 +119,9 @@ class _Parser(Arithmetic):
                 self.expect(")")
             return terms
         elif (call := self.call()) in SEVERAL:
-            return (
-                self.with_nested(self.factor())
-                if call == "factor"
-                else self.poly()
-                if call == "poly"
-                else self.pairs()
-            )
+            if call == "factor":
+                return self.with_nested(self.factor())
+            return self.poly() if call == "poly" else self.pairs()
         self.position = start
         value = self.chain(self.signed, "/")
         if not any(value.expr.leaves()):

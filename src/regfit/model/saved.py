@@ -15,25 +15,25 @@ from regfit.formula.terms import Term
 from regfit.model.linear import LinearPredictor
 from regfit.numerics.double import Array
 
-Matrix = list[list[float]]
+_Grid = list[list[float]]
 
 
 class _Equation(Struct):
     coefficients: list[tuple[str, float | None]]
     levels: dict[str, Annotated[list[str], Meta(min_length=2)]]
     slopes: list[float]
-    ranges: Matrix
-    root: Matrix | None
+    ranges: _Grid
+    root: _Grid | None
     sigma: Annotated[float, Meta(ge=0, lt=1e150)] | None
     df: Annotated[float, Meta(gt=0, lt=1e15)] | None
     mean_weight: Annotated[float, Meta(gt=0)] | None = None
-    blind: Matrix | None = None
+    blind: _Grid | None = None
 
 
 class _Linear(Struct):
     shifts: list[tuple[list[Any], float]]
     origin: list[float]
-    relations: Matrix | None
+    relations: _Grid | None
 
 
 def require(holds: object, why: str) -> None:
@@ -44,7 +44,7 @@ def require(holds: object, why: str) -> None:
 def array(values: Any, name: str, *shape: int | None) -> Array:
     """None in the shape allows any length."""
     found = np.array(
-        msgspec.convert(values, Matrix if len(shape) == 2 else list[float]), float, ndmin=len(shape)
+        msgspec.convert(values, _Grid if len(shape) == 2 else list[float]), float, ndmin=len(shape)
     )
     found = found if len(values) else found.reshape([0] * len(shape))
     require(

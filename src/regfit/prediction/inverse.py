@@ -65,9 +65,8 @@ class Inverse(Job):
         if len(lacking) != 1:
             found = listing(leaf.args[0] for leaf in leaves) or "none"
             raise UsageError(
-                "--inverse solves for exactly one numeric predictor, "
-                "so the rows must give all the others and "
-                f"not that one. The model has: {found}."
+                "--inverse solves for exactly one numeric predictor, so the rows must give all the others "
+                f"and not that one. The model has: {found}."
             )
         return lacking[0]
 

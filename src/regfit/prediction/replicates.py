@@ -63,8 +63,7 @@ def varying_columns(samples: Samples, others: Sequence[Column], prints: Array) -
             varying.append(quoted(column.name))
     message = (
         f"Readings were averaged although they differ in {listing(varying)}. If that is a dilution, "
-        "name it with "
-        "--dilution; to keep them apart, add it to --replicates, after a comma."
+        "name it with --dilution; to keep them apart, add it to --replicates, after a comma."
     )
     return [Notice("unlike_replicates", message)] if varying else []
 

@@ -84,7 +84,7 @@ class Body:
         records = index(chunk, last=CLOSING_ROWS)
         cut = None
         for i in reversed(range(len(records.lines))):
-            row = self._row(records, i)
+            row = Row.at(records, i, self._layout.delimiter)
             is_blank = not any(row.cells)
             if not (is_blank or row.statistic or self._is_comment(row) or self._shape.is_remark(row)):
                 break
@@ -101,9 +101,6 @@ class Body:
     def _is_comment(self, row: Row) -> bool:
         return self._layout.has_comments and bool(re.match(COMMENT, row.text))
 
-    def _row(self, records: Records, i: int, after_gap: bool = False) -> Row:
-        return Row.of(int(records.lines[i]), records.text(i), self._layout.delimiter, after_gap)
-
     def growing_parts(self, chunk: Chunk) -> Iterator[Chunk]:
         """A chunk in parts that double, so that what the first rows show saves work on the others."""
         records, start, size = index(chunk), 0, limits.CROWDED_ROWS
@@ -119,7 +116,7 @@ class Body:
             return Sifted(records, [], comments, [], None)
         if chunk.first_line == self._layout.first_line:
             gaps.discard(0)  # a gap below the header ends nothing
-        row = cache(lambda i: self._row(records, i, i in gaps))
+        row = cache(lambda i: Row.at(records, i, self._layout.delimiter, i in gaps))
 
         def block(start: int) -> list[Row]:
             stop = min(start + OPENING_ROWS, len(records.lines))

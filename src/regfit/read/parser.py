@@ -96,9 +96,6 @@ class ChunkParser:
     def _place(self, line: int) -> str:
         return f"{self._layout.columns.source}, line {line}"
 
-    def _row(self, records: Records, i: int) -> Row:
-        return Row.of(int(records.lines[i]), records.text(i), self._layout.delimiter)
-
     def _ending_above(self, line: int) -> str:
         first = self._layout.header_line
         return (
@@ -110,8 +107,10 @@ class ChunkParser:
     def _explain(self, bad: BadCell, records: Records) -> DataError:
         """--na is offered only for a stray cell in a real row. Elsewhere it would let in what is no data."""
         shape, i = self._layout.shape, int(np.searchsorted(records.lines, bad.line))
-        row = self._row(records, i)
-        following = [self._row(records, j) for j in range(i + 1, min(i + 4, len(records.lines)))]
+        row = Row.at(records, i, self._layout.delimiter)
+        following = [
+            Row.at(records, j, self._layout.delimiter) for j in range(i + 1, min(i + 4, len(records.lines)))
+        ]
         if bad.column.position == 0:  # where a block of results has its labels
             is_real = bool(following) and 2 * sum(map(shape.fits, following)) > len(following)
         else:

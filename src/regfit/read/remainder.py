@@ -39,14 +39,11 @@ class Remainder:
                 self._tables.append([int(records.lines[i])] * 2)
                 self._extend_rival(records, int(gaps[gaps > min(i + 1, len(kept) - 1)][0]))
 
-    def _row(self, records: Records, i: int) -> Row:
-        return Row.of(int(records.lines[i]), records.text(i), self._layout.delimiter)
-
     def _extend_rival(self, records: Records, stop: int) -> None:
         """Up to the row before `stop`, less any closing remarks and summaries."""
         self._is_in_rival = stop == len(records.lines)
         for i in reversed(range(max(stop - OPENING_ROWS, 0), stop)):
-            if (row := self._row(records, i)).has_number and not row.statistic:
+            if (row := Row.at(records, i, self._layout.delimiter)).has_number and not row.statistic:
                 self._tables[-1][1] = max(self._tables[-1][1], row.last_line)
                 return
 
@@ -56,10 +53,10 @@ class Remainder:
             return []
         found = []
         for i in (i for i, text in enumerate(records.texts()) if probe in fold(text)):
-            row = uncommented(self._row(records, i))
+            row = uncommented(Row.at(records, i, self._layout.delimiter))
             if hits(row, self._names) == len(self._names):
                 below = range(i + 1, min(i + 1 + OPENING_ROWS, len(records.lines)))
-                if heads_a_table(row, [self._row(records, j) for j in below]):
+                if heads_a_table(row, [Row.at(records, j, self._layout.delimiter) for j in below]):
                     found.append(i)
         return found
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from regfit.read.cells import PADDING, MissingMarks, is_number
 from regfit.read.columns import Kind, kind_of
 from regfit.read.dates import is_date, is_duration
-from regfit.read.syntax import split
+from regfit.read.syntax import Records, split
 from regfit.read.vocabulary import Meaning, meaning
 
 FAILED_READING = r"(?i)[<>≤≥] ?-?[\d.,]+|#[A-Z/0]+[!?]|[-+]?inf|n\.?d\.?|ovrflw|over|undetermined"
@@ -29,6 +29,10 @@ class Row(NamedTuple):
         cells = split(text, delimiter) or text.split("\n")[0].split(delimiter)
         is_padded = any(space in text for space in PADDING)
         return Row(line, text, [cell.strip(PADDING) for cell in cells] if is_padded else cells, after_gap)
+
+    @staticmethod
+    def at(records: Records, i: int, delimiter: str, after_gap: bool = False) -> "Row":
+        return Row.of(int(records.lines[i]), records.text(i), delimiter, after_gap)
 
     @property
     def has_number(self) -> bool:

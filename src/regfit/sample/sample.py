@@ -76,8 +76,8 @@ class Sample:
         for key in (key for key in levels if len(levels[key]) > limits.MAX_LEVELS and not may_be_wide):
             raise DataError(
                 f"{quoted(key)} has {len(levels[key]):,} levels, "
-                f"more than the limit of {limits.MAX_LEVELS:,} for "
-                "such a model. If it identifies rows, leave it out; for plates or plots, use --random."
+                f"more than the limit of {limits.MAX_LEVELS:,} "
+                f"for such a model. If it identifies rows, leave it out; for plates or plots, use --random."
             )
         return Design(formula.terms, formula.intercept, levels, may_be_wide)
 

@@ -79,12 +79,12 @@ class Mixture(NamedTuple):
         return Marginals(self.weights, offsets[:, None] + loadings @ self.means.T, variances)
 
 
-class Posterior(NamedTuple):
+class Integral(NamedTuple):
     mixture: Mixture
     sigma_quantile: Callable[[float], float]
 
 
-def integrate(sizes: Array, effects: Array, rss: float, df: float, prior_mean: float) -> Posterior:
+def integrate(sizes: Array, effects: Array, rss: float, df: float, prior_mean: float) -> Integral:
     """For effects = sizes * coordinates + noise, coordinates ~ N(0, 1) and σ ~ Exponential.
 
     `rss` is what no coordinate can explain, and `df` the dimension of the whole response.
@@ -126,4 +126,4 @@ def integrate(sizes: Array, effects: Array, rss: float, df: float, prior_mean: f
     fine = np.linspace(low, high, max(2001, min(20_001, 4_000_000 // max(len(squares), 1))))
     heights = relative_density(fine)
     cumulative = np.append(0, np.cumsum(heights[1:] + heights[:-1]))
-    return Posterior(mixture, lambda p: float(np.exp(np.interp(p * cumulative[-1], cumulative, fine))))
+    return Integral(mixture, lambda p: float(np.exp(np.interp(p * cumulative[-1], cumulative, fine))))

@@ -224,8 +224,8 @@ def _check_rows(blocks: Iterator[Rows], formula: Formula, function: Function) ->
     if len(settings) < needed:
         raise TooLittleData(
             f"too few different values of {listing(part.label for part in curve.inputs)}: "
-            f"{len(settings)} cannot give "
-            f"{listing(curve.symbols)}. Hold some with --fix, or use a simpler curve."
+            f"{len(settings)} cannot give {listing(curve.symbols)}. "
+            f"Hold some with --fix, or use a simpler curve."
         )
 
 

@@ -1,9 +1,9 @@
-"""Generalised linear models. A new family is an entry in LINKS and a class in `families`."""
+"""Generalised linear models. A new family is an entry in LINKS_OF and a class in `families`."""
 
 from regfit.kinds.kind import Kind
 from regfit.options import Option
 
-LINKS = {  # a family's default comes first
+LINKS_OF = {  # a family's default comes first
     "binomial": ("logit", "probit", "cloglog"),
     "poisson": ("log", "identity", "sqrt"),
     "gamma": ("log", "inverse", "identity"),
@@ -14,14 +14,14 @@ KIND = Kind(
     options=(
         Option(
             "--family NAME",
-            f"One of {', '.join(LINKS)}.",
-            choices=tuple(LINKS),
+            f"One of {', '.join(LINKS_OF)}.",
+            choices=tuple(LINKS_OF),
             conflicts=("method=all-subsets", "criterion=cp"),
         ),
         Option(
             "--link NAME",
             "logit, probit, cloglog; log, identity, sqrt, inverse. Default: logit for binomial, or else log.",
-            choices=tuple(dict.fromkeys(link for links in LINKS.values() for link in links)),
+            choices=tuple(dict.fromkeys(link for links in LINKS_OF.values() for link in links)),
             needs=("family",),
         ),
         Option("--trials TERM", "The total that a binomial count is out of.", needs=("family=binomial",)),

@@ -205,8 +205,15 @@ class Glm:
 
     def _converged(self, moments: Moments, factor: Cholesky, base: Array, deviance: float) -> Converged:
         slopes = factor.slopes + base
-        solved = Solved.of(moments, factor, lambda rows: self._linearise(rows, moments.design, slopes.hi)[0])
-        solved = solved._replace(
+        step = moments.design.padded(factor.slopes.hi)
+
+        def residuals(rows: Rows) -> Residuals:
+            """Of the last step. Only under its weights does a row that stands alone have a leverage of 1."""
+            own = self._linearise(rows, moments.design, base)[0]
+            change = own.matrix.times(step)
+            return own._replace(values=own.values - change, fitted=own.fitted + change)
+
+        solved = Solved.of(moments, factor, residuals)._replace(
             checks=("durbin_watson", "reset"), known_sigma=None if self.family.has_dispersion else 1.0
         )
         return Converged(moments, factor, solved, slopes, max(deviance, 0.0))

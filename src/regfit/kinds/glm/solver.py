@@ -26,7 +26,7 @@ from regfit.inference.estimates import (
 )
 from regfit.inference.fitted import Fitted, Likelihood
 from regfit.inference.residuals import robust_covariance
-from regfit.kinds.glm import KIND, LINKS
+from regfit.kinds.glm import KIND, LINKS_OF
 from regfit.kinds.glm.families import FAMILIES
 from regfit.kinds.glm.irls import Converged, Glm
 from regfit.kinds.glm.scale import LinkScale
@@ -51,7 +51,7 @@ class Generalised(Solver):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self.family = FAMILIES[options["family"]]
-        links = LINKS[self.family.name]
+        links = LINKS_OF[self.family.name]
         self.link: str = options.get("link", links[0])
         if self.link not in links:
             raise UsageError(f"--link {self.link} cannot be used with this --family; use {listing(links)}.")
@@ -118,8 +118,7 @@ class Generalised(Solver):
             return []
         message = (
             f"Overdispersion: the counts vary {pearson / df:.2g} times as much as a {family.name} model "
-            "allows, "
-            "so these standard errors are too small. Add --robust hc3."
+            "allows, so these standard errors are too small. Add --robust hc3."
         )
         return [Notice("overdispersion", message)]
 
@@ -171,7 +170,7 @@ class Generalised(Solver):
 
         from regfit.model.saved import require
 
-        require(saved["link"] in LINKS[saved["family"]], "its link does not suit its family")
+        require(saved["link"] in LINKS_OF[saved["family"]], "its link does not suit its family")
         outcomes = msgspec.convert(saved["outcomes"], tuple[str, str] | None)
         return LinkScale(formula, saved["family"], saved["link"], outcomes and list(outcomes))
 

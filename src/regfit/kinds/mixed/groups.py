@@ -171,8 +171,8 @@ class RandomFactors:
             return []
         advice = ":".join([*crossed, label])
         message = (
-            f"Each level of {quoted(label)} occurs under several of {listing(crossed)}, "
-            "and was counted as one. "
-            f"If it is numbered afresh within them, as plates often are, use --random {quoted(advice, 200)}."
+            f"Each level of {quoted(label)} occurs under several of {listing(crossed)}, and was counted as "
+            f"one. If it is numbered afresh within them, as plates often are, "
+            f"use --random {quoted(advice, 200)}."
         )
         return [Notice("shared_levels", message)]
