@@ -205,3 +205,13 @@ def test_file_pipe_and_one_core_give_the_same_bytes():
         preexec_fn=lambda: os.sched_setaffinity(0, one_core),
     )
     assert piped.out == run("fit", "big.csv", *options).out
+
+
+def test_too_many_rows_for_a_sheet_are_refused_before_any_is_written(monkeypatch):
+    fit = regfit.fit(lab_data(), "y", "a", show="rows")
+    monkeypatch.setattr("regfit.report.as_xlsx._SHEET_ROWS", 121)
+    regfit.write(fit, "rows.xlsx", show="rows")
+    monkeypatch.setattr("regfit.report.as_xlsx._SHEET_ROWS", 120)
+    monkeypatch.setattr("regfit.report.as_xlsx.Workbook", None)
+    with pytest.raises(regfit.DataError, match=r"\.csv"):
+        regfit.write(fit, "rows.xlsx", show="rows")

@@ -3,9 +3,14 @@
 import json
 import re
 
+import numpy as np
 import pytest
 from cases import COMMANDS, arguments
+from hypothesis import given
+from hypothesis import strategies as st
 from support import run_here
+
+from regfit.results import styles
 
 INTERVAL = {"lower": "lower", "upper": "upper"}
 ESTIMATE = {"estimate": "estimate", "SE": "std_error", "df": "df", "p": "p_value", **INTERVAL}
@@ -156,3 +161,12 @@ def test_groups(name):
                 assert_rounded(
                     cell, terms[headings[i]]["std_error"] if heading == "SE" else terms[heading]["estimate"]
                 )
+
+
+@given(
+    st.lists(st.floats() | st.sampled_from([9999.5, 0.000099996, 999.96, 0.0]), max_size=9),
+    st.integers(1, 17),
+)
+def test_numbers_in_bulk_are_those_one_by_one(values, digits):
+    want = [styles.number(value, digits) if np.isfinite(value) else "" for value in values]
+    assert styles.numbers(np.array(values), digits) == want

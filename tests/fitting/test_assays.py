@@ -60,3 +60,18 @@ def test_a_day_of_the_year_is_also_a_date():
     new = regfit.predict(regfit.fit(BLOSSOM, "doy(bloom_date)", "temp_mar"), at={"temp_mar": [7, 11]})
     days = pd.to_datetime([f"2023 {text}" for text in new["month_day"]]).dayofyear
     close(days, np.round(new["predicted"]))
+
+
+def test_each_row_of_a_covariate_has_its_own_turning_points():
+    random = np.random.default_rng(0)
+    x, z = random.uniform(-3, 3, (2, 80))
+    fit = regfit.fit({"x": x, "z": z, "y": x**2 - x * z + random.normal(0, 1e-3, 80)}, "y", "poly(x,2),z,x:z")
+    z = np.linspace(-2, 2, 41) + 0.013
+    # Just above and below the lowest point of each parabola, and where only one answer is in range
+    least = regfit.predict(fit, {"x": z / 2, "z": z})["predicted"]
+    for offset, note in ((1e-5, "no unique answer"), (-1e-3, "no answer")):
+        found = regfit.predict(fit, {"y": least + offset, "z": z}, inverse=True)
+        assert all(own.startswith(note) for own in found["note"])
+    x, z = np.copysign(2.9, -z)[np.abs(z) > 0.5], z[np.abs(z) > 0.5]
+    y = regfit.predict(fit, {"x": x, "z": z})["predicted"]
+    close(regfit.predict(fit, {"y": y, "z": z}, inverse=True)["predicted"], x, 1e-9)

@@ -244,3 +244,29 @@ def test_a_falling_curve_is_never_given_as_its_mirror_image(by):
     else:
         fits = [regfit.fit({"x": x, "y": y}, "y", curve="4pl") for y in curves]
     assert all(fit.estimates["hill"] < 0 < fit.estimates["top"] - fit.estimates["bottom"] for fit in fits)
+
+
+@pytest.mark.parametrize("share", [None, "plateau", "rate", "start,rate"])
+def test_many_levels_of_unlike_sizes_reach_the_joint_minimum(share, monkeypatch):
+    random = np.random.default_rng(2)
+    level = random.permutation(np.repeat(np.arange(12), [7, 9, 40, 8, 17, 70] * 2))
+    x = random.uniform(0, 8, len(level))
+    y = 2 + (9 + level / 4) * np.exp(-(0.5 + level / 60) * x) + random.normal(0, 0.2, len(x))
+    data, options = {"x": x, "y": y, "g": level}, {"curve": "exponential", "share": share}
+    fit = regfit.fit(data, "y", "x,factor(g)", **options)
+    names = list(fit.estimates)
+
+    def curve(x, *values):
+        known = dict(zip(names, values, strict=True))
+        plateau, start, rate = (
+            np.array([known.get(f"{name}[{i}]", known.get(name)) for i in range(12)])[level]
+            for name in ("plateau", "start", "rate")
+        )
+        return plateau + (start - plateau) * np.exp(-rate * x)
+
+    start = [{"p": 2, "s": 12, "r": 0.6}[name[0]] for name in names]
+    values, covariance = optimize.curve_fit(curve, x, y, start, xtol=1e-14, ftol=1e-14)
+    close([column(fit, "estimate"), column(fit, "std_error")], [values, np.sqrt(np.diag(covariance))], 1e-4)
+    monkeypatch.setattr("regfit.limits.MAX_CURVE_LEVELS", 11)
+    with pytest.raises(regfit.DataError, match="by="):
+        regfit.fit(data, "y", "x,factor(g)", **options)

@@ -160,3 +160,13 @@ def test_costly_clusters_are_refused_with_a_way_out(monkeypatch):
     with pytest.raises(regfit.DataError, match="hc1"):
         regfit.fit(data, "y", "a,factor(site)", cluster="pot")
     assert regfit.fit(data, "y", "a,factor(site)", cluster="pot", robust="hc1").coefficients[1].std_error
+
+
+def test_a_smaller_factor_is_eliminated_where_clusters_would_be_costly(monkeypatch):
+    want = regfit.fit(DATA, "y", "a,factor(site)", cluster="f")
+    shrink(monkeypatch, LARGE_FACTOR=100, COSTLY_CLUSTERS=1000, MAX_CLUSTER_WORK=2000)
+    close(
+        column(regfit.fit(DATA, "y", "a,factor(site)", cluster="f"), "std_error"),
+        column(want, "std_error"),
+        1e-7,
+    )

@@ -291,3 +291,14 @@ def test_frames_with_their_own_missing_values_and_types():
     )
     plain = {"x": [1, 2, 7, 9, 3], "g": list("abbab"), "doy(day)": [1, 9, 4, 20, 8], "y": [1, 3, 4, 9, 1]}
     same_fit(regfit.fit(frame, "y", "x,g,doy(day)"), regfit.fit(plain, "y", "x,g,doy(day)"))
+
+
+def test_groups_with_too_few_rows_are_refused_unread(monkeypatch):
+    data = {"g": list("aabccc"), "x": [1, 2, 3, 4, 5, 7], "y": [1, 3, 2, 5, 4, 9], "f": [2, 2, 1, 1, 1, 1]}
+    assert list(regfit.fit(data, "y", "x", by="g", frequency="f").groups.fits()) == ["a", "c"]
+    with pytest.raises(regfit.DataError) as alone:
+        regfit.fit(data, "y", "x", where="g==a")
+    assert regfit.fit(data, "y", "x", by="g").groups["a"][:40] == str(alone.value)[:40]
+    monkeypatch.setattr("regfit.sample.sample.Sample.moments", None)
+    with pytest.raises(regfit.DataError, match="no group could be fitted"):
+        regfit.fit(data, "y", "x", by="f,g", where="x<5")

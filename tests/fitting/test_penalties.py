@@ -150,3 +150,21 @@ def test_the_followed_path_needs_no_repair(shape, monkeypatch):
     for name in ("_by_swapping", "_by_descent"):
         monkeypatch.delattr(f"regfit.kinds.penalised.lasso.{name}")
     assert max(regfit.fit(wide_data(*shape)[0], "y", lasso="auto").penalty.path.data["nonzero"]) > 30
+
+
+def test_a_wide_elastic_net_needs_no_step_by_step_descent(monkeypatch):
+    """A wrong solution in the rows' space would be mended, and so show only as time."""
+    monkeypatch.delattr("regfit.kinds.penalised.lasso._by_descent")
+    fit = regfit.fit(wide_data(20, 400)[0], "y", elastic_net=0.3, l1_ratio=0.1)
+    assert np.count_nonzero(column(fit, "estimate")) > 60
+
+
+def test_too_many_values_are_refused_before_the_rest_is_read(write, small_blocks, monkeypatch):
+    small_blocks(2000)
+    for name, value in {"MAX_COLUMNS": 10, "MAX_STREAMED_TERMS": 5, "MAX_WIDE_CELLS": 20 * 50}.items():
+        monkeypatch.setattr(f"regfit.limits.{name}", value)
+    rows = [",".join(map(str, row)) for row in np.random.default_rng(0).integers(99, size=(2000, 21))]
+    header = ",".join(f"x{j}" for j in range(21))
+    assert regfit.fit(write("\n".join([header, *rows[:50]])), "x0", lasso=1).n == 50
+    with pytest.raises(regfit.DataError, match="50 rows"):
+        regfit.fit(write("\n".join([header, *rows, "1,2", *rows])), "x0", lasso=1)

@@ -174,19 +174,24 @@ def test_ed50():
 RELEASED = Path(__file__).parent / "models"
 
 
-@pytest.mark.parametrize(
-    "name, options",
-    [
-        ("grouped", {"by": "h", "weights": "1/b"}),
-        ("gamma", {"family": "gamma", "offset": "log(w)"}),
-        ("bayes", {"bayes": True}),
-    ],
-)
-def test_files_of_format_one_still_open(name, options):
-    """The files in models/ were saved by the first release and must never be written again."""
-    fresh = regfit.fit(RELEASED / "rows.csv", "log(y)", "poly(a,2),g", **options)
-    assert regfit.load(RELEASED / f"v1-{name}.json").kind == fresh.model.kind
-    close(band(regfit.predict(RELEASED / f"v1-{name}.json", NEW)), band(regfit.predict(fresh, NEW)), 1e-7)
+SAVED_FITS = {
+    "grouped": {"by": "h", "weights": "1/b"},
+    "gamma": {"family": "gamma", "offset": "log(w)"},
+    "bayes": {"bayes": True},
+    "lasso": {"lasso": 0.01},
+    "mixed": {"random": "h"},
+    "curve": {"x": "g", "curve": "k*a^power", "share": "power"},
+}
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("v*.json")), ids=lambda path: path.stem)
+def test_files_of_every_format_still_open(path):
+    """The files in models/ were saved when their format was current, and must never be written again."""
+    options = {"x": "poly(a,2),g"} | SAVED_FITS[path.stem.partition("-")[2]]
+    fresh = regfit.fit(RELEASED / "rows.csv", "log(y)", **options)
+    assert regfit.load(path).kind == fresh.model.kind
+    got, want = (regfit.predict(model, NEW) for model in (path, fresh))
+    close(list(got.values()), list(want.values()), 1e-7)
 
 
 def test_a_newer_format_asks_for_an_upgrade(write):
@@ -195,12 +200,12 @@ def test_a_newer_format_asks_for_an_upgrade(write):
 
 
 @given(
-    st.sampled_from(["grouped", "gamma", "bayes"]),
+    st.sampled_from(sorted(RELEASED.glob("v*.json"))),
     st.lists(st.integers(0, 99), min_size=1, max_size=6),
     st.sampled_from([None, [], {}, "x", -1, 0, 1e300, True, [[1]], ["log"]]),
 )
-def test_a_damaged_model_gives_a_prediction_or_a_clean_error(write, name, steps, junk):
-    node = document = json.loads((RELEASED / f"v1-{name}.json").read_text())
+def test_a_damaged_model_gives_a_prediction_or_a_clean_error(write, path, steps, junk):
+    node = document = json.loads(path.read_text())
     for step in steps:
         if node and isinstance(node, dict | list):
             parent, key = node, (list(node) if isinstance(node, dict) else range(len(node)))[step % len(node)]

@@ -9,6 +9,9 @@ from hypothesis import strategies as st
 from support import close, lab_data
 
 import regfit
+from regfit.formula.parser import parse_terms
+from regfit.formula.terms import prerequisites
+from regfit.read.columns import Columns, Traits
 
 DATA = lab_data()[["y", "a", "b", "g", "h", "f"]].assign(
     **{"Temp (C)": np.arange(120) % 7 + 1, "J-D": np.arange(120) % 5, "濃度(μM)": np.arange(120) % 11 + 1}
@@ -110,3 +113,11 @@ def test_any_text_gives_a_fit_or_a_clean_error(text, role):
     with suppress(regfit.RegfitError):
         fit = regfit.fit(DATA, **{"y": "y", "x": "b", role: f"{text}>1" if role == "where" else text})
         assert 0 < getattr(fit, "first", fit).n <= len(DATA) and regfit.render(fit)
+
+
+def test_what_each_term_needs():
+    columns = Columns(list("abcd"), [Traits("number")] * 4, ["."] * 4, "")
+    terms = parse_terms("a*b*c*d,poly(a,3),a^2:b,c^2", columns)
+    for some in (terms, terms[::3], terms[-6:]):
+        want = [{j for j, lower in enumerate(some) if lower.powers < own.powers} for own in some]
+        assert prerequisites(some) == want

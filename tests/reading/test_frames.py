@@ -180,3 +180,22 @@ def test_one_far_note_does_not_make_a_huge_sheet(write, place):
         write(workbook(PLAIN, lambda book: book.active.__setitem__(place, "note")), "b.xlsx"), "y"
     )
     assert (fit.n, codes(fit)) == (3, ["far_cells"]) and place in fit.notices[0].message
+
+
+def test_a_slice_of_a_frame_keeps_its_own_nulls():
+    table = pa.table({"x": [9, None, 9, *X], "g": list("zzzababab"), "y": [0.0, 0, 0, *Y]})
+    want = regfit.fit({"x": X, "g": list("ababab"), "y": Y}, "y", "x,g")
+    for frame in (table.to_batches()[0][3:], pl.from_arrow(table)[3:]):
+        assert numbers(regfit.fit(frame, "y", "x,g")) == numbers(want)
+
+
+def test_times_that_python_cannot_hold():
+    nanoseconds = pa.array([x * 10**9 + 1 for x in range(6)], pa.duration("ns"))
+    close(
+        *(
+            numbers(regfit.fit({"t": t, "y": Y}, "y", x))
+            for t, x in ((nanoseconds, "seconds(t)"), (range(6), "t"))
+        )
+    )
+    with pytest.raises(regfit.DataError, match="too large"):
+        regfit.fit({"t": pa.array([0, 1, 2, 3, 4, 10**17], pa.timestamp("s")), "y": Y}, "y", "days(t)")
