@@ -270,3 +270,9 @@ def test_many_levels_of_unlike_sizes_reach_the_joint_minimum(share, monkeypatch)
     monkeypatch.setattr("regfit.limits.MAX_CURVE_LEVELS", 11)
     with pytest.raises(regfit.DataError, match="by="):
         regfit.fit(data, "y", "x,factor(g)", **options)
+
+
+def test_a_shared_curve_that_is_nowhere_defined_is_an_error():
+    data = {"x": [-1.0, 1, 2, 3, 4] * 2, "g": list("aaaaabbbbb"), "y": [1, 2, 4, 9, 15, 2, 3, 5, 8, 17]}
+    with pytest.raises(regfit.DataError, match="no value"):
+        regfit.fit(data, "y", "g", curve="k*x^power", share="power")

@@ -180,7 +180,7 @@ SAVED_FITS = {
     "bayes": {"bayes": True},
     "lasso": {"lasso": 0.01},
     "mixed": {"random": "h"},
-    "curve": {"x": "g", "curve": "k*a^power", "share": "power"},
+    "curve": {"x": "g", "curve": "k*b^power", "share": "power"},
 }
 
 

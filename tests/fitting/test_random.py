@@ -131,3 +131,18 @@ def test_plates_numbered_within_treatments_get_a_pointer():
     assert "treatment:plate" in fit.notices[-1].message
     followed = regfit.fit(renumbered, "height_mm", "treatment", random="treatment:plate")
     same_fit(followed, regfit.fit(data, "height_mm", "treatment", random="plate"))
+
+
+def test_a_fit_with_next_to_no_residual_can_be_saved_and_opened():
+    data = {
+        "y": [
+            5.965603326566388,
+            11.030352830916861,
+            9.507052704816347,
+            10.536142340940206,
+            10.062019371778861,
+        ],
+        "b": [3.196424670860522, 1.0667238221934, 1.5599558869452865, 2.3337472019474585, 1.9040803935794879],
+    } | {"h": list("MFFMM"), "site": [5, 7, 8, 1, 5], "f": [1, 2, 1, 3, 3]}
+    fit = regfit.fit(data, "y", "log(b),h", random=["site", "f"], save="m.json")
+    assert regfit.load("m.json").predictor.df > 0 and not (column(fit, "df") <= 0).any()

@@ -273,3 +273,11 @@ def test_predict_returns_cells_as_they_were(write):
     rows = csv_rows(run("predict", "m.json", write(content)).out)
     assert [row["note"] for row in rows] == [*cells, "last"]
     assert rows[0]["dose"] == "1.50" and rows[-1]["predicted"] == ""
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_is_known_whatever_its_letters(write, encoding):
+    """Some have a byte that, taken out of its place, would be half of a surrogate pair."""
+    for label in [*map(chr, range(0x30D0, 0x30E2)), "葉", "吸光度", "Größe", "𠮷"]:
+        text = f"\ufeff試験の結果\nx\ty\tg\n1\t2\ta\n2\t4\t{label}\n3\t5\ta\n4\t9\t{label}\n5\t9\ta\n"
+        assert f"g[{label}]" in regfit.fit(write(text.encode(encoding)), "y", "x,factor(g,ref=a)").estimates

@@ -12,8 +12,8 @@ from regfit.numerics.stacked import back_substitute, triangle
 
 def triangles(columns: Array) -> Array:
     """Of (k + 1, rows, levels, batch) columns, which are used up."""
-    size, rows, *rest = columns.shape
-    return triangle(columns.reshape(size, rows, -1)).reshape(size, size, *rest)
+    size, rows, levels, batch = columns.shape
+    return triangle(columns.reshape(size, rows, levels * batch)).reshape(size, size, levels, batch)
 
 
 def by_level(columns: Array, levels: Array | None, count: int) -> Array:
@@ -41,7 +41,7 @@ def _split(r: Array, is_shared: Array) -> tuple[Array, Array]:
     count = np.count_nonzero(~is_shared)
     r = triangles(r.swapaxes(0, 1)[[*is_shared.argsort(kind="stable"), -1]])
     rest = r[count:, count:].swapaxes(0, 1)
-    return r[:count], triangle(rest.reshape(len(rest), -1, r.shape[3]).copy())
+    return r[:count], triangle(rest.reshape(len(rest), len(rest) * r.shape[2], r.shape[3]).copy())
 
 
 def explained(r: Array, is_shared: Array) -> Array:

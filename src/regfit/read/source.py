@@ -132,12 +132,16 @@ class Source:
 
 
 def _foreign_words(piece: bytes) -> bytes:
-    """The words that are not ASCII. A table is mostly digits, which say nothing of its encoding."""
+    """The words that are not ASCII. A table is mostly digits, which say nothing of its encoding.
+
+    Bytes are kept or left out in pairs, so that what is shown is valid in whichever encoding the whole is.
+    """
     first = len(piece) - len(piece.lstrip(bytes(range(128))))
-    words = re.findall(rb"[@-\xff]+", piece[max(first - 20, 0) : first + _SHOWN_BYTES])
-    shown = b" ".join(word for word in dict.fromkeys(words[:-1] or words) if not word.isascii())
-    shown = shown or words[-1]
-    return shown + b"\n" * (2 - len(shown) % 2)  # whole units, should it be UTF-16
+    seen = piece[max(first - 20, 0) : first + _SHOWN_BYTES] + b"\n"
+    words = list(filter(None, re.findall(rb"(?s)(?:[\0-?]{2})*+((?:[@-\xff].|.[@-\xff])*+)", seen)))
+    whole = words[:-1] if len(piece) > first + _SHOWN_BYTES else words  # the last may have been cut
+    shown = b"  ".join(word for word in dict.fromkeys(whole) if not word.isascii()) or words[-1]
+    return re.sub(rb"[\0-?]", b" ", shown) + b"\n\n"
 
 
 def _codec(name: str) -> str:

@@ -88,7 +88,7 @@ def wide_moments(
     replay: Replay, formula: Formula, design: Design, raw_powers: bool, folding: Options | None
 ) -> tuple[Moments, list[Moments]]:
     """The whole, and its folds if there are options for them."""
-    check_size(replay.size, design.width - 1)
+    check_size(replay.size, design.width - 2)
     rows = join(list(replay.stored()))
     design = design.centred_on(rows, y := response(rows, formula), not raw_powers)
     extent = Extent.of(rows, formula, leaf_slots(rows, formula))

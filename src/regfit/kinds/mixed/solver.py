@@ -75,7 +75,8 @@ class Satterthwaite(Covariance):
         gradients = np.array(
             [*(((contrasts @ slope) * contrasts).sum(axis=-1) for slope in self._slopes), variances]
         )
-        return np.asarray(2 * variances**2 / np.einsum("iq,ij,jq->q", gradients, self._spread, gradients))
+        df = 2 * variances**2 / np.einsum("iq,ij,jq->q", gradients, self._spread, gradients)
+        return np.where(df > 0, df, np.nan)  # with σ near zero, the likelihood may have no peak
 
     def test(self, directions: Array, effects: Array, given: int = 0) -> JointTest:
         """The df are those of the F with the mean of the directions' squared t (Fai and Cornelius)."""
