@@ -50,6 +50,7 @@ def proven_value(output):
 LM = Peer("Rscript lm", f"{R} lm {{}}")
 FEOLS = Peer("fread + fixest", f"{FIXEST} feols {{}}")
 POLARS = Peer("polars + lstsq", f"{PYTHON} polars_lstsq {{}}")
+CHUNKS = Peer("bare pyarrow chunks", f"{PYTHON} arrow_chunks {{}}")
 STATSMODELS = Peer("statsmodels", f"{PYTHON} statsmodels_ols {{}}")
 GRETL = Peer(
     "gretl",
@@ -78,10 +79,18 @@ def over_searches(name, data, *rest):
 
 CASES = [
     Case("fit 50 x 4", shape(50, 4), "fit {} --y y", slope_in_table, [LM, STATSMODELS, GRETL, IMPORTS], 1e-3),
+    Case(
+        "fit 50 x 4, Japanese headings",
+        shape(50, 4, kind="japanese"),
+        "fit {} --y y",
+        slope_in_table,
+        [LM],
+        1e-3,
+    ),
     Case("fit 100,000 x 10", shape(100_000, 10), FIT, slope, [FEOLS, GRETL, POLARS], 1e-4),
     Case("fit 1,000,000 x 1", shape(1_000_000, 1), FIT, slope, [POLARS, MILLER]),
-    Case("fit 5,000,000 x 10", shape(5_000_000, 10), FIT, slope, [POLARS, FEOLS, STATSMODELS]),
-    Case("fit 50,000 x 500", shape(50_000, 500), FIT, slope, [POLARS, FEOLS]),
+    Case("fit 5,000,000 x 10", shape(5_000_000, 10), FIT, slope, [POLARS, CHUNKS, FEOLS, STATSMODELS]),
+    Case("fit 50,000 x 500", shape(50_000, 500), FIT, slope, [POLARS, CHUNKS, FEOLS]),
     Case(
         "predict 1,000,000 x 10",
         shape(1_000_000, 10),
@@ -92,11 +101,26 @@ CASES = [
         f"{R} save {{}} {{}}.top",
     ),
     Case(
+        "predict to Markdown, 200,000 x 10",
+        shape(200_000, 10),
+        "predict {}.json {} --format markdown",
+        next,
+        [Peer("regfit, to CSV", f"{REGFIT} predict {{}}.json {{}}", False)],
+        setup=f"{REGFIT} fit {{}} --y y --save {{}}.json",
+    ),
+    Case(
         "10,000 groups, 1,000,000 x 3",
         shape(1_000_000, 3, kind="groups"),
         f"{FIT} --by g",
         slope,
         [Peer("data.table + .lm.fit", f"{R} groups {{}}")],
+    ),
+    Case(
+        "20,000 groups of one row, all but one refused",
+        shape(20_002, 1, kind="singles"),
+        f"{FIT} --by g",
+        slope,
+        [],
     ),
     Case(
         "50-level factor, 1,000,000 x 10",

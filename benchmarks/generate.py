@@ -35,6 +35,10 @@ def simulate(random, slopes, rows, correlation, kind):
         for name, count in ({"g": 10_000} if kind == "nested" else {"g": 3000, "h": 500}).items():
             columns[name] = random.integers(count, size=rows)
             columns["y"] = columns["y"] + random.standard_normal(count)[columns[name]]
+    if kind == "singles":
+        columns["g"] = np.maximum(np.arange(rows), 2)
+    if kind == "japanese":
+        columns = dict(zip(["y", "x1", "気温", "降水量", "日照時間"], columns.values(), strict=True))
     if kind == "missing":
         columns = {
             name: np.where(random.random(rows) < 0.01, np.nan, column) for name, column in columns.items()

@@ -12,6 +12,33 @@ def polars_lstsq(path):
     return np.linalg.lstsq(x, data["y"].to_numpy())[0][0]
 
 
+def arrow_chunks(path):
+    """No checks at all: pyarrow's CSV reader on every core, and a cross-product."""
+    import os
+    from concurrent.futures import ThreadPoolExecutor
+
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    import numpy as np
+    import pyarrow as pa
+    from pyarrow import csv
+
+    def product(chunk):
+        reading = csv.ReadOptions(column_names=names, use_threads=False, block_size=len(chunk) + 1)
+        types = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.float64()))
+        (batch,) = csv.read_csv(pa.py_buffer(chunk), reading, convert_options=types).to_batches()
+        columns = np.array([*map(np.from_dlpack, batch.columns), np.ones(len(batch))])
+        return columns @ columns.T
+
+    with open(path, "rb") as file, ThreadPoolExecutor(cores := os.cpu_count()) as pool:
+        names, running, gram = file.readline().decode().strip().split(","), [], 0
+        while chunk := file.read(1 << 22):
+            running.append(pool.submit(product, chunk + file.readline()))
+            if len(running) > cores + 1:
+                gram += running.pop(0).result()
+        gram += sum(each.result() for each in running)
+    return np.linalg.solve(gram[1:, 1:], gram[1:, 0])[0]
+
+
 def statsmodels_ols(path):
     import pandas as pd
     import statsmodels.api as sm
