@@ -58,7 +58,7 @@ def test_other_predictors_are_held_at_each_rows_values():
 
 def test_a_day_of_the_year_is_also_a_date():
     new = regfit.predict(regfit.fit(BLOSSOM, "doy(bloom_date)", "temp_mar"), at={"temp_mar": [7, 11]})
-    days = pd.to_datetime([f"2023 {text}" for text in new["month_day"]]).dayofyear
+    days = pd.to_datetime([f"2023 {text}" for text in new["month_day"]]).day_of_year
     close(days, np.round(new["predicted"]))
 
 

@@ -108,6 +108,15 @@ def test_in_a_balanced_design_the_levels_have_their_exact_df(monkeypatch):
     close(column(regfit.fit(data, "y", "factor(g)", cluster="run"), "df"), column(want, "df"))
 
 
+def test_a_level_has_no_more_df_than_the_baseline_that_it_is_measured_from(monkeypatch):
+    data = pd.DataFrame({"g": np.arange(240) % 12, "run": np.arange(240) // 12, "y": DATA.y[:240]})
+    data = data[(data.g > 0) | (data.run < 3)]
+    exact = column(regfit.fit(data, "y", "factor(g)", cluster="run"), "df")
+    shrink(monkeypatch, MAX_LEVELS=11)
+    ours = column(regfit.fit(data, "y", "factor(g)", cluster="run"), "df")
+    assert (ours <= exact + 1e-9).all() and (ours > 0.7 * exact).all()
+
+
 def test_the_df_of_a_rare_treatment_survive_very_many_clusters(monkeypatch):
     data = DATA.assign(pot=np.arange(400) // 2, rare=np.isin(np.arange(400), [30, 151, 152, 333]) * 1)
     want = regfit.fit(data, "y", "rare,a,factor(site)", cluster="pot")

@@ -79,6 +79,19 @@ def test_nested_factors_are_solved_in_blocks(monkeypatch):
         regfit.fit(data, "y", "a", random=["plot", "day"])
 
 
+@pytest.mark.parametrize("factors", [["plot", "site"], ["site", "day"]])
+def test_leverages_are_the_diagonal_of_the_hat_matrix(factors):
+    data = grouped_data().assign(plot=lambda data: data.site * 10 + data.day % 3)
+    data["y"] += 2 * np.sin(data["plot"] * 7)
+    fit = regfit.fit(data, "y", "a", random=factors, show="rows")
+    *variances, noise = (row.variance for row in fit.random)
+    shared = [np.equal.outer(*[data[name].to_numpy()] * 2) for name in factors]
+    inverse = np.linalg.inv(np.tensordot(variances, shared, 1) + noise * np.eye(90))
+    x = np.column_stack([np.ones(90), data.a])
+    to_residuals = noise * (inverse - inverse @ x @ np.linalg.solve(x.T @ inverse @ x, x.T @ inverse))
+    close(fit.table("rows").data["leverage"], 1 - np.diag(to_residuals), 1e-7)
+
+
 def test_row_order_and_block_size_change_nothing(small_blocks):
     data = grouped_data()
     want = regfit.fit(data, "y", "a,g", random="day/site")

@@ -55,3 +55,16 @@ def test_padding_and_marks_stay_on_the_fast_path(write, monkeypatch):
     monkeypatch.setattr("regfit.read.fields.NumberField._numbers", None)
     fit = regfit.fit(write("x, y\n" + "1.5,  2 \n 2.5, NA\n3.5, 5\n,1\n5.5,  9\n" * 9000), "y")
     assert np.isclose(fit.estimates["x"], 1.75) and fit.rows_dropped == 18_000
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [
+        ["Mean,9,9", "SD,8,8", "Totally,1,1", "other,2,2"],
+        ["ab,9,9", "ab,1", "ab,2", "ab,3"],
+    ],
+)
+def test_among_many_gaps_the_one_that_ends_the_table_is_found(tail, write):
+    rows = [f"ab,{i % 7},{i % 5}" + "\n" * (i % 4 == 3) for i in range(400)]
+    path = write("\n".join(["g,x,y", *rows, *tail, "", *rows[:40]]))
+    assert regfit.fit(path, "y", "x").n == 400

@@ -224,3 +224,43 @@ def test_a_short_row_and_a_long_one_do_not_cancel(ending, small_blocks, write):
     lines[150], lines[151] = lines[150].rpartition(",")[0], "1," + lines[151]
     with pytest.raises(regfit.DataError, match="line 151"):
         regfit.fit(write(ending.join(lines)), "x0", ".")
+
+
+@pytest.mark.parametrize("y", ["y", "n"])
+@pytest.mark.parametrize("cell", ["1.234", "1.000", "1,234", "1,000", "2.5", "2,5"])
+def test_a_first_mark_among_whole_numbers_means_the_same_early_and_late(cell, y, write, small_blocks):
+    def read(place):
+        rows = [f"{i % 7};{i % 5},5;{i % 3}" for i in range(600)]
+        rows.insert(place, f"{cell};2,5;1")
+        try:
+            return regfit.fit(write("\n".join(["x;y;n", *rows])), y, "x").estimates["x"]
+        except regfit.DataError as error:
+            return str(error).replace(f"line {place + 2},", "")
+
+    early = read(3)
+    small_blocks()
+    assert read(400) == pytest.approx(early)
+    assert isinstance(early, str) == cell.startswith("1.")
+
+
+def test_a_late_fraction_settles_the_mark_of_whole_numbers(write, small_blocks):
+    small_blocks()
+    rows = [f"{i % 7};{i % 5}" for i in range(900)]
+    rows[400], rows[800] = "1.5;2", "2,5;2"
+    with pytest.raises(regfit.DataError, match=r"line 802.*decimal mark"):
+        regfit.fit(write("\n".join(["x;y", *rows])), "y")
+
+
+def test_a_late_cell_beyond_the_header_is_an_error(write, small_blocks):
+    small_blocks()
+    rows = [f"{i % 7},{i % 5}," for i in range(600)]
+    rows[400] = "1,2,5"
+    with pytest.raises(regfit.DataError, match="line 402"):
+        regfit.fit(write("\n".join(["x,y", *rows])), "y")
+
+
+def test_a_doubled_quote_in_a_late_label_is_one(write, small_blocks):
+    small_blocks()
+    rows = [f'{i % 7},"{4 + i // 400}"" pot"' for i in range(600)]
+    fit = regfit.fit(write("\n".join(["y,g", *rows])), "y", "g")
+    assert list(fit.estimates) == ["(Intercept)", 'g[5" pot]']

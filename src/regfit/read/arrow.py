@@ -46,19 +46,16 @@ class ArrowReader:
         """None leaves the chunk to the plain reader."""
         if (text := self._split(records, data)) is None:
             return None
-        count, points = (
-            self._converter.number_count,
-            [getattr(field, "point", None) for field in self._converter.fields],
-        )
+        fields, count = self._converter.fields, self._converter.number_count
+        is_settled = np.array([getattr(field, "point", None) is not None for field in fields], bool)
+        points = [getattr(field, "likely_point", None) for field in fields]
         point = "," if points[:count].count(",") > points[:count].count(".") else "."
-        marks = np.array(points, object)
-        is_settled, is_open = marks == point, ~marks.astype(bool)
-        is_plain = self._may_be_plain & (is_settled | is_open)
+        is_plain = self._may_be_plain & (np.array(points, object) == point)
         is_plain, values = self._plain_numbers(text, is_plain, point)
         numbers = values if len(values) == count else np.empty((count, len(records.lines)))
         if numbers is not values:
             numbers[is_plain[:count]] = values
-        if (is_open & is_plain).any():  # whole numbers need no decimal mark
+        if (is_plain & ~is_settled).any():  # whole numbers need no decimal mark
             is_settled[is_plain] |= ~(values > np.floor(values)).any(axis=1)
         is_final = is_plain & is_settled & (not self._marks.values(point))
         columns: dict[int, Cells] = {

@@ -77,10 +77,10 @@ class Table(Protocol):
 _marks = lru_cache(4)(MissingMarks)  # not once for each of many columns
 
 
-def number_field(column: Column, measure: str, options: Options, commas_nearby: bool = False) -> Field:
+def number_field(column: Column, measure: str, options: Options, presumed: str | None = ".") -> Field:
     marks = _marks(tuple(as_list(options.get("na"))))
     if measure == "column":
-        return NumberField(column, marks, commas_nearby)
+        return NumberField(column, marks, presumed)
     return TimeField(column, marks, measure, options.get("date_format"))
 
 
@@ -102,13 +102,19 @@ class Converter:
         explain: Callable[[BadCell], Exception],
     ) -> None:
         marks = _marks(tuple(as_list(options.get("na"))))
-        has_commas = any(column.point == "," for column in columns)
+        points = {column.point for column in columns}
+        presumed = "." if "," not in points else None if "." in points else ","
+
+        def find(key: str) -> Column:
+            """Whole numbers leave the mark open, so that a late 1.234 is doubted as an early one is."""
+            column = columns.find(key)
+            is_open = column.point == "," and "decimal" not in options and "," not in "".join(column.sample)
+            return column._replace(point=None) if is_open else column
+
         self.fields = [
-            number_field(columns.find(key), measure, options, has_commas) for key, measure in request.numbers
+            number_field(find(key), measure, options, presumed) for key, measure in request.numbers
         ]
-        self.fields += [
-            LevelField(columns.find(each.key), marks, each, has_commas) for each in request.labels
-        ]
+        self.fields += [LevelField(find(each.key), marks, each, presumed) for each in request.labels]
         self._request, self._explain, self.number_count = request, explain, len(request.numbers)
         self._filled = {columns.find(name).position for name in as_list(options.get("fill"))}
         self._above: dict[int, str] = {}  # by column: the last value, for --fill

@@ -69,10 +69,14 @@ class Unsettled(Exception):
 class _NumericStyle:
     """A column's decimal mark, decided once, whether its numbers are amounts or levels."""
 
-    def __init__(self, column: Column, marks: MissingMarks, commas_nearby: bool) -> None:
-        """`commas_nearby`: other columns have decimal commas, so 1.234 may well be a thousand."""
+    def __init__(self, column: Column, marks: MissingMarks, presumed: str | None) -> None:
+        """`presumed` is the mark that needs no proof. Beside decimal commas, 1.234 may be a thousand."""
         self.column, self.point = column, column.point
-        self._marks, self._doubtful = marks, ",." if commas_nearby else ","
+        self._marks, self._presumed = marks, presumed
+
+    @property
+    def likely_point(self) -> str | None:
+        return self.point or self._presumed
 
     def _settle(self, texts: Sequence[str], may_settle: bool) -> None:
         if self.point or not _ANY_MARK.search("".join(texts)):
@@ -84,11 +88,11 @@ class _NumericStyle:
             raise Unsettled
         point = cells.proven_point(marked)
         for text in marked if point is None else ():
-            if any(mark in cells.narrow(text) for mark in self._doubtful):
+            if any(mark in cells.narrow(text) for mark in ",." if mark != self._presumed):
                 raise Ambiguous(
                     text, "could have a decimal mark or a thousands separator. Add --decimal , or --decimal ."
                 )
-        self.point = point or "."
+        self.point = point or self._presumed or "."
 
 
 class NumberField(_NumericStyle):
@@ -101,7 +105,7 @@ class NumberField(_NumericStyle):
             if self.point is None and (values > np.floor(values)).any():
                 raise Unsettled
         if self._marks.extra:
-            values = np.where(np.isin(values, self._marks.values(self.point or ".")), np.nan, values)
+            values = np.where(np.isin(values, self._marks.values(self.likely_point or ".")), np.nan, values)
         return values
 
     def _numbers(self, texts: Sequence[str], point: str, faults: Faults) -> Array:
@@ -186,8 +190,8 @@ class Levels:
 class LevelField(_NumericStyle):
     MISSING, _NEW = -1, -2
 
-    def __init__(self, column: Column, marks: MissingMarks, levels: Levels, commas_nearby: bool) -> None:
-        super().__init__(column, marks, commas_nearby)
+    def __init__(self, column: Column, marks: MissingMarks, levels: Levels, presumed: str | None) -> None:
+        super().__init__(column, marks, presumed)
         self._levels = levels
         self._codes: dict[str, int] = {}
         levels.declared = levels.declared or column.levels or []
