@@ -155,7 +155,7 @@ def test_the_followed_path_needs_no_repair(shape, monkeypatch):
 def test_a_wide_elastic_net_needs_no_step_by_step_descent(monkeypatch):
     """A wrong solution in the rows' space would be mended, and so show only as time."""
     monkeypatch.delattr("regfit.kinds.penalised.lasso._by_descent")
-    fit = regfit.fit(wide_data(20, 400)[0], "y", elastic_net=0.3, l1_ratio=0.1)
+    fit = regfit.fit(wide_data(20, 700)[0], "y", elastic_net=0.3, l1_ratio=0.1)
     assert np.count_nonzero(column(fit, "estimate")) > 60
 
 

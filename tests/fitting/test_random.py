@@ -159,3 +159,14 @@ def test_a_fit_with_next_to_no_residual_can_be_saved_and_opened():
     } | {"h": list("MFFMM"), "site": [5, 7, 8, 1, 5], "f": [1, 2, 1, 3, 3]}
     fit = regfit.fit(data, "y", "log(b),h", random=["site", "f"], save="m.json")
     assert regfit.load("m.json").predictor.df > 0 and not (column(fit, "df") <= 0).any()
+
+
+def test_crossing_is_seen_even_if_each_block_of_rows_looks_nested(small_blocks):
+    """Frames are read 2,000 rows at a time here, and each pot moves to another day after the first."""
+    pot, is_late = np.arange(4000) % 40, np.arange(4000) >= 2000
+    data = lab_data(n=4000).assign(pot=pot, day=np.where(is_late, pot % 20, pot // 2))
+    data["y"] += np.sin(7 * data.pot) + np.cos(5 * data.day)
+    want = regfit.fit(data, "y", "a", random=["pot", "day"])
+    small_blocks()
+    got = regfit.fit(data, "y", "a", random=["pot", "day"])
+    close(*([row.variance for row in fit.random] for fit in (got, want)), 1e-6)

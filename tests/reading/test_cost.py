@@ -60,7 +60,7 @@ def test_padding_and_marks_stay_on_the_fast_path(write, monkeypatch):
 @pytest.mark.parametrize(
     "tail",
     [
-        ["Mean,9,9", "SD,8,8", "Totally,1,1", "other,2,2"],
+        ["R2,9,7", "gain,5,3"],
         ["ab,9,9", "ab,1", "ab,2", "ab,3"],
     ],
 )
