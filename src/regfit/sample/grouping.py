@@ -1,7 +1,9 @@
 """Rows by group, with only some groups' rows in memory at a time."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from regfit import limits
 from regfit.formula.rows import Rows, join
 from regfit.numerics.double import Array
+from regfit.runtime.threads import ordered_map
 from regfit.sample.replay import Replay
 
 OPEN_WAVES = 100  # each has a temporary file
@@ -29,14 +32,13 @@ class Wave:
         self.groups, self.sizes, self._replay = range(first, first + len(sizes)), sizes, replay
         if len(sizes) > 1:
             blocks = list(replay.stored())
-            self.rows = join([rows._replace(values=rows.values[:0]) for rows in blocks])
+            labels = join([rows._replace(values=rows.values[:0]) for rows in blocks])
+            own = (position - first).astype(np.min_scalar_type(len(sizes)))[labels.codes_of(key)]
             # Each row's values lie together, so that fetching it takes one trip to memory.
             self._by_row = np.empty((replay.size, len(blocks[0].values)))
-            self.rows = self.rows._replace(
-                values=np.concatenate([rows.values for rows in blocks], axis=1, out=self._by_row.T)
-            )
-            own = (position - first).astype(np.min_scalar_type(len(sizes)))[self.rows.codes_of(key)]
-            self._order, self._starts = own.argsort(kind="stable"), np.append(0, sizes.cumsum())
+            gather = partial(np.concatenate, [rows.values for rows in blocks], axis=1, out=self._by_row.T)
+            values, self._order = ordered_map(call, [gather, partial(own.argsort, kind="stable")])
+            self.rows, self._starts = labels._replace(values=values), np.append(0, sizes.cumsum())
 
     def _take(self, which: Array) -> Rows:
         others = self.rows._replace(values=np.zeros((0, self.rows.size))).take(which)
