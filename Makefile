@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench clean
+.PHONY: demo test lint docs bench scaling clean
 
 demo: .venv/has-regfit
 	$(BIN)/regfit fit sample_data/cherry_blossom.csv --y bloom_doy --x temp_feb,temp_mar
@@ -20,9 +20,9 @@ docs: .venv/has-dev
 	$(BIN)/python tests/cli/manual.py
 	$(BIN)/python tests/cli/combinations.py
 
-bench: .venv/has-bench
+bench scaling: .venv/has-bench
 	$(BIN)/python -m compileall -q src
-	$(BIN)/python -m benchmarks $(ARGS)
+	$(BIN)/python -m benchmarks$(if $(filter scaling,$@),.scaling) $(ARGS)
 
 clean:
 	rm -rf .venv .bench dist

@@ -225,7 +225,7 @@ def _check_rows(blocks: Iterator[Rows], formula: Formula, function: Function) ->
         raise TooLittleData(
             f"too few different values of {listing(part.label for part in curve.inputs)}: "
             f"{len(settings)} cannot give {listing(curve.symbols)}. "
-            f"Hold some with --fix, or use a simpler curve."
+            "Hold some with --fix, or use a simpler curve."
         )
 
 
@@ -261,14 +261,8 @@ def _refuse_tied(problem: Problem, state: State) -> None:
     function = problem.function
     nearby = state.parameters[function.linear_size :] * np.array([1.0, 0.93, 1.07, 0.5])
     trials = problem.at(nearby, np.zeros(4, int))
-    if (
-        len(
-            tied := np.flatnonzero(
-                inverse_root(function, trials.take(np.isfinite(trials.rss)))[1].all(axis=0)
-            )
-        )
-        > 1
-    ):
+    is_tied = inverse_root(function, trials.take(np.isfinite(trials.rss)))[1].all(axis=0)
+    if len(tied := np.flatnonzero(is_tied)) > 1:
         names = listing(function.names[i] for i in function.order if i in tied)
         raise DataError(
             f"{names} cannot be told apart: only a combination of them matters. Hold one with --fix, "
