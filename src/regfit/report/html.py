@@ -1,6 +1,6 @@
 """A document as HTML, for notebooks and for pasting into a word processor."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
 from regfit.errors import visible
@@ -16,20 +16,20 @@ def _text(text: str) -> str:
     return escape(visible(text)).replace("$", "<span>$</span>")  # a notebook would start math there
 
 
+def _texts(cells: Sequence[str]) -> Iterable[str]:
+    whole = "".join(cells)
+    return cells if _text(whole) == whole else map(_text, cells)
+
+
 def _paragraph(text: str, is_bold: bool) -> str:
     return f"<p><b>{_text(text)}</b></p>" if is_bold else f"<p>{_text(text)}</p>"
 
 
 def _table(grid: Grid) -> Iterator[str]:
-    sides = ["right" if is_numeric else "left" for is_numeric in grid.is_numeric]
+    def row(tag: str) -> str:
+        sides = ("right" if is_numeric else "left" for is_numeric in grid.is_numeric)
+        return "<tr>" + "".join(f'<{tag} style="text-align:{side}">%s</{tag}>' for side in sides) + "</tr>"
 
-    def row(tag: str, cells: Iterable[str]) -> str:
-        own = (
-            f'<{tag} style="text-align:{side}">{_text(cell)}</{tag}>'
-            for cell, side in zip(cells, sides, strict=True)
-        )
-        return f"<tr>{''.join(own)}</tr>"
-
-    yield f"<table>\n<thead>{row('th', grid.headers)}</thead>\n<tbody>"
-    yield from (row("td", cells) for cells in zip(*grid.columns, strict=True))
+    yield f"<table>\n<thead>{row('th') % tuple(map(_text, grid.headers))}</thead>\n<tbody>"
+    yield from map(row("td").__mod__, zip(*map(_texts, grid.columns), strict=True))
     yield "</tbody>\n</table>"

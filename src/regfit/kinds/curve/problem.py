@@ -4,7 +4,7 @@ The batch is the last axis of every array: it may hold many starts for one curve
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from regfit.kinds.curve.function import Function
 from regfit.numerics import joint
 from regfit.numerics.double import Array
 from regfit.numerics.stacked import triangle
+from regfit.runtime.threads import ordered_map
 
 
 class Points(NamedTuple):
@@ -67,27 +68,21 @@ class Problem:
 
     def at(self, nonlinear: Array, groups: Array) -> State:
         """With the best linear parameters for these (q, batch) others. `groups` says whose each trial is."""
-        blocks = self._blocks
-        if isinstance(blocks, Points):
+        function, blocks = self.function, self._blocks
+        count, size = function.numbers.shape[1], nonlinear.shape[1]
+
+        def triangles(linear: Array | None, points: Points, parts: dict[str, Dual] | None = None) -> Array:
+            parts = parts or parts_at(function, points, nonlinear)
+            return joint.by_level(self._columns(points, parts, size, linear), points.levels, count)
+
+        def in_blocks(linear: Array | None) -> Array:
+            assert callable(blocks)
+            return reduce(joint.with_rows, ordered_map(partial(triangles, linear), blocks()))
+
+        reduced: Callable[[Array | None], Array] = in_blocks
+        if isinstance(blocks, Points):  # both passes can then share the parts
             points = blocks.of(groups)
-            kept = [(points, parts_at(self.function, points, nonlinear))]
-            return self._solve(nonlinear, lambda: kept)
-        return self._solve(
-            nonlinear, lambda: ((each, parts_at(self.function, each, nonlinear)) for each in blocks())
-        )
-
-    def _solve(
-        self, nonlinear: Array, passes: Callable[[], Iterable[tuple[Points, dict[str, Dual]]]]
-    ) -> State:
-        function = self.function
-
-        def reduced(linear: Array | None) -> Array:
-            count, size = function.numbers.shape[1], nonlinear.shape[1]
-            blocks = (
-                (self._columns(points, parts, size, linear), points.levels) for points, parts in passes()
-            )
-            return reduce(joint.with_rows, (joint.by_level(*block, count) for block in blocks))
-
+            reduced = partial(triangles, points=points, parts=parts_at(function, points, nonlinear))
         linear = function.gathered(joint.solution(reduced(None), function.is_shared[: len(function.linear)]))
         r = reduced(linear)
         rss = np.einsum("klb,klb->b", r[:, -1], r[:, -1])
