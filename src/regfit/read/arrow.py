@@ -55,9 +55,9 @@ class ArrowReader:
         numbers = values if len(values) == count else np.empty((count, len(records.lines)))
         if numbers is not values:
             numbers[is_plain[:count]] = values
-        if (is_plain & ~is_settled).any():  # whole numbers need no decimal mark
-            is_settled[is_plain] |= ~(values > np.floor(values)).any(axis=1)
-        is_final = is_plain & is_settled & (not self._marks.values(point))
+        if (is_plain & ~is_settled).any():  # whole numbers need no decimal mark, and only text can prove one
+            is_plain[is_plain] = is_settled[is_plain] | ~(values > np.floor(values)).any(axis=1)
+        is_final = is_plain & (not self._marks.values(point))
         columns: dict[int, Cells] = {
             i: numbers[i] if is_plain[i] else _texts(text, text.spans[:, self._positions[i]])
             for i in np.flatnonzero(~is_final).tolist()

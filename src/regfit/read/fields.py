@@ -102,8 +102,6 @@ class NumberField(_NumericStyle):
             values = column.spread(self._numbers(column.values, self.point or ".", faults))
         else:
             values = column
-            if self.point is None and (values > np.floor(values)).any():
-                raise Unsettled
         if self._marks.extra:
             values = np.where(np.isin(values, self._marks.values(self.likely_point or ".")), np.nan, values)
         return values

@@ -10,7 +10,7 @@ from regfit.options import Options, as_list
 from regfit.read import syntax
 from regfit.read.base import BadCell, Block, Converter, Request, bad_cell_error
 from regfit.read.cells import MissingMarks
-from regfit.read.fields import Cells, Texts, Unsettled
+from regfit.read.fields import Cells, Texts
 from regfit.read.layout import Layout, wrong_width
 from regfit.read.shape import FAILED_READING, Row
 from regfit.read.syntax import Array, Records
@@ -77,13 +77,9 @@ class ChunkParser:
     ) -> tuple[Array, Array, bool]:
         try:
             if self._arrow and data and (fast := self._arrow.read(records, data)) is not None:
-                try:
-                    return *self.converter.convert(
-                        fast.columns, records.lines, may_settle, is_trial, fast.numbers
-                    ), True
-                except Unsettled:  # only the text can prove a decimal mark
-                    if not may_settle:
-                        raise
+                return *self.converter.convert(
+                    fast.columns, records.lines, may_settle, is_trial, fast.numbers
+                ), True
             columns = self._as_texts(self._rows(records, is_trial))
             return *self.converter.convert(columns, records.lines, may_settle, is_trial), False
         except _Misfit as misfit:
