@@ -87,7 +87,7 @@ def with_notices(result: Result, formula: Formula, blocks: list[Rows]) -> Result
             message = (
                 "Replicates agree with each other better than with the model "
                 f"(lack of fit, p = {test.p_value:.2g}), so its shape is wrong. "
-                f"Look at --plot, and try --curve, poly() or log()."
+                "Look at --plot, and try --curve, poly() or log()."
             )
             if isinstance(result, Fit):
                 return result.noting(Notice("lack_of_fit", message))

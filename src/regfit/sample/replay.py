@@ -41,8 +41,8 @@ class Replay:
                 if np.count_nonzero(self.counts(factor.key)) > limits.MAX_ELIMINATED_LEVELS:
                     raise DataError(
                         f"{quoted(factor.name)} has more than the limit of {limits.MAX_ELIMINATED_LEVELS:,} "
-                        f"levels for a factor. If it identifies rows, leave it out; "
-                        f"for plates or plots, use --random."
+                        "levels for a factor. If it identifies rows, leave it out; "
+                        "for plates or plots, use --random."
                     )
 
     def append(self, rows: Rows) -> None:

@@ -77,7 +77,7 @@ class Sample:
             raise DataError(
                 f"{quoted(key)} has {len(levels[key]):,} levels, "
                 f"more than the limit of {limits.MAX_LEVELS:,} "
-                f"for such a model. If it identifies rows, leave it out; for plates or plots, use --random."
+                "for such a model. If it identifies rows, leave it out; for plates or plots, use --random."
             )
         return Design(formula.terms, formula.intercept, levels, may_be_wide)
 
