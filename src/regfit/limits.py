@@ -17,6 +17,7 @@ MAX_CURVE_LEVELS = 500  # of the factor beside a curve
 MAX_COMPARED = 200  # levels
 MAX_GRID_ROWS = 1_000_000  # of --at, or that --compare averages
 MAX_SETTINGS = 200_000  # distinct rows of predictors that the lack-of-fit test keeps track of
+UNASKED_ALARM = 0.01  # the p-value below which a check that nobody asked for gives a notice
 FEW_ROWS = 10_000  # so few are kept in any case, for checks that nobody asked for
 
 # Sizes that change the time and the memory, but no answer

@@ -81,6 +81,10 @@ def line_range(options: Options) -> tuple[int, int | None]:
     return _line_range(options.get("lines", "")) or (options.get("header_line", 1), None)
 
 
+def stacked_names(text: str) -> list[str]:
+    return [name.strip() for name in re.split("[,、，]", str(text))]
+
+
 def plot_size(text: str) -> tuple[float, float] | None:
     match = re.fullmatch(r"(\d{2,3}(?:\.\d+)?) ?[xX×] ?(\d{2,3}(?:\.\d+)?)(?: ?mm)?", str(text))
     wide, high = map(float, match.groups()) if match else (0.0, 0.0)
@@ -103,9 +107,14 @@ MODEL = (
         repeats=True,
         short="-x",
     ),
-    Option("--stack NAME", "The columns in --y are one response, and their headings a new column NAME."),
+    Option(
+        "--stack NAME",
+        "The columns in --y are one response, and their headings a new column NAME. a,b takes two rows.",
+    ),
     WHERE,
-    Option("--by COLUMN", "One fit for each group. a,b makes groups of two columns.", only_for="fit"),
+    Option(
+        "--by COLUMN", "One fit for each group: a column, a term such as year(date), or a,b.", only_for="fit"
+    ),
     Option("--exclude TERMS", "Leave these out.", repeats=True),
     Option("--no-intercept", "Fit through the origin.", asks_for="terms"),
     Option("--weights TERM", "Precision weights, such as '1/conc^2'.", asks_for="weights"),

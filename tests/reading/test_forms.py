@@ -59,7 +59,7 @@ SAME = {
     "blank rows": CLEAN.replace("p3", "\n,,\n  \np3") + ",,\n" * 500,
     "comments": CLEAN.replace("p3", "# p9,9,99\n#p8,8,8\np3"),
     "labels that start with #": CLEAN.replace("\np", "\n#"),
-    "totals": CLEAN + "Total,16.75,19\nMean,3.35,3.8\nSD,3.4,5.3\nn,5,5\n",
+    "totals": CLEAN + "Total,16.75,19\nMean,3.35,3.8\nSD,3.5,5.3\nn,5,5\n",
     "a summary for each group": CLEAN.replace("p3", "Mean,0.625,-0.375\nSD,0.53,1.59\np3") + "Mean,5.2,6.6\n",
     "results below": CLEAN + "\nslope,1.5,0.1\nintercept,-1.2,0.4\n",
     "another table below": CLEAN + "\nWells\nwell,OD\nA1,0.3\nA2,0.4\n",

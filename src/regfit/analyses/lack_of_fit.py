@@ -9,12 +9,11 @@ from regfit.errors import Notice
 from regfit.formula.request import Formula
 from regfit.formula.roles import response, role_or, total_weights
 from regfit.formula.rows import Rows, join
+from regfit.limits import UNASKED_ALARM
 from regfit.numerics.distributions import f_tail
 from regfit.numerics.double import Array
 from regfit.results.fit import Fit
 from regfit.results.grouped import Result
-
-UNASKED_ALARM = 0.01
 
 
 class Test(NamedTuple):

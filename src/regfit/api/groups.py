@@ -5,6 +5,7 @@ from collections.abc import Callable
 from regfit import limits
 from regfit.analyses import asked_for
 from regfit.errors import DataError, Notice, TooLittleData, UsageError, counted, quoted
+from regfit.formula.parser import name_of
 from regfit.inference.fitted import Fitted
 from regfit.kinds.solver import Solver
 from regfit.results.fit import Fit
@@ -44,7 +45,7 @@ def fit_groups(sample: Sample, intake: Intake, solver: Solver, finish: Callable[
         raise TooLittleData(f"no group could be fitted. In {quoted(name)}: {why}")
     notice = Notice("groups_failed", f"{counted(len(failures), 'group')} could not be fitted.")
     return GroupedFit(
-        ", ".join(intake.table.columns.find(own).name for own in key.parts),
+        ", ".join(name_of(part, intake.table.columns) for part in key.parts),
         groups,
         [notice] if failures else [],
     )

@@ -7,7 +7,7 @@ from regfit.errors import UsageError
 from regfit.inference.fitted import Fitted
 from regfit.options import Options
 from regfit.results.grouped import Result
-from regfit.runtime.files import check_target, write_atomically
+from regfit.runtime.files import all_or_none, check_target, write_atomically
 from regfit.sample.sample import Sample
 
 PLOT_FORMATS = ("png", "svg", "pdf")
@@ -35,6 +35,7 @@ def check_targets(options: Options, in_use: list[str]) -> None:
         raise UsageError("--size cannot be used with --plot -.")
 
 
+@all_or_none()
 def write_files(result: Result, sample: Sample, plotted: Sequence[Fitted], options: Options) -> Result:
     if "plot" in options:
         from regfit.report.plots.choice import panels_of

@@ -80,7 +80,7 @@ def prepare(
         raise UsageError("predict needs a file of new rows, or --at NAME=VALUE, but not both.")
     if not isinstance(model, Model):
         model = model.model if isinstance(model, Fit | GroupedFit) else load(model)
-    names = model.formula.keys
+    names = {name for key in model.formula.keys for name in (key, *re.findall(r"^\w+\((.+)\)$", key))}
     table: Table
     if data is None:
         from regfit.read.memory import MemoryTable
@@ -91,7 +91,7 @@ def prepare(
     table = for_each_response(table, model)
     if "where" in options:
         from regfit.formula.conditions import parse_condition
-        from regfit.formula.filtered import FilteredTable
+        from regfit.tables.filtered import FilteredTable
 
         table = FilteredTable(
             table, [parse_condition(text, table.columns, options) for text in as_list(options["where"])]

@@ -1,7 +1,9 @@
 """The `regfit` command, and how each kind of ending becomes an exit status."""
 
 import gc
+import io
 import os
+import signal
 import sys
 import threading
 from contextlib import suppress
@@ -11,9 +13,10 @@ import click
 
 from regfit import __version__
 from regfit.cli.fit import fit, select
-from regfit.cli.output import complain
+from regfit.cli.output import ReaderGone, complain
 from regfit.cli.predict import predict
 from regfit.errors import RegfitError
+from regfit.runtime.files import all_or_none
 
 INTERRUPTED = 130
 _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -33,9 +36,10 @@ def regfit() -> None:
 
 def _status() -> int:
     try:
-        status = regfit.main(prog_name="regfit", standalone_mode=False, windows_expand_args=False)
-        sys.stdout.flush()
-        return int(status or 0)
+        with all_or_none(), suppress(ReaderGone):
+            regfit.main(prog_name="regfit", standalone_mode=False, windows_expand_args=False)
+            sys.stdout.flush()
+        return 0
     except click.ClickException as error:
         error.show()
         return error.exit_code
@@ -45,6 +49,8 @@ def _status() -> int:
     except (click.Abort, KeyboardInterrupt):
         complain("Error", "interrupted.")
         return INTERRUPTED
+    except SystemExit as ending:
+        return int(ending.code or 0)
     except MemoryError:
         complain("Error", "out of memory. Use fewer columns, levels or groups.")
         return 1
@@ -66,6 +72,11 @@ def run() -> NoReturn:
     for name in ("stdin", "stdout", "stderr"):  # Python leaves None for one that the shell closed
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):  # --help has characters that a console's code page lacks
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # As an exception, so that files which were being written are cleared away
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     status = _status()
     with suppress(OSError):
         sys.stderr.flush()

@@ -14,6 +14,10 @@ from regfit.runtime import progress
 QUIET_SECONDS = 0.5  # a shorter run shows no progress bar
 
 
+class ReaderGone(Exception):
+    """Whoever read the output has closed it, as `head` does. The run has succeeded."""
+
+
 def is_windows() -> bool:
     return sys.platform == "win32"
 
@@ -36,7 +40,7 @@ def terminal() -> dict[str, Any]:
 
 
 def emit(pieces: Iterable[bytes], is_data: bool) -> None:
-    """Always UTF-8. A reader that has gone, as `head` does, is no error.
+    """Always UTF-8.
 
     Data keeps its cells as they were, except on a terminal, where they must not act as commands.
     """
@@ -48,7 +52,7 @@ def emit(pieces: Iterable[bytes], is_data: bool) -> None:
             stdout.writelines(pieces)
     except OSError as error:
         if error.errno == errno.EPIPE or (error.errno == errno.EINVAL and is_windows()):
-            os._exit(0)
+            raise ReaderGone from error
         raise
 
 

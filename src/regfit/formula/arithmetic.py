@@ -8,6 +8,7 @@ from typing import NamedTuple
 from regfit import limits
 from regfit.formula.expressions import FUNCTIONS, TIME_FUNCTIONS, Expr, column, parameter
 from regfit.formula.scanner import NUMBER, SIGNS, Scanner
+from regfit.read.dates import is_date
 
 SEVERAL = ("poly", "factor", "pairs")  # they make several columns
 
@@ -66,7 +67,8 @@ class Arithmetic(Scanner):
         with self.nested():
             if call in TIME_FUNCTIONS:
                 found = self.column()
-                inner = Value(Expr(call, (found.key,)), found.name)
+                settings = [self.month_and_day()] if call == "doy" and self.accept(",") else []
+                inner = Value(Expr(call, (found.key, *settings)), ",".join([found.name, *settings]))
             else:
                 inner = self.sum()
             if test := re.compile(r"\s*([<>=!]=|[<>])").match(self.text, self.position):
@@ -76,6 +78,15 @@ class Arithmetic(Scanner):
                 inner = self.combine(test[1], inner, self.sum())
         self.expect(")")
         return Value(Expr(call, (inner.expr,)) if call in FUNCTIONS else inner.expr, f"{call}({inner.label})")
+
+    def month_and_day(self) -> str:
+        self.peek()
+        match = re.compile(r"(\d\d?)[-/](\d\d?)", re.ASCII).match(self.text, self.position)
+        day = f"{int(match[1]):02}-{int(match[2]):02}" if match else ""
+        if not match or not is_date(f"2001-{day}"):
+            raise self.mistake("expected a month and a day, such as 10-01")
+        self.position = match.end()
+        return day
 
     def bare_name(self) -> Value:
         match = re.compile(rf"[^\W\d]\w*+(?=\s*(?:[{SIGNS.replace('(', '')}]|$))").match(

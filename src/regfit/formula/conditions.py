@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regfit.errors import UsageError, quoted
+from regfit.errors import Notice, UsageError, quoted
 from regfit.formula.expressions import Expr
 from regfit.formula.parser import parse_value
 from regfit.formula.rows import Rows
@@ -41,6 +41,8 @@ class Condition(NamedTuple):
     compare: Callable[[Any, Any], Any]
     value: float | str  # text is a level of the subject, which is then a plain column
     whole_days: bool = False  # a date without a time stands for all of its day
+    as_written: bool = False  # the level is an identifier, such as 007
+    notice: Notice | None = None
 
     def fails(self, rows: Rows) -> Array:
         """A row whose number is missing does not fail: it is counted as missing. Blank text is no level."""
@@ -96,6 +98,8 @@ def parse_condition(text: str, columns: Columns, options: Options) -> Condition:
     if number is None and is_number(right):  # 4.5 means the same beside decimal commas
         number = to_number(right, "," if point == "." else ".")
     is_level = column is not None and subject.op == "column" and column.kind not in ("number", "empty")
+    if column and number is not None and subject.op == "column" and not (is_ordering or is_level):
+        return _equal_to_number(Condition(text, subject, compare, number), to_level(right), column)
     if number is not None and (is_ordering or not is_level):
         return Condition(text, subject, compare, number)
     if is_ordering or subject.op != "column":
@@ -104,6 +108,22 @@ def parse_condition(text: str, columns: Columns, options: Options) -> Condition:
             "1:30:00 on its right."
         )
     return Condition(text, subject, compare, to_level(right))
+
+
+def _equal_to_number(condition: Condition, typed: str, column: Column) -> Condition:
+    """Plain digits stay as written, as levels do, so 007 is not 7. Other spellings of a number are one."""
+    cells = set(map(to_level, column.sample))
+    spellings = sorted(cell for cell in cells if to_number(cell, column.point or ".") == condition.value)
+    has_padded_twin = len(spellings) > 1 and all(map(str.isdigit, spellings))
+    if typed.isdigit() and (has_padded_twin or (typed != "0" and typed.startswith("0") and column.sample)):
+        return condition._replace(value=typed, as_written=True)
+    if len(spellings) < 2:
+        return condition
+    message = (
+        f"--where {quoted(condition.text)} takes {' and '.join(map(quoted, spellings))} as one number. "
+        "If they are names, put a letter before them."
+    )
+    return condition._replace(notice=Notice("similar_levels", message))
 
 
 def _as_cell(text: str, column: Column, measure: str, options: Options) -> float | None:

@@ -1,5 +1,6 @@
 """Arithmetic on columns, as a tree that can be evaluated, inverted and saved."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ FUNCTIONS: dict[str, Any] = {
     "atan": np.arctan,
     "neg": np.negative,
 }
+LOG_UNITS = {"log": 1.0, "log10": math.log(10), "log2": math.log(2)}  # each one's unit, in natural logs
 OPERATORS: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 OPERATORS |= {"min": np.minimum, "max": np.maximum}
 TESTS = {
@@ -37,8 +39,14 @@ OPERATORS |= TESTS
 
 class Expr(NamedTuple):
     op: str
-    # A column's key for a reader, a value for "number", a name for "parameter", or else expressions:
+    # For a reader, a column's key and any setting. For "number" a value, and for "parameter" a name.
+    # For all others, expressions.
     args: tuple[Any, ...]
+
+    @property
+    def reading(self) -> tuple[str, str]:
+        """Of a leaf: its column's key, and how that is read, as in "hours" or "doy 10-01"."""
+        return self.args[0], " ".join([self.op, *self.args[1:]])
 
     def leaves(self) -> Iterator["Expr"]:
         if self.op in READERS:
@@ -92,6 +100,12 @@ def number(value: float) -> Expr:
 
 def parameter(name: str) -> Expr:
     return Expr("parameter", (name,))
+
+
+def is_multiple(expr: Expr) -> bool:
+    """Of its column, as y/1000 is and y+1 is not."""
+    at_zero, at_one, at_two = expr.evaluate(lambda _: np.arange(3.0)).tolist()
+    return bool(at_zero == 0 and math.isclose(at_two, 2 * at_one))
 
 
 def undo(expr: Expr) -> tuple[Expr, Callable[[Array], Array]]:

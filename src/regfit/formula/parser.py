@@ -13,12 +13,13 @@ from collections.abc import Callable
 from itertools import combinations
 
 from regfit import limits
+from regfit.errors import RegfitError
 from regfit.formula.arithmetic import SEVERAL, Arithmetic, Value
 from regfit.formula.expressions import Expr, column
-from regfit.formula.rows import Label
+from regfit.formula.rows import Computed, Label
 from regfit.formula.terms import Factor, Numeric, Part, Term, distinct
 from regfit.read.cells import to_level
-from regfit.read.columns import Column, Columns
+from regfit.read.columns import Column, Columns, is_position
 
 
 def parse_terms(text: str, columns: Columns, others: Callable[[], list[Term]] | None = None) -> list[Term]:
@@ -45,6 +46,20 @@ def parse_label(text: str, columns: Columns) -> Label:
         return Label.of([columns.find(text).key])
     parser = _Parser(text, columns)
     return Label.of(parser.finish(parser.label))
+
+
+def computed_levels(key: str, columns: Columns) -> Computed | None:
+    """For a label's key that is no column, but a term that the columns give."""
+    if key in columns or not re.fullmatch(r"\w+\s*[(（].*[)）]", key):
+        return None
+    try:
+        return Computed(key, parse_value(key, columns))
+    except RegfitError:
+        return None
+
+
+def name_of(key: str, columns: Columns) -> str:
+    return columns.find(key).name if key in columns else key
 
 
 def parse_curve(text: str, columns: Columns) -> Expr:
@@ -82,8 +97,20 @@ class _Parser(Arithmetic):
         keys: list[str] = []
         while not keys or self.accept(",:"):
             is_wrapped = self.text.startswith("factor(", self.position) and self.call()
-            keys += self.factor()[0].keys if is_wrapped else [self.column().key]
+            keys += self.factor()[0].keys if is_wrapped else [self.grouping()[1]]
         return keys
+
+    def grouping(self) -> tuple[str, str]:
+        """The name and key of a column, or of a function's call such as year(date). That is its own key."""
+        if found := self.known_column():
+            return found.name, found.key
+        start = self.position
+        if not self.call():
+            raise self.unknown_name()
+        self.position = start
+        if not any(self.primary().expr.leaves()):
+            raise self.mistake("a term needs a column")
+        return (text := self.typed[start : self.position].strip()), text
 
     def crossed(self) -> list[Term]:
         terms = self.joined()
@@ -144,7 +171,8 @@ class _Parser(Arithmetic):
         if dots < 0 or (name := self.typed[self.position : dots].strip(" `")) not in self.columns:
             return []
         self.position = dots + 2
-        return [Term((as_part(own),)) for own in self.columns.between(self.columns.find(name), self.column())]
+        span = self.columns.between(self.columns.find(name), self.column(), is_position(name))
+        return [Term((as_part(column),)) for column in span]
 
     def pairs(self) -> list[Term]:
         with self.nested():
@@ -190,7 +218,7 @@ class _Parser(Arithmetic):
         return [Term((part,)) for part in (Numeric(value.label, value.expr), *higher)]
 
     def factor(self) -> list[Term]:
-        found, baseline = self.column(), None
+        (name, key), baseline = self.grouping(), None
         if self.accept(","):
             # The level runs to the bracket that closes factor(, or is quoted.
             level = re.compile(r"""\s*ref\s*=\s*(?:([`'"])(.*?)\1|((?:[^()]|\([^()]*\))+))""")
@@ -201,5 +229,5 @@ class _Parser(Arithmetic):
                 match.end(),
             )
         self.expect(")")
-        label = f"factor({found.name}{'' if baseline is None else ',ref=' + baseline})"
-        return [Term((Factor(label, found.name, found.key, baseline),))]
+        label = f"factor({name}{'' if baseline is None else ',ref=' + baseline})"
+        return [Term((Factor(label, name, key, baseline),))]

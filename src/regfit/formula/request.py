@@ -44,6 +44,12 @@ class Formula(NamedTuple):
         return Term(parts).keys | {key for label in self.labels.values() for key in label.parts}
 
     @property
+    def identifiers(self) -> set[str]:
+        """The columns that only name units, such as plants, so that 1.1 is not 1.10."""
+        units = {key for role, label in self.labels.items() if role != "by" for key in label.parts}
+        return units - {*self.factors, *(self.labels["by"].parts if "by" in self.labels else ())}
+
+    @property
     def leaves(self) -> list[Expr]:
         """The numeric columns that the terms read."""
         return list(dict.fromkeys(leaf for part in self.predictors for leaf in part.base.leaves()))

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 from regfit.errors import Notice, UsageError, counted, quoted
 from regfit.formula.parser import parse_value
-from regfit.formula.scanner import plain_signs
-from regfit.read.columns import Column, Columns
+from regfit.formula.scanner import split_outside_brackets
+from regfit.read.cells import fold
+from regfit.read.columns import Column, Columns, is_position
 
 
 class Responses(NamedTuple):
     columns: list[Column]
     around: tuple[str, str] = ("", "")  # the transform that they share, as in "log(" and ")"
+    by_position: bool = False  # as in @2..@4, which names just those columns
 
     def label(self, name: str) -> str:
         return name.join(self.around)
@@ -19,24 +21,14 @@ class Responses(NamedTuple):
 
 def several_responses(text: str, columns: Columns, is_stacked: bool) -> Responses | None:
     """None for one response, which may then be any arithmetic."""
-    pieces = _pieces(text, columns)
+    pieces = [text] if text in columns else split_outside_brackets(text, ",")
     if len(pieces) == 1 and not is_stacked and not any(_span(inner, columns) for inner, _ in _readings(text)):
         return None
     found = [_piece(piece, columns, is_stacked) for piece in pieces]
     if len({each.around for each in found}) > 1:
         raise UsageError("several responses must have the same transform, as in 'log(a),log(b)'.")
-    return Responses(list({own.key: own for each in found for own in each.columns}.values()), found[0].around)
-
-
-def _pieces(text: str, columns: Columns) -> list[str]:
-    """Split at commas, except those within brackets, backticks or a column's name."""
-    if text in columns:
-        return [text]
-    depth, cuts = 0, [-1]
-    for match in re.finditer(r"`[^`]*`|[(),]", plain_signs(text)):
-        depth += (match[0] == "(") - (match[0] == ")")
-        cuts += [match.start()] if match[0] == "," and not depth else []
-    return [text[start + 1 : end].strip() for start, end in zip(cuts, [*cuts[1:], len(text)], strict=True)]
+    distinct = {column.key: column for piece in found for column in piece.columns}
+    return Responses(list(distinct.values()), found[0].around, all(piece.by_position for piece in found))
 
 
 def _readings(text: str) -> list[tuple[str, tuple[str, str]]]:
@@ -45,28 +37,36 @@ def _readings(text: str) -> list[tuple[str, tuple[str, str]]]:
     return [(text, ("", "")), *([(call[2], (call[1] + "(", ")"))] if call else [])]
 
 
+def _under_heading(name: str, columns: Columns) -> list[Column]:
+    """A merged heading stands over each of its replicates."""
+    covered = [column for column in columns if fold(name) in map(fold, filter(None, column.headings[:-1]))]
+    return [column for column in covered if not column.is_auxiliary] or columns.matches(name)
+
+
 def _span(text: str, columns: Columns) -> list[Column]:
     """Empty unless it is a range. R writes names such as Mass..g., and those are none."""
-    ends = [columns.matches(end.strip(" `")) for end in text.split("..")]
-    return (
-        columns.between(ends[0][0], ends[1][-1])
-        if len(ends) == 2 and all(ends) and text not in columns
-        else []
-    )
+    names = [end.strip(" `") for end in text.split("..")]
+    if len(names) != 2 or text in columns or not all(name in columns for name in names):
+        return []
+    first, last = (_under_heading(name, columns) for name in names)
+    return columns.between(first[0], last[-1], is_position(names[0]))
 
 
 def _piece(text: str, columns: Columns, is_stacked: bool) -> Responses:
     for inner, around in _readings(text):
-        if inner in columns:  # a merged heading repeats over its replicates
-            return Responses(columns.matches(inner) if is_stacked else [columns.find(inner)], around)
-        if between := _span(inner, columns):
-            return Responses([own for own in between if own.is_named or not is_stacked], around)
+        if inner in columns:
+            found = _under_heading(inner, columns) if is_stacked else [columns.find(inner)]
+            return Responses(found, around, is_position(inner))
+        if span := _span(inner, columns):
+            if is_position(inner.partition("..")[0]):
+                return Responses(span, around, by_position=True)
+            return Responses([column for column in span if column.is_named or not is_stacked], around)
     value = parse_value(text, columns)
     if len(leaves := list(value.base.leaves())) != 1:
         raise UsageError(f"each of several responses must use one column, and {quoted(text)} does not.")
-    found = columns.find(leaves[0].args[0])
-    before, _, after = value.label.rpartition(found.name)
-    return Responses([found], (before, after))
+    column = columns.find(leaves[0].args[0])
+    before, _, after = value.label.rpartition(column.name)
+    return Responses([column], (before, after))
 
 
 def unused_replicates(used: list[Column], columns: Columns) -> list[Notice]:

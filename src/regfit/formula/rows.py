@@ -27,6 +27,20 @@ class Label(str):
         return label
 
 
+class Computed(Levels):
+    """The levels of a term such as year(date): its distinct values."""
+
+    def __init__(self, key: str, value: Numeric) -> None:
+        super().__init__(key, is_numeric=True)
+        self.value = value
+
+    def codes(self, leaves: "Rows") -> Array:
+        values = np.broadcast_to(self.value.expr.evaluate(leaves.of), leaves.size)
+        distinct, which = np.unique(values, return_inverse=True)
+        codes = [-1 if np.isnan(value) else self.code(number_level(value)) for value in distinct.tolist()]
+        return np.array(codes, np.int32)[which]
+
+
 class Combinations(Levels):
     """The levels of several columns together, named like "A, low"."""
 
@@ -34,16 +48,15 @@ class Combinations(Levels):
         super().__init__(key, is_numeric=True)
         self.parts, self.members = parts, dict[str, list[str]]()
 
-    def codes(self, own: Sequence[Array]) -> Array:
-        """From the parts' codes."""
-        cells = own[0].astype(np.int64)
-        for codes in own[1:]:
+    def codes(self, rows: "Rows") -> Array:
+        by_part = [rows.codes_of(part.key) for part in self.parts]
+        cells = by_part[0].astype(np.int64)
+        for codes in by_part[1:]:
             cells = cells * (int(codes.max(initial=0)) + 2) + codes + 1
         _, firsts, cells = np.unique(cells, return_index=True, return_inverse=True)
-        combinations = zip(*(codes[firsts].tolist() for codes in own), strict=True)
-        return np.array([self._code(each) if min(each) >= 0 else -1 for each in combinations], np.int32)[
-            cells
-        ]
+        combinations = zip(*(codes[firsts].tolist() for codes in by_part), strict=True)
+        combined = [self._code(codes) if min(codes) >= 0 else -1 for codes in combinations]
+        return np.array(combined, np.int32)[cells]
 
     def _code(self, codes: Sequence[int]) -> int:
         names = [part.names[code] for part, code in zip(self.parts, codes, strict=True)]
@@ -62,7 +75,11 @@ class Schema:
         labels: Iterable[Levels] = (),
         combined: Iterable[Label] = (),
     ) -> None:
+        """With a `table`, it reads what the labels need. Without one, all their codes are given."""
         self.table = table
+        if table:
+            labels = sorted(labels, key=lambda levels: isinstance(levels, Computed))
+            parts = [*parts, *(levels.value for levels in labels if isinstance(levels, Computed))]
         names = {part.base: part.label for part in reversed(list(parts))}
         self.leaves = list(dict.fromkeys(leaf for expr in reversed(names) for leaf in expr.leaves()))
         self.slots = {leaf: i for i, leaf in enumerate(self.leaves)}
@@ -70,35 +87,33 @@ class Schema:
         self.slots |= {expr: i for i, expr in enumerate(self.derived, len(self.leaves))}
         self.labels = {levels.key: levels for levels in labels}
         self._read_labels = [
-            levels for levels in self.labels.values() if not isinstance(levels, Combinations)
+            levels for levels in self.labels.values() if not isinstance(levels, Combinations | Computed)
         ]
         for label in (label for label in combined if len(label.parts) > 1):
             self.labels[label] = Combinations(label, [self.labels[key] for key in label.parts])
         self.label_slots = {key: i for i, key in enumerate(self.labels)}
 
     def request(self, keep_incomplete: bool = False) -> Request:
-        return Request([(leaf.args[0], leaf.op) for leaf in self.leaves], self._read_labels, keep_incomplete)
+        return Request([leaf.reading for leaf in self.leaves], self._read_labels, keep_incomplete)
 
     def place(self, line: int) -> str:
         return self.table.place(int(line)) if self.table else f"row {line}"
 
-    def with_combinations(self, codes: Array) -> Array:
-        """From the codes of the labels that are read."""
+    def leaf_rows(self, numbers: Array, codes: Array, lines: Array) -> "Rows":
+        """From the leaves' values, and the codes of the labels that are read. The other labels are added."""
+        rows = Rows(self, numbers, codes, lines)
         for levels in list(self.labels.values())[len(codes) :]:
-            assert isinstance(levels, Combinations)
-            codes = np.vstack(
-                [codes, levels.codes([codes[self.label_slots[part.key]] for part in levels.parts])]
-            )
-        return codes
+            assert isinstance(levels, Combinations | Computed)
+            rows = rows._replace(codes=np.vstack([rows.codes, levels.codes(rows)]))
+        return rows
 
     def rows(self, numbers: Array, codes: Array, lines: Array) -> "Rows":
-        """From the leaves' values. Derived values are NaN where they are undefined."""
-        codes = self.with_combinations(codes)
-        leaves = Rows(self, numbers, codes, lines)
+        """The same with the derived values, which are NaN where they are undefined."""
+        leaves = self.leaf_rows(numbers, codes, lines)
         if not self.derived:
             return leaves
         derived = [np.broadcast_to(expr.evaluate(leaves.of), lines.shape) for expr in self.derived]
-        return Rows(self, np.vstack([numbers, *derived]), codes, lines)
+        return Rows(self, np.vstack([numbers, *derived]), leaves.codes, lines)
 
 
 class Rows(NamedTuple):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import TypeVar
 
 from regfit import limits
@@ -29,6 +30,16 @@ NUMBER = re.compile(rf"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?=\s*(?:[{SIGNS}]|$)
 def plain_signs(text: str) -> str:
     """With a Japanese keyboard's punctuation made plain. Each character keeps its place."""
     return text.translate(_PLAIN_SIGNS)
+
+
+def split_outside_brackets(text: str, signs: str) -> list[str]:
+    """At each of those signs, except within brackets or backticks."""
+    depth, cuts = 0, [-1]
+    for match in re.finditer(rf"`[^`]*`|[(){re.escape(signs)}]", plain_signs(text)):
+        depth += (match[0] == "(") - (match[0] == ")")
+        if match[0] in signs and not depth:
+            cuts.append(match.start())
+    return [text[start + 1 : end].strip() for start, end in pairwise([*cuts, len(text)])]
 
 
 def likely_names(text: str) -> set[str]:

@@ -56,6 +56,8 @@ def array(values: Any, name: str, *shape: int | None) -> Array:
 
 def expression(node: Any, depth: int = 0, has_parameters: bool = False) -> Expr:
     op, *args = msgspec.convert(node, Annotated[list[Any], Meta(min_length=2)])
+    if op == "doy" and len(args) == 2:  # with the day on which its season starts
+        return Expr(op, msgspec.convert(args, tuple[str, str]))
     require(
         len(args) == (2 if op in OPERATORS else 1) and depth <= 2 * limits.MAX_DEPTH, "a term is malformed"
     )

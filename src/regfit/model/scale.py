@@ -1,11 +1,10 @@
 """How the scale on which a model is fitted relates to the response as it was measured."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from regfit.formula.expressions import Expr, undo
+from regfit.formula.expressions import LOG_UNITS, is_multiple, undo
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.formula.terms import Numeric
@@ -16,15 +15,6 @@ class Band(NamedTuple):
     centre: Array
     lower: Array
     upper: Array
-
-
-LOG_UNITS = {"log": 1.0, "log10": math.log(10), "log2": math.log(2)}
-
-
-def _is_multiple(expr: Expr) -> bool:
-    """Of its column, as y/1000 is and y+1 is not."""
-    zero, one, two = (float(expr.evaluate(lambda _, x=x: np.float64(x))) for x in (0, 1, 2))  # type: ignore[misc]
-    return zero == 0 and math.isclose(two, 2 * one)
 
 
 class Scale:
@@ -76,7 +66,7 @@ class Scale:
         op, args = self._response.base
         return (
             LOG_UNITS.get(op)
-            if op in LOG_UNITS and undo(args[0])[0].op == "column" and _is_multiple(args[0])
+            if op in LOG_UNITS and undo(args[0])[0].op == "column" and is_multiple(args[0])
             else None
         )
 

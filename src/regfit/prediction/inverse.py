@@ -49,7 +49,7 @@ class Inverse(Job):
             [self._response, *(Numeric("", leaf) for leaf in self._settings)],
             [*(Numeric("", leaf) for leaf in extra), *(Factor("", "", key) for key in samples)],
         )
-        self._trial = Schema(table, formula.predictors, self._given.labels.values())
+        self._trial = Schema(None, formula.predictors, self._given.labels.values())
         self.names = ["predicted", *self.ends, "extrapolated", "note", *(["cv"] if samples else [])]
         self._labels = list(dict.fromkeys([*samples, *self._given.labels])) if samples else []
         if samples:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from regfit.errors import DataError, Notice, UsageError, listing, quoted
+from regfit.formula.parser import computed_levels
 from regfit.formula.rows import Schema
 from regfit.formula.terms import Factor, Numeric, Part, Term
 from regfit.model.predictor import Model, Predictor
@@ -41,6 +42,8 @@ class Job(RowStream):
         return key in columns and ((found := columns.find(key).key) == key or found not in self._keys)
 
     def _levels(self, key: str) -> Levels:
+        if computed := computed_levels(key, self.table.columns):
+            return computed
         by = self.formula.labels.get("by")
         known = self.model.predictor.levels.get(key, self.model.scale.outcomes)
         if by and key in by.parts:
@@ -53,7 +56,8 @@ class Job(RowStream):
         by = [label for role, label in self.formula.labels.items() if role == "by"]
         keys = [*self.formula.factors, *(key for label in by for key in label.parts)]
         wanted = dict.fromkeys([*(leaf.args[0] for part in needed for leaf in part.base.leaves()), *keys])
-        if lacking := [key for key in wanted if not self.provides(key)]:
+        lacking = [key for key in wanted if not self.provides(key)]
+        if lacking := [key for key in lacking if not computed_levels(key, self.table.columns)]:
             raise DataError(
                 f"the model needs {listing(map(quoted, lacking))}, "
                 f"but {self.table.columns.not_found(lacking[0])}"

@@ -7,6 +7,7 @@ at the first that has not. Array operations pick out the few rows that need a cl
 import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,10 @@ from regfit.read.layout import COMMENT, Layout
 from regfit.read.shape import OPENING_ROWS, Row
 from regfit.read.spans import with_empty_cell
 from regfit.read.syntax import CR, Array, Chunk, Records, blank_rows, index, make_chunk, split
-from regfit.read.vocabulary import LETTER, UNLABELLED, Meaning, eight_bytes, meaning, word_ends
+from regfit.read.vocabulary import LETTER, SET_APART, UNLABELLED, Meaning, eight_bytes, meaning, word_ends
 
 CLOSING_ROWS = 200  # the most footnotes that may close a block
+_SHORT_BLOCK = 3
 _BOM = int.from_bytes(b"\xef\xbb\xbf", "little")
 
 
@@ -147,8 +149,10 @@ class Body:
         waiting = {*doubtful, *(gap - 1 for gap in doubtful), end - 1, *(i - 1 for i in footnotes)}
         if has_letters:
             waiting.update(_rows_at(records, word_ends(chunk.data, chunk.encoding, retired)))
-        if UNLABELLED.word not in retired:
+        if UNLABELLED.key not in retired:
             waiting.update(self._unlabelled(records))
+        set_apart = set() if self._label_columns or SET_APART.key in retired else _in_short_blocks(gaps, end)
+        waiting |= set_apart
         if may_give_up and len(waiting) > limits.CROWDED_ROWS:
             raise Unsettled  # so many suspects are most likely a level
         candidates: dict[int, Candidate] = {}
@@ -156,7 +160,8 @@ class Body:
         while waiting:
             if 0 <= (i := waiting.pop()) < end and i not in seen:
                 seen.add(i)
-                if (meaning := self._meaning(row(i))) and meaning.word not in retired:
+                meaning = self._meaning(row(i)) or (SET_APART if i in set_apart else None)
+                if meaning and meaning.key not in retired:
                     candidates[i] = Candidate(row(i), meaning, i in gaps and self._are_results(block(i)))
                     waiting.update((i - 1, i + 1) if meaning.word else ())
         kept = records.take(slice(end))
@@ -239,7 +244,8 @@ class Body:
             return False
         if len(block) == 1:
             return len(named[0].label) > 2 or named[0].is_firm or not self._shape.fits(block[0])
-        return all(meaning.label != named[0].label for meaning in named[1:])
+        is_summed_up = any(meaning.label == named[0].label + meaning.word for meaning in named[1:])
+        return not is_summed_up and all(meaning.label != named[0].label for meaning in named[1:])
 
     def _repeats_header(self, row: Row) -> bool:
         return [fold(cell) for cell in row.cells] in self._headers
@@ -286,6 +292,12 @@ class Body:
             elif ((is_separator := view == separator)[1:] & is_separator[:-1]).any():
                 found += with_empty_cell(records, self._layout.delimiter, position).tolist()
         return found
+
+
+def _in_short_blocks(gaps: set[int], end: int) -> set[int]:
+    """The rows below a gap that are so few that they may be a mean and an SD."""
+    blocks = pairwise([*sorted(gap for gap in gaps if gap < end), end])
+    return {i for start, stop in blocks if stop - start <= _SHORT_BLOCK for i in range(start, stop)}
 
 
 def _rows_at(records: Records, offsets: Array) -> list[int]:

@@ -52,6 +52,12 @@ def is_number(text: str) -> bool:
     return bool(_NUMBERS["."].fullmatch(text) or _NUMBERS[","].fullmatch(text))
 
 
+def last_place(number: str, point: str) -> float:
+    """The place value of its last digit: 0.01 for 2.50."""
+    digits, _, exponent = narrow(number).lower().partition("e")
+    return 10.0 ** max(min(int(exponent or 0) - len(digits.partition(point)[2]), 300), -300)
+
+
 def proven_point(texts: Sequence[str]) -> str | None:
     """The decimal mark that these cells prove: 2.5 and 1,000,000 do, 1,234 and 12 do not."""
     if _PLAINLY_POINTED.fullmatch("\0".join(texts[:_ENOUGH_VOTES])):  # the usual case, in one call

@@ -26,6 +26,7 @@ class Traits(NamedTuple):
     aliases: Sequence[str] = ()
     is_flag: bool = False
     levels: list[str] | None = None
+    headings: tuple[str, ...] = ()
 
 
 class Column(NamedTuple):
@@ -37,6 +38,7 @@ class Column(NamedTuple):
     point: str | None  # the decimal mark, if the first cells prove one
     sample: Sequence[str]  # those cells
     levels: list[str] | None  # of a categorical; empty if it declares no order
+    headings: tuple[str, ...] = ()  # its cell in each row of the header, from the top
 
     @property
     def day_order(self) -> str | None:
@@ -61,6 +63,11 @@ class Column(NamedTuple):
     @property
     def identifies_rows(self) -> bool:
         return len(set(self.sample)) == len(self.sample) > 1
+
+
+def is_position(name: str) -> bool:
+    """As @3 is."""
+    return bool(re.fullmatch(r"@\d{1,9}", name.strip(" `")))
 
 
 def kind_of(cells: Sequence[str], marks: MissingMarks) -> Kind:
@@ -101,15 +108,25 @@ class Columns:
         self._exact: dict[str, list[Column]] = defaultdict(list)
         self._folded: dict[str, list[Column]] = defaultdict(list)
         self._aliased: dict[str, list[Column]] = defaultdict(list)
-        for i, (name, own, point) in enumerate(zip(names, traits, points, strict=True)):
+        for i, (name, known, point) in enumerate(zip(names, traits, points, strict=True)):
             key = name if name and counts[name] == 1 else f"{name}@{i + 1}"
-            is_auxiliary = own.is_flag or (i == 0 and name in _ROW_NAMES and any(names))
-            column = Column(i, name or key, key, own.kind, is_auxiliary, point, own.sample, own.levels)
+            is_auxiliary = known.is_flag or (i == 0 and name in _ROW_NAMES and any(names))
+            column = Column(
+                i,
+                name or key,
+                key,
+                known.kind,
+                is_auxiliary,
+                point,
+                known.sample,
+                known.levels,
+                known.headings,
+            )
             self._all.append(column)
             if name:
                 self._exact[name].append(column)
                 self._folded[fold(name)].append(column)
-            for alias in {fold(alias) for alias in own.aliases} - {""}:
+            for alias in {fold(alias) for alias in known.aliases} - {""}:
                 self._aliased[alias].append(column)
         self._replaced: set[str] = set()
         self.longest_name = max(map(len, [*names, *self._aliased]), default=0)
@@ -152,11 +169,19 @@ class Columns:
             )
         return found[0]
 
-    def between(self, first: Column, last: Column) -> list[Column]:
+    def between(self, first: Column, last: Column, by_position: bool) -> list[Column]:
+        """Positions take every column. Names pass over flags, and numeric names over all but numbers."""
         start, end = sorted((first.position, last.position))
-        return [
-            own for own in self._all[start : end + 1] if not own.is_blank and own.key not in self._replaced
+        span = [
+            column
+            for column in self._all[start : end + 1]
+            if not column.is_blank and column.key not in self._replaced
         ]
+        if by_position:
+            return span
+        if is_number(first.name) and is_number(last.name):
+            return [column for column in span if is_number(column.name)]
+        return [column for column in span if not column.is_auxiliary or column in (first, last)]
 
     def replicates(self, column: Column) -> list[Column]:
         """The unnamed columns of numbers that its heading covers, to its right."""
@@ -166,14 +191,14 @@ class Columns:
     def unused_name(self, name: str) -> str:
         return self.unused_name(name + "_") if name in self else name
 
-    def replacing(self, old: Sequence[Column], new: dict[str, Kind], sample: Sequence[str]) -> "Columns":
+    def replacing(self, old: Sequence[Column], new: dict[str, Traits]) -> "Columns":
         """Positions stay as they were, and the old columns are still found by name."""
         columns = copy(self)
         columns._all, columns._exact, columns._folded = list(self._all), dict(self._exact), dict(self._folded)
         columns._replaced = self._replaced | {column.key for column in old}
         columns.longest_name = max([self.longest_name, *map(len, new)])
-        for name, kind in new.items():
-            columns._all.append(Column(len(columns), name, name, kind, False, ".", [*sample, *sample], []))
+        for name, traits in new.items():
+            columns._all.append(Column(len(columns), name, name, traits.kind, False, ".", traits.sample, []))
             columns._exact[name] = columns._folded[fold(name)] = columns._all[-1:]
         return columns
 

@@ -118,7 +118,11 @@ def duration_text(seconds: float) -> str:
 
 def measure(moment: datetime, name: str) -> float:
     """What the function of that name makes of a date. All but a length of time go by its own clock."""
+    name, _, season_start = name.partition(" ")
     if name == "doy":
+        belongs_to_next_year = "01-01" < season_start <= f"{moment.month:02}-{moment.day:02}"
+        if belongs_to_next_year:
+            return moment.toordinal() - datetime(moment.year, 12, 31).toordinal()
         return moment.timetuple().tm_yday
     if name in ("year", "month"):
         return moment.year if name == "year" else moment.month

@@ -17,7 +17,7 @@ _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d+)"')
 
 def without_far_cells(content: bytes, name: str, notices: list[Notice]) -> bytes:
     """The workbook, less any cells that lie far beyond all the others."""
-    if not zipfile.is_zipfile(io.BytesIO(content)):
+    if not content.startswith(b"PK"):  # an .xls is no zip, though it may hold its theme as one
         return content
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))

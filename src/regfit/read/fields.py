@@ -154,9 +154,16 @@ def duration_terms(name: str) -> str:
 class Levels:
     """The levels met so far in a column, across blocks and files. A row's code points into `names`."""
 
-    def __init__(self, key: str, is_numeric: bool, refuses_numbers: bool = False) -> None:
-        """In a numeric column, 0.5 and 0.50 are one level. A factor made unasked refuses numbers."""
+    def __init__(
+        self, key: str, is_numeric: bool, refuses_numbers: bool = False, as_written: bool = False
+    ) -> None:
+        """In a numeric column, 0.5 and 0.50 are one level, unless they are identifiers, kept `as_written`.
+
+        A factor made unasked refuses numbers.
+        """
         self.key, self.is_numeric, self.refuses_numbers = key, is_numeric, refuses_numbers
+        self.as_written = as_written
+        self.spellings: dict[str, set[str]] = {}  # of each number that is a level
         self.declared: list[str] = []  # the order of a categorical's levels
         self.names: list[str] = []
         self._codes: dict[str, int] = {}
@@ -196,7 +203,7 @@ class LevelField(_NumericStyle):
 
     def convert(self, column: Cells, may_settle: bool, faults: Faults) -> Array:
         assert isinstance(column, Texts)
-        if self._levels.is_numeric:
+        if self._levels.is_numeric and not self._levels.as_written:
             self._settle(column.values, may_settle)
         texts = column.values
         codes = np.fromiter(map(self._codes.get, texts, repeat(self._NEW)), np.int32, len(texts))
@@ -219,11 +226,20 @@ class LevelField(_NumericStyle):
                 f"is a number in a column of text. Write factor({column.name}) if it holds categories."
             )
         else:
-            if self._levels.is_numeric and not name.isdigit():  # identifiers such as 007 stay as they are
-                value = cells.to_number(name, self.point or ".")
-                name = name if value is None else cells.number_level(value)
+            if self._levels.is_numeric:
+                name = self._as_number(name)
             self._codes[text] = self._levels.code(name)
         return self._codes.get(text, self.MISSING)
+
+    def _as_number(self, spelling: str) -> str:
+        if spelling.isascii() and spelling.isdigit():  # identifiers such as 007 stay as they are
+            number, name = spelling.lstrip("0") or "0", spelling
+        else:
+            value = cells.to_number(spelling, self.point or ".")
+            number = spelling if value is None else cells.number_level(value)
+            name = spelling if self._levels.as_written else number
+        self._levels.spellings.setdefault(number, set()).add(spelling)
+        return name
 
 
 class Field(Protocol):

@@ -1,5 +1,6 @@
 """One or more files as a table."""
 
+import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
@@ -23,6 +24,7 @@ class FileTable:
         """`names` are those that the caller will ask for; they point out the header."""
         if paths.count("-") > 1:
             raise UsageError("standard input (-) can be read only once.")
+        _refuse_repeats(paths)
         self.notices: list[Notice] = []
         self._paths, self._names, self._options = paths, names, options
         self._first = self._open(paths[0])
@@ -61,3 +63,17 @@ class FileTable:
                 f"but only one has {listing(odd)}."
             )
         return [theirs.find(column.key).position if column.key in theirs else -1 for column in ours]
+
+
+def _refuse_repeats(paths: Sequence[str]) -> None:
+    """A file that a pattern and a name both match would count each of its rows twice."""
+    seen: dict[tuple[int, int], str] = {}
+    for path in filter(os.path.isfile, paths):
+        status = os.stat(path)
+        identity = (status.st_dev, status.st_ino or hash(os.path.realpath(path)))
+        if identity in seen:
+            raise UsageError(
+                f"{visible(seen[identity])} and {visible(path)} are the same file, "
+                "so its rows would count twice. Name it once."
+            )
+        seen[identity] = path

@@ -37,6 +37,8 @@ class Series:
     def part(self, rows: slice) -> "Series":
         part = copy(self)
         part.values = self.values[rows]
+        if self.is_numeric and self.values.dtype == np.float32:
+            part.values = _as_typed(part.values)
         return part
 
     def as_texts(self) -> Texts:
@@ -108,12 +110,13 @@ def _from_arrow(column: Any) -> Series:
         if any(
             check(array.type) for check in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
         ):
-            return Series(
-                _as_numpy(array if array.type == "double" else array.cast("double", safe=False), np.nan)
-            )
+            is_read_as_is = array.type in ("double", "float")
+            return Series(_as_numpy(array if is_read_as_is else array.cast("double", safe=False), np.nan))
         is_categorical = pa.types.is_dictionary(array.type)
-        # A polars Categorical, unlike its Enum, lists its levels in whatever order it met them.
-        is_declared = is_categorical and not str(getattr(column, "dtype", "")).startswith("Categorical")
+        # Parquet and polars' Categorical list unordered levels in whatever order they met them.
+        is_declared = is_categorical and (
+            array.type.ordered or str(getattr(column, "dtype", "")).startswith(("category", "Enum"))
+        )
         series = _ArrowSeries(array, is_categorical, is_declared)
         series.part(slice(1)).as_texts()  # can it be done?
     except (pa.ArrowException, TypeError, ValueError):  # a type that Arrow lacks, or cannot list
@@ -137,11 +140,26 @@ def _as_objects(array: Any) -> list[Any]:
 def _as_numpy(array: Any, missing: float) -> Array:
     """Through its buffers, because `to_numpy` imports pandas wherever that is installed."""
     (validity, data), rows = array.buffers(), slice(array.offset, array.offset + len(array))
-    values = np.frombuffer(data or b"", str(array.type), rows.stop)[rows]
+    kind = "float32" if array.type == "float" else str(array.type)
+    values = np.frombuffer(data or b"", kind, rows.stop)[rows]
     if not array.null_count:
         return values
     is_present = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[rows]
     return np.where(is_present, values, missing)
+
+
+def _as_typed(singles: Array) -> Array:
+    """The shortest decimals that round to these float32s: 0.4, which would otherwise be 0.4000000059."""
+    values = singles.astype(float)
+    waiting = np.flatnonzero(np.isfinite(values) & (values != 0))
+    for digits in (6, 7, 8):
+        decimals = digits - 1 - np.floor(np.log10(np.abs(values[waiting])))
+        up, down = 10 ** np.maximum(decimals, 0), 10 ** np.maximum(-decimals, 0)
+        shortened = np.rint(values[waiting] * up / down) / up * down
+        is_same = shortened.astype(np.float32) == singles[waiting]
+        values[waiting[is_same]] = shortened[is_same]
+        waiting = waiting[~is_same]
+    return values
 
 
 def _texts(array: Array) -> list[str]:

@@ -112,7 +112,8 @@ def hits(row: Row, wanted: set[str]) -> int:
 def _read(samples: Iterator[list[Row]], delimiter: str, wanted: set[str], options: Options) -> Reading:
     rows = next(samples)
     if options.get("no_header") or not rows:
-        return Reading(delimiter, None, [], rows, False)
+        first = _first_observation(rows)[0] if rows and "lines" not in options else 0
+        return Reading(delimiter, None, rows[:first], rows[first:], False)
     position = 0 if "header_line" in options or "lines" in options else _by_names(rows, wanted)
     for later in islice(samples, _LATER_BLOCKS) if position is None and wanted else ():
         if (position := _by_names(later, wanted)) is not None:
@@ -159,18 +160,35 @@ def _opens_block(rows: list[Row], i: int) -> bool:
     return any(row.after_gap for row in rows[i - _HEADER_ROWS : i + 1])
 
 
-def _by_shape(rows: list[Row]) -> int:
-    """The row above the first readings that are like those of the largest block."""
+def _first_observation(rows: list[Row]) -> tuple[int, int]:
+    """Where the readings begin that are like those of the largest block, and how many cells they have."""
     largest = max(in_blocks(rows), key=lambda block: sum(len(row.cells) for row in block if row.has_number))
     width = usual_width(largest[-4 * _FEW_ROWS :])
     shape = Shape([row for row in largest if len(row.cells) == width], width, MissingMarks())
+    filled = sorted(row.filled for row in shape.sample) or [0]
     wide = [i for i, row in enumerate(rows) if len(row.cells) >= width - 1] or [0]
-    first = next((i for i in wide if _is_observation(rows[i], shape)), wide[0])
+    # A title may hold a number, but leaves most of its cells empty.
+    full = (i for i in wide if 2 * rows[i].filled > filled[len(filled) // 2])
+    first = next((i for i in full if _is_observation(rows[i], shape)), wide[0])
     while first and not rows[first].after_gap and _is_observation(rows[first - 1], shape, leniently=True):
         first -= 1
-    above = [i for i in wide if i < first]
-    is_comment = [rows[i].text[0] == "#" for i in above]
-    return max(zip(above, is_comment, strict=True), key=lambda row: (not row[1], row[0]), default=(first,))[0]
+    return first, width
+
+
+def _by_shape(rows: list[Row]) -> int:
+    """The row of names above the first observation."""
+    first, width = _first_observation(rows)
+    above = [i for i in range(first) if len(rows[i].cells) >= width - 1]
+    above = [i for i in above if rows[i].text[0] != "#"] or above
+    if not above:
+        return first
+    names = above[-1]
+    # Sub-labels may stand below a row of empty cells. The fuller row above that has the names.
+    if names and rows[names].after_gap and rows[names].line - rows[names - 1].last_line == 2:
+        upper = rows[names - 1]
+        if len(upper.cells) >= width and upper.filled > rows[names].filled and not rows[names].cells[0]:
+            return names - 1
+    return names
 
 
 def _is_observation(row: Row, shape: Shape, leniently: bool = False) -> bool:

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from regfit.errors import DataError, Notice, counted, quoted
-from regfit.options import Options, as_list
+from regfit.options import Options, as_list, stacked_names
 from regfit.read.cells import MissingMarks, is_number, proven_point
 from regfit.read.columns import Columns, Traits
 from regfit.read.header import Reading, find_header, first_block, usual_width
@@ -51,6 +51,13 @@ def read_layout(
     _check_header(reading, rows, shape, names, source.name)
 
     upper, lower = _rows_above(reading, shape), _rows_below(rows, shape)
+    if (
+        reading.header
+        and not lower
+        and len(rows) > 1
+        and _numbers_the_columns(rows[0], cells, upper, options)
+    ):
+        lower, shape = rows[:1], shape_of_table(rows[1:], len(cells), marks)
     header_rows = [*upper, reading.header, *lower] if reading.header else []
     grid = [*(_padded(row, cells) for row in upper), cells, *(_padded(row, cells) for row in lower)]
     is_fixed = options.keys() & {"header_line", "lines", "no_header"}
@@ -58,10 +65,8 @@ def read_layout(
     main = header_rows[found.main] if header_rows else None
     notices += _set_aside(source.name, [*reading.above, *header_rows[len(upper) :]], main)
     traits = [
-        Traits(kind, own, aliases, i in found.flags)
-        for i, (kind, own, aliases) in enumerate(
-            zip(shape.kinds, shape.by_column, found.aliases, strict=True)
-        )
+        Traits(kind, shape.by_column[i], found.aliases[i], i in found.flags, headings=found.headings[i])
+        for i, kind in enumerate(shape.kinds)
     ]
     points = _points(shape, found.names, source, options, notices)
     columns = Columns(found.names, traits, points, source.name, _how(source, reading.delimiter, main))
@@ -127,17 +132,16 @@ def _check_header(
     if reading.is_named and numeric and all(len(row.cells) < shape.count for row in numeric):
         raise DataError(
             f"{source}, line {numeric[0].line}: {wrong_width(numeric[0], shape.count)} "
-            "Mend the header, or check --delimiter and --header-line."
+            "Mend the header, check --delimiter and --header-line, or add --no-header if there is none."
         )
     asked = {int(name[1:]) - 1 for name in names if re.fullmatch(r"@\d{1,9}", name)}
     measured = {i for i, kind in enumerate(shape.kinds) if kind == "number"}
     cells = [cell for i, cell in enumerate(reading.header.cells) if i in (asked & measured or measured)]
     if not reading.is_named and cells and all(map(is_number, cells)):
         line = reading.header.line
-        flags = "--no-header" if not reading.above else f"--no-header --lines {line}-"
         raise DataError(
             f"{source}, line {line}: the first row looks like data, not names. "
-            f"Add {flags} and use @1, @2…, or --header-line {line} if it is the header."
+            f"Add --no-header and use @1, @2…, or --header-line {line} if it is the header."
         )
 
 
@@ -170,15 +174,31 @@ def _rows_below(rows: list[Row], shape: Shape) -> list[Row]:
     return opening[: worded[-1] + 1] if worded and len(opening) < len(rows) else []
 
 
+def _numbers_the_columns(row: Row, names: list[str], upper: list[Row], options: Options) -> bool:
+    """Whether a first row of numbers is a second row of headings, as 1, 2, 3 are under each genotype."""
+    if "stack" not in options or any(any(above.cells[1:]) for above in upper):
+        return False
+    if len(stacked_names(options["stack"])) > 1:
+        return True
+    runs: list[list[str]] = []
+    for i, (name, cell) in enumerate(zip(names, row.cells, strict=False)):
+        if not runs or name not in ("", names[i - 1]):
+            runs.append([])
+        runs[-1] += filter(None, [cell])
+    counting = [run == [str(i + 1) for i in range(len(run))] and len(run) > 1 for run in runs if run]
+    return len(counting) > 1 and all(counting)
+
+
 def _padded(row: Row, header: list[str]) -> list[str]:
     return (row.cells + [""] * len(header))[: len(header)]
 
 
 def _set_aside(source: str, rows: list[Row], main: Row | None) -> list[Notice]:
     notices = []
-    if titles := [row for row in rows if main and row.line < main.line]:
+    if titles := [row for row in rows if not main or row.line < main.line]:
         span = f"line {titles[0].line}" if len(titles) == 1 else f"lines {titles[0].line}-{titles[-1].line}"
-        message = f"{source}, {span}: set aside, above the header: {quoted(titles[0].text)}."
+        start = "header" if main else "table"
+        message = f"{source}, {span}: set aside, above the {start}: {quoted(titles[0].text)}."
         notices.append(Notice("title_rows", message))
     for row in rows:
         if main and row.line > main.line:
@@ -216,9 +236,10 @@ def _points(
 def _how(source: Source, delimiter: str, header: Row | None) -> str:
     """How the file was read, and the flags that change it."""
     place = f" and the header on line {header.line}" if header else ""
+    unheaded = " If the table has no names, add --no-header and use @1, @2…" if header else ""
     if source.sheet:
-        return f"\nRead {source.sheet}{place}. If that is wrong, use --sheet or --header-line."
+        return f"\nRead {source.sheet}{place}. If that is wrong, use --sheet or --header-line.{unheaded}"
     separator = _SPOKEN.get(delimiter, quoted(delimiter))
     guess, flag = (f"as {source.encoding} ", "--encoding, ") if source.is_guess else ("", "")
     advice = f"If that is wrong, use {flag}--delimiter or --header-line."
-    return f"\nRead {guess}with separator {separator}{place}. {advice}"
+    return f"\nRead {guess}with separator {separator}{place}. {advice}{unheaded}"

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_UNIT = re.compile(
+UNIT = re.compile(
     r"[(\[（].*[)\]）]|-|[^(（]{0,5}[%‰°℃/][^(（]{0,8}|[fpnuµμmcdkM]?(?:m|g|[lL]|M|s|V|A|W|J|N|Pa|Hz|mol|S|K)[23²³]?"
     r"|(?:sec|min|hour|hr|day|week|count|unit)s?|h|d|ppm|ppb|a\.?u\.?|deg ?[CF]?|[秒分日個本]|時間"
 )
@@ -15,12 +15,13 @@ class Names(NamedTuple):
     main: int  # which of the header's rows gave them
     names: list[str]
     aliases: list[list[str]]  # for each column, the other ways to ask for it
+    headings: list[tuple[str, ...]]  # for each column, its cell in each row of the header
     flags: list[int]  # columns that only qualify another, as a quality code does
 
 
 def _rank(cells: Sequence[str]) -> tuple[bool, bool, int, int]:
     filled = [cell for cell in cells if cell]
-    are_units = len(filled) > 0 and 4 * sum(bool(_UNIT.fullmatch(cell)) for cell in filled) >= 3 * len(filled)
+    are_units = len(filled) > 0 and 4 * sum(bool(UNIT.fullmatch(cell)) for cell in filled) >= 3 * len(filled)
     return len(set(filled)) > 1, not are_units, len(filled), len(set(filled))
 
 
@@ -59,7 +60,8 @@ def column_names(rows: Sequence[Sequence[str]], main: int | None) -> Names:
     for i in range(count if len(rows) > 1 else 0):
         if i not in flags:
             aliases[i] = [row[i] for row in rows] + [f"{uppers[i]} {plain[i]}", f"{plain[i]} {lowers[i]}"]
-    return Names(main, names, aliases, flags)
+    headings = zip(*map(_spanning, rows[:-1]), rows[-1], strict=True)
+    return Names(main, names, aliases, list(headings), flags)
 
 
 def _joined(rows: Sequence[Sequence[str]], count: int) -> list[str]:

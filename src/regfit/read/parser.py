@@ -12,6 +12,7 @@ from regfit.read.base import BadCell, Block, Converter, Request, bad_cell_error
 from regfit.read.cells import MissingMarks
 from regfit.read.fields import Cells, Texts
 from regfit.read.layout import Layout, wrong_width
+from regfit.read.names import UNIT
 from regfit.read.shape import FAILED_READING, Row
 from regfit.read.syntax import Array, Records
 
@@ -24,6 +25,14 @@ class _Misfit(Exception):
 
     def __init__(self, bad: BadCell) -> None:
         self.bad = bad
+
+
+class ForeignRow(DataError):
+    """A row that may lie below the table's end. Whoever knows the rows above it adds the advice."""
+
+    def __init__(self, message: str, line: int) -> None:
+        super().__init__(message)
+        self.line = line
 
 
 class ChunkParser:
@@ -92,13 +101,8 @@ class ChunkParser:
     def _place(self, line: int) -> str:
         return f"{self._layout.columns.source}, line {line}"
 
-    def _ending_above(self, line: int) -> str:
-        first = self._layout.header_line
-        return (
-            f"If the table ends above it, add --lines {first}-{line - 1}."
-            if line > self._layout.first_line
-            else ""
-        )
+    def _foreign(self, line: int, message: str) -> DataError:
+        return ForeignRow(message, line) if line > self._layout.first_line else DataError(message)
 
     def _explain(self, bad: BadCell, records: Records) -> DataError:
         """--na is offered only for a stray cell in a real row. Elsewhere it would let in what is no data."""
@@ -111,11 +115,13 @@ class ChunkParser:
             is_real = bool(following) and 2 * sum(map(shape.fits, following)) > len(following)
         else:
             is_real = not shape.is_remark(row) and 0 not in shape.census(row)[1]
+        is_result = bool(UNIT.fullmatch(bad.text.strip())) or row.cells[0].endswith(("=", ":"))
+        is_real = is_real and (not is_result or shape.has_known_label(row))
         is_real = is_real or bool(re.fullmatch(FAILED_READING, bad.text.strip()))
         if not bad.fault.is_stray or (is_real and not Row(0, "", [bad.text]).statistic):
             return bad_cell_error(self._place(bad.line), bad)
-        advice = f"The row is unlike the table's: {quoted(row.text)}. {self._ending_above(bad.line)}"
-        return bad_cell_error(self._place(bad.line), bad, advice)
+        advice = f"The row is unlike the table's: {quoted(row.text)}."
+        return self._foreign(bad.line, str(bad_cell_error(self._place(bad.line), bad, advice)))
 
     def _rows(self, records: Records, is_trial: bool) -> list[list[str]]:
         """The plain reader: the reference for what a chunk's cells are."""
@@ -138,9 +144,9 @@ class ChunkParser:
         return rows
 
     def _wrong_width(self, row: Row) -> DataError:
-        width, advice = self._layout.width, f"Mend the row. {self._ending_above(row.line)}"
+        width, advice = self._layout.width, "Mend the row."
         if row.line == self._layout.first_line:
-            advice = "Mend the row, or check --delimiter and --header-line."
+            advice = "Mend the row, check --delimiter and --header-line, or add --no-header if there is none."
             if len(row.cells) == width + 1:
                 advice += " If the first cells are row names, give them a heading."
-        return DataError(f"{self._place(row.line)}: {wrong_width(row, width)} {advice.strip()}")
+        return self._foreign(row.line, f"{self._place(row.line)}: {wrong_width(row, width)} {advice}")

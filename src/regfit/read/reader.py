@@ -10,19 +10,20 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from regfit import limits
-from regfit.errors import Notice, RegfitError, counted, listing, quoted
+from regfit.errors import DataError, Notice, RegfitError, counted, listing, quoted
 from regfit.options import Options, line_range
 from regfit.read import syntax
 from regfit.read.base import Block, Request
 from regfit.read.body import Body, Sifted
 from regfit.read.fields import Unsettled
 from regfit.read.layout import read_layout
-from regfit.read.parser import ChunkParser
+from regfit.read.parser import ChunkParser, ForeignRow
 from regfit.read.remainder import Remainder
 from regfit.read.shape import Row
 from regfit.read.source import Source
-from regfit.read.summaries import Summaries, Tally
+from regfit.read.summaries import Summaries
 from regfit.read.syntax import Chunk, Records
+from regfit.read.tally import Tally
 from regfit.runtime.threads import ordered_map
 
 T = TypeVar("T")
@@ -148,23 +149,30 @@ class _Scan(Generic[T]):
     def _in_turn(self, sifted: Sifted) -> tuple[Sifted, list[T]]:
         rows, candidates = (
             sifted.rows,
-            [each for each in sifted.candidates if self._is_sought(each.meaning.word)],
+            [each for each in sifted.candidates if each.meaning.key not in self._summaries.retired],
         )
         if candidates:
             others = rows.take(~np.isin(rows.lines, [each.row.line for each in candidates]))
             numbers, lines = self._parser.trial(others)
-            verdict = self._summaries.judge(candidates, numbers[self._plain], lines, self._parser.keeps)
+            verdict = self._summaries.judge(
+                candidates, numbers[self._plain], lines, self._last_line, self._parser.keeps
+            )
             is_data = ~np.isin(rows.lines, verdict.summaries) & (rows.lines < (verdict.end or np.inf))
             sifted = sifted._replace(rows=rows.take(is_data), end=verdict.end or sifted.end)
         if not len(sifted.rows.lines):
             return sifted, []
-        block = self._parser.block(sifted.rows, may_settle=True)
+        try:
+            block = self._parser.block(sifted.rows, may_settle=True)
+        except ForeignRow as foreign:
+            last_line = _last_line(sifted.rows.take(sifted.rows.lines < foreign.line)) or self._last_line
+            option = self._summaries.taking_rows_to(last_line)
+            advice = (
+                f"If the table ends above it, add {option}." if option else "If it is no data, delete it."
+            )
+            raise DataError(f"{foreign} {advice}") from None
         if not candidates:
             self._summaries.add(self._tally(block))
         return sifted, [self._work(block)]
-
-    def _is_sought(self, word: str) -> bool:
-        return word not in self._summaries.retired
 
     def _note(self, sifted: Sifted) -> None:
         end = sifted.end or np.inf
@@ -176,13 +184,17 @@ class _Scan(Generic[T]):
 
     def finish(self) -> list[Notice]:
         source, notices = self._layout.columns.source, []
-        after = [self._remainder.finish()] if self._remainder else []
+        after = (
+            [self._remainder.finish(self._summaries.taking_rows_to(self._last_line))]
+            if self._remainder
+            else []
+        )
         if self._comments:
             skipped = f"{counted(len(self._comments), 'row')} starting with # skipped"
             notices.append(
                 Notice("comment_rows", f"{source}: {skipped} (line {listing(self._comments, _LISTED)}).")
             )
-        notices += self._summaries.finish()
+        notices += self._summaries.finish(self._last_line)
         if self._footnotes:
             lines = listing((row.line for row in self._footnotes), _LISTED)
             message = f"{source}, line {lines}: set aside as a footnote: {quoted(self._footnotes[0].text)}."

@@ -60,14 +60,15 @@ class Remainder:
                     found.append(i)
         return found
 
-    def finish(self) -> Notice:
+    def finish(self, first_table: str | None) -> Notice:
+        """`first_table` is the option that reads just the first table's data, if there is one."""
         source = self._layout.columns.source
         if len(self._tables) > 1:
             spans = " and ".join(f"{first}-{last}" for first, last in self._tables)
-            first, last = self._tables[0]
+            exactly = f", or give the exact lines, as in {first_table}" if first_table else ""
             raise DataError(
                 f"{source} has more than one table with these names, on lines {spans}. Choose one by its "
-                f"header, as in --header-line {first}, or give the exact lines, as in --lines {first}-{last}."
+                f"header, as in --header-line {self._layout.header_line}{exactly}."
             )
         span = f"line {self._start}" if self._last == self._start else f"lines {self._start}-{self._last}"
         return Notice(

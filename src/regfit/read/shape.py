@@ -12,9 +12,10 @@ from regfit.read.dates import is_date, is_duration
 from regfit.read.syntax import Records, split
 from regfit.read.vocabulary import Meaning, meaning
 
-FAILED_READING = r"(?i)[<>≤≥] ?-?[\d.,]+|#[A-Z/0]+[!?]|[-+]?inf|n\.?d\.?|ovrflw|over|undetermined"
+FAILED_READING = r"(?i)[<>≤≥] ?-?[\d.,]+|#[A-Z/0]+[!?]|[-+]?inf|n[./]?[dtm]\.?|ovrflw|over|undetermined"
 OPENING_ROWS = 10  # a block is judged by its first rows
 _JUDGED_COLUMNS = 200  # and a row by its first cells
+_MARK = r"[(\[].{1,3}[)\]]|[\W_]+|[xX]|(?i:n[./]?[ams]\.?)"
 _MEASURED = ("number", "date", "duration")
 
 
@@ -37,6 +38,11 @@ class Row(NamedTuple):
     @property
     def has_number(self) -> bool:
         return any(map(is_number, self.cells))
+
+    @property
+    def filled(self) -> int:
+        """How many of its cells are not empty."""
+        return sum(map(bool, self.cells))
 
     @property
     def last_line(self) -> int:
@@ -66,9 +72,11 @@ def _pattern(label: str) -> str:
 
 
 class Shape:
-    def __init__(self, rows: Sequence[Row], count: int, marks: MissingMarks) -> None:
+    def __init__(
+        self, rows: Sequence[Row], count: int, marks: MissingMarks, first_block: "Shape | None" = None
+    ) -> None:
         """`rows` are a sample of the table, and `count` is its number of columns."""
-        self.count, self._marks = count, marks
+        self.count, self._marks, self._first_block = count, marks, first_block
         whole = [row for row in rows if len(row.cells) >= count]
         self.sample = [row for row in whole if row.has_number] or whole
         columns = zip(*(row.cells[:count] for row in self.sample), strict=True)
@@ -83,6 +91,8 @@ class Shape:
     @cached_property
     def label_columns(self) -> list[int]:
         """Those that name the rows: the first, and the first of text, if most rows have a value there."""
+        if self._first_block and self._first_block.label_columns:  # scratch work below has no say
+            return self._first_block.label_columns
         candidates = dict.fromkeys([0, *list(self._labels)[:1]]) if self.count else {}
         return [i for i in candidates if 2 * sum(map(bool, self.by_column[i])) > len(self.sample)]
 
@@ -117,9 +127,7 @@ class Shape:
         readings, words = self.census(row)
         if readings or self.has_known_label(row) or (self.count > _JUDGED_COLUMNS and row.has_number):
             return False
-        is_lone = sum(map(bool, row.cells)) == 1 < self.count and not all(
-            map(self._marks.in_numbers, row.cells)
-        )
+        is_lone = row.filled == 1 < self.count and not all(map(self._marks.in_numbers, row.cells))
         return bool(words) or is_lone or len(row.cells) < self.count
 
     def fits(self, row: Row) -> bool:
@@ -128,7 +136,9 @@ class Shape:
             return False
         readings, words = self.census(row)
         if words:
-            return (readings > len(words) and words[0] > 0) or self.has_known_label(row)
+            # One mark in many cells, or marks such as (X) and *, only say that those were not measured.
+            wording = {row.cells[i] for i in words if not re.fullmatch(_MARK, row.cells[i])}
+            return (readings > len(wording) and words[0] > 0) or self.has_known_label(row)
         return not self.is_remark(row)
 
     def plain_row(self, delimiter: str) -> re.Pattern[str] | None:
@@ -162,4 +172,4 @@ def shape_of_table(rows: Sequence[Row], count: int, marks: MissingMarks) -> Shap
             break
         more += filter(shape.fits, block[:OPENING_ROWS])
         more += block[OPENING_ROWS:]
-    return Shape([*blocks[first], *more], count, marks) if more else shape
+    return Shape([*blocks[first], *more], count, marks, shape) if more else shape

@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import re
 import stat
 import sys
 from collections.abc import Iterator
@@ -18,7 +17,6 @@ from regfit.runtime import progress
 ENCODINGS = ["utf-8", "utf-16", "cp932", "cp1252"]
 # In these a comma, quote or line end is always itself, so they are split without being decoded.
 _SPLITTABLE = ("utf-8", "cp932", "cp1252")
-_SHOWN_BYTES = 1 << 16  # how much of a file its encoding is judged by
 
 
 class Source:
@@ -106,7 +104,9 @@ class Source:
     def _detect(self, piece: bytes) -> str:
         import chardet
 
-        found = chardet.detect(_foreign_words(piece), include_encodings=ENCODINGS, no_match_encoding=None)
+        found = chardet.detect(
+            piece, include_encodings=ENCODINGS, no_match_encoding="cp932", max_bytes=len(piece)
+        )
         if found["encoding"] is None:
             raise DataError(
                 f"{self.name} is not text in UTF-8, UTF-16, cp932 or cp1252. "
@@ -129,19 +129,6 @@ class Source:
             if not piece:
                 return
             yield piece
-
-
-def _foreign_words(piece: bytes) -> bytes:
-    """The words that are not ASCII. A table is mostly digits, which say nothing of its encoding.
-
-    Bytes are kept or left out in pairs, so that what is shown is valid in whichever encoding the whole is.
-    """
-    first = len(piece) - len(piece.lstrip(bytes(range(128))))
-    seen = piece[max(first - 20, 0) : first + _SHOWN_BYTES] + b"\n"
-    words = list(filter(None, re.findall(rb"(?s)(?:[\0-?]{2})*+((?:[@-\xff].|.[@-\xff])*+)", seen)))
-    whole = words[:-1] if len(piece) > first + _SHOWN_BYTES else words  # the last may have been cut
-    shown = b"  ".join(word for word in dict.fromkeys(whole) if not word.isascii()) or words[-1]
-    return re.sub(rb"[\0-?]", b" ", shown) + b"\n\n"
 
 
 def _codec(name: str) -> str:

@@ -65,6 +65,8 @@ class TimeField:
             return self._fault(text)
         if self._pattern and not re.search("%[dmyYjbBcx]", self._pattern):
             return self._length(text, (moment - datetime(1900, 1, 1, tzinfo=moment.tzinfo)).total_seconds())
+        if self._is_length:
+            return Fault("is a date in a column of durations. In a spreadsheet, format them as [h]:mm.")
         return dates.measure(moment, self._measure)
 
     def _length(self, text: str, seconds: float | None) -> float | Fault:

@@ -20,11 +20,15 @@ _NAMES = {
     "min": "min minimum 最小 最小値",
     "max": "max maximum 最大 最大値",
     "n": "n count 個数 例数",
-    "other": "median slope intercept r r2 rsq rsquared cv rsd var variance range correlation "
-    "中央値 傾き 切片 分散 変動係数 相関係数 決定係数",
+    "median": "median 中央値",
+    "cv percent_cv": "cv rsd 変動係数",
+    "variance": "var variance 分散",
+    "range": "range",
+    "other": "slope intercept r r2 rsq rsquared correlation 傾き 切片 相関係数 決定係数",
 }
 # These are also names, places and units, so the label alone raises no doubt.
 _EVERYDAY = {"n", "r", "r2", "se", "ave", "std", "min", "max", "count", "cv", "var", "range", "slope", "全体"}
+_ALSO_CONDITIONS = {"median", "cv", "variance", "range", "other"}  # as in "low variance"
 _TOTALS = {"total", "totals", "grandtotal", "合計", "総計"}
 LETTER = 0x40  # bytes from here up are letters, or parts of characters that are not ASCII
 
@@ -36,11 +40,17 @@ class Meaning(NamedTuple):
     is_firm: bool  # the label claims to be a summary, whatever its numbers
 
     @property
+    def key(self) -> str:
+        """Under which such rows are counted."""
+        return self.word or self.label
+
+    @property
     def is_total(self) -> bool:
         return self.label in _TOTALS
 
 
-UNLABELLED = Meaning("", "", ("sum", "mean", "sd"), False)
+UNLABELLED = Meaning("", "", ("sum", "mean", "sd"), False)  # where other rows have a label
+SET_APART = UNLABELLED._replace(label="below a gap")  # in a table whose rows have none
 
 
 @cache
@@ -73,7 +83,7 @@ def meaning(cell: str) -> Meaning | None:
     ]
     for word in closing + opening:
         if word in words and word not in _EVERYDAY:
-            is_firm = word in closing and words[word] != ("other",)
+            is_firm = word in closing and words[word][0] not in _ALSO_CONDITIONS
             return Meaning(word, label, words[word], is_firm)
     return None
 

@@ -5,7 +5,14 @@ import io
 from datetime import date, datetime, time, timedelta
 from typing import IO, Any
 
-from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from regfit.errors import DataError, Notice, UsageError, listing, quoted
 from regfit.options import Options, flag
@@ -14,7 +21,9 @@ from regfit.read.dates import duration_text
 from regfit.read.far_cells import without_far_cells
 
 _EXCEL_DIGITS = 15
-_DAY_ZERO = datetime(1899, 12, 31)
+_DAY_ZEROS = (datetime(1899, 12, 31), datetime(1904, 1, 1))  # of Excel's two date systems
+_LONGEST_ELAPSED = timedelta(days=60)
+_CALENDAR_SPAN = timedelta(days=3653)
 
 
 def sheet_as_csv(content: bytes, name: str, options: Options, notices: list[Notice]) -> tuple[IO[bytes], str]:
@@ -41,6 +50,7 @@ def sheet_as_csv(content: bytes, name: str, options: Options, notices: list[Noti
     which = f"sheet {quoted(title)} (of {listing(shown)})"
     if "sheet" not in options and len(shown) > 1:
         notices.append(Notice("sheet", f"Read {which}. --sheet picks another."))
+    _restore_durations(rows)
     text = io.StringIO()
     point = options.get("decimal", ".")
     csv.writer(text, lineterminator="\n").writerows([_text(cell, point) for cell in row] for row in rows)
@@ -58,14 +68,12 @@ def _chosen(book: CalamineWorkbook, shown: list[str], wanted: str, name: str) ->
 
 def _rows(book: CalamineWorkbook, title: str) -> list[list[Any]]:
     """With each merged cell's value in all the cells that it covers."""
-    from python_calamine import MergedCellsNotSupported
-
-    sheet = book.get_sheet_by_name(title, load_merged_cells=True)
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
         merged = sheet.merged_cell_ranges
-    except MergedCellsNotSupported:
-        merged = []
+    except MergedCellsNotSupported:  # in an .ods
+        sheet, merged = book.get_sheet_by_name(title, load_merged_cells=False), []
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     for (top, left), (bottom, right) in merged:
         if top >= len(rows) or left >= len(rows[top]):
             continue
@@ -83,16 +91,27 @@ def _text(cell: Any, point: str) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, time):
-        cell = datetime.combine(_DAY_ZERO, cell)
-    elif type(cell) is date:
-        cell = datetime.combine(cell, time()) if _is_elapsed(cell) else cell
-    if isinstance(cell, datetime) and _is_elapsed(cell):
-        cell = cell - _DAY_ZERO
+        cell = datetime.combine(date.min, cell) - datetime.min
     if isinstance(cell, timedelta):
         return duration_text(cell.total_seconds())
     return " ".join((cell.value if isinstance(cell, CellError) else str(cell)).splitlines())
 
 
-def _is_elapsed(moment: date) -> bool:
-    """Excel stores 36:30 as a moment on the second day of its calendar."""
-    return date(1899, 12, 31) <= date(moment.year, moment.month, moment.day) < date(1900, 3, 1)
+def _restore_durations(rows: list[list[Any]]) -> None:
+    """Excel stores 36:30 as a moment on the second day of its calendar, which begins in 1900 or in 1904.
+
+    Real dates can be as early, but then their column goes on through the years that follow.
+    """
+    for position, cells in enumerate(zip(*rows, strict=True)):
+        early = {
+            row: cell if isinstance(cell, datetime) else datetime.combine(cell, time())
+            for row, cell in enumerate(cells)
+            if isinstance(cell, date) and cell.year < 1920
+        }
+        for day_zero in _DAY_ZEROS:
+            elapsed = {row: moment - day_zero for row, moment in early.items()}
+            if any(_LONGEST_ELAPSED <= abs(length) < _CALENDAR_SPAN for length in elapsed.values()):
+                continue
+            for row, length in elapsed.items():
+                if timedelta(0) <= length < _LONGEST_ELAPSED:
+                    rows[row][position] = length

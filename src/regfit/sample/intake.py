@@ -9,12 +9,14 @@ import numpy as np
 from regfit import limits
 from regfit.errors import DataError, Notice, counted, listing, quoted
 from regfit.formula.conditions import Condition, needs_of, passing
+from regfit.formula.parser import computed_levels
 from regfit.formula.request import Formula
 from regfit.formula.rows import Combinations, Rows, Schema
 from regfit.formula.terms import Factor
 from regfit.numerics.double import Array
 from regfit.read.base import Block, Table
 from regfit.read.fields import Levels
+from regfit.sample.new_year import DaysSeen
 
 if TYPE_CHECKING:
     from regfit.sample.spool import Spool
@@ -52,7 +54,12 @@ class Intake:
         keys = [key for label in formula.labels.values() for key in label.parts] + keys
         unasked = {factor.key for factor in factors if factor.label == factor.name}
         keys += [factor.key for factor in factors]
-        labels = [Levels(key, table.columns.find(key).kind == "number", key in unasked) for key in keys]
+        written = formula.identifiers | {test.subject.args[0] for test in conditions if test.as_written}
+        labels = [
+            computed_levels(key, table.columns)
+            or Levels(key, table.columns.find(key).kind == "number", key in unasked, key in written)
+            for key in keys
+        ]
         self.schema = Schema(table, parts, labels, formula.labels.values())
         needed = {
             *(key for label in formula.labels.values() for key in label.parts),
@@ -63,6 +70,7 @@ class Intake:
         self.few_rows: list[Rows] = []  # all that were used, if they are few
         self.dropped_by_group: Counter[str] = Counter()
         self._missing_in: Counter[str] = Counter()
+        self._days = DaysSeen(formula)
 
     def scan(self, work: Callable[[Rows], T]) -> Iterator[T]:
         def take(block: Block) -> tuple[_Tally, list[T], bytes]:
@@ -79,10 +87,11 @@ class Intake:
         if self.read == self.filtered + self.dropped + self.weightless:
             reasons = self.losses() or "There are none below the header."
             raise DataError(f"{self.table.columns.source} has no rows to fit. {reasons}")
+        self._days.check_response()
 
     def _usable(self, block: Block) -> tuple[_Tally, Rows, Array]:
         """Last, the positions of the rows in the block."""
-        rows = Rows(self.schema, block.numbers, self.schema.with_combinations(block.codes), block.lines)
+        rows = self.schema.leaf_rows(block.numbers, block.codes, block.lines)
         read, used = rows.size, np.arange(rows.size)
         if self._conditions:
             rows = rows.take(used := np.flatnonzero(self._passes(block.numbers, block.codes)))
@@ -106,6 +115,7 @@ class Intake:
                 if not values.all():
                     rows, used = rows.take(values != 0), used[values != 0]
         rows.refuse_undefined("Leave such rows out with --where.")
+        self._days.add(rows)
         few = rows if rows.size <= limits.FEW_ROWS else None
         return _Tally(read, filtered, complete - rows.size, missing, few), rows, used
 
@@ -153,7 +163,7 @@ class Intake:
         if self.dropped:
             where = listing(f"{key}: {count:,}" for key, count in sorted(self._missing_in.items()))
             message = f"{counted(self.dropped, 'row')} with missing values left out ({where})."
-            for column in map(self.table.columns.find, sorted(self._missing_in)):
+            for column in (column for column in self.table.columns if column.key in self._missing_in):
                 if column.is_typed_once_a_group:
                     message += (
                         f" If {quoted(column.name)} is typed only on each group's first row, "
@@ -180,7 +190,9 @@ class Intake:
                     f"and were kept apart: {listing(alike)}."
                 )
                 notices.append(Notice("similar_levels", message))
-        return notices
+            notices += _respelt(levels)
+        notices += (condition.notice for condition in self._conditions if condition.notice)
+        return notices + self._days.notices()
 
 
 def _alike(names: list[str]) -> list[str]:
@@ -189,3 +201,20 @@ def _alike(names: list[str]) -> list[str]:
     for key, name in zip(plain, names, strict=True) if len(set(plain)) < len(names) else ():
         spellings[key].append(name)
     return sorted(" and ".join(map(quoted, sorted(same))) for same in spellings.values() if len(same) > 1)
+
+
+def _respelt(levels: Levels) -> list[Notice]:
+    """For a number that is written in more than one way."""
+    notices = []
+    respelt = [sorted(spellings) for spellings in levels.spellings.values() if len(spellings) > 1]
+    names = set(levels.names) if respelt else set()
+    for are_apart, outcome in ((True, "kept apart"), (False, "taken as one level")):
+        found = [" and ".join(map(quoted, same)) for same in respelt if names.issuperset(same) == are_apart]
+        if found and not (are_apart and levels.as_written):
+            advice = "" if are_apart else " If they are names, put a letter before them."
+            message = (
+                f"Column {quoted(levels.key)} spells a number in more than one way, "
+                f"and these were {outcome}: {listing(sorted(found), 4)}.{advice}"
+            )
+            notices.append(Notice("similar_levels", message))
+    return notices

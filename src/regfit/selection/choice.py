@@ -72,7 +72,7 @@ def criterion_for(options: Options, n: float, design: Design) -> str:
     return str(options.get("criterion", "ebic" if n <= len(design.names) else "aic"))
 
 
-def search_space(design: Design, kept: Sequence[Term], options: Options) -> Space:
+def search_space(design: Design, kept: Sequence[Term], options: Options, n: float) -> Space:
     if not design.intercept and sum(len(term.parts) == 1 == len(term.factors) for term in design.terms) > 1:
         raise UsageError(
             "--no-intercept cannot be used to select among several factors: their coding would change."
@@ -87,7 +87,8 @@ def search_space(design: Design, kept: Sequence[Term], options: Options) -> Spac
             f"--keep holds {counted(len(keep), 'term')}, with those they need: more than --max-terms {most}."
         )
     spans = [[column - 1 for column in coded.span] for coded in design.coded]
-    return Space(spans, needs, frozenset(keep), most)
+    is_guarded = n <= len(design.names) and criterion_for(options, n, design) == "ebic"
+    return Space(spans, needs, frozenset(keep), most, is_guarded)
 
 
 def step_by_step(scorer: Scorer, design: Design, space: Space, options: Options, criterion: str) -> Choice:

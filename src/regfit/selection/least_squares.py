@@ -108,7 +108,7 @@ def select_least_squares(
     moments: Moments, folds: Sequence[Moments], kept: Sequence[Term], options: Options
 ) -> Choice:
     space, seconds = (
-        search_space(moments.design, kept, options),
+        search_space(moments.design, kept, options, float(moments.n)),
         options.get("time_limit", DEFAULT_TIME_LIMIT),
     )
     options = {**options, "criterion": criterion_for(options, float(moments.n), moments.design)}

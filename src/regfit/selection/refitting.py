@@ -9,6 +9,7 @@ from regfit.formula.design import Design
 from regfit.formula.terms import Term
 from regfit.inference.fitted import Fitted, Likelihood
 from regfit.numerics.criteria import complexity, search_cost
+from regfit.numerics.distributions import chi_squared_tail
 from regfit.options import Options
 from regfit.sample.sample import Sample
 from regfit.selection.choice import criterion_for, search_space, step_by_step
@@ -33,7 +34,7 @@ class _Scorer:
         self._ceilings = ceilings
         self._design, self._n, self._criterion, self._likelihood = design, n, criterion, likelihood
         self._terms: frozenset[int] = frozenset()
-        self._scores: dict[frozenset[int], float] = {}
+        self._fitted: dict[frozenset[int], Likelihood] = {}
         self.failures: dict[str, None] = {}
 
     def _value(self, likelihood: Likelihood) -> float:
@@ -43,10 +44,17 @@ class _Scorer:
             score += search_cost(rank - self._design.intercept, self._design.width - 2, self._n)
         return float(score)
 
+    def _fit(self, terms: frozenset[int]) -> Likelihood:
+        if terms not in self._fitted:
+            self._fitted[terms] = self._likelihood(self._design.subset(terms)[0])
+        return self._fitted[terms]
+
     def _score(self, terms: frozenset[int]) -> float:
-        if terms not in self._scores:
-            self._scores[terms] = self._value(self._likelihood(self._design.subset(terms)[0]))
-        return self._scores[terms]
+        return self._value(self._fit(terms))
+
+    def p_value_of_adding(self, term: int) -> float:
+        smaller, larger = self._fit(self._terms), self._fit(self._terms | {term})
+        return chi_squared_tail(2 * (larger.log - smaller.log), larger.rank - smaller.rank)
 
     def _try_each(self, neighbours: list[frozenset[int]]) -> list[float]:
         """One that cannot be the best of them gets its bound in place of a fit."""
@@ -89,7 +97,7 @@ def select_by_refitting(
     design = sample.design()
     criterion = criterion_for(options, n, design)
     scorer = _Scorer(design, n, criterion, likelihood, ceilings)
-    choice = step_by_step(scorer, design, search_space(design, kept, options), options, criterion)
+    choice = step_by_step(scorer, design, search_space(design, kept, options, n), options, criterion)
     skipped = [
         Notice("model_skipped", f"A candidate model was passed over: {why}") for why in scorer.failures
     ]

@@ -6,9 +6,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from regfit.numerics.criteria import Criterion
+from regfit.numerics.distributions import f_tail
 from regfit.numerics.projection import Projection
 
 TIE = 1e-8  # criterion values this close are equal, so that rounding never decides
+
+
+CHANCE = 0.1  # at most, that a guarded step adds a term which is only noise
 
 
 class Space(NamedTuple):
@@ -18,6 +22,7 @@ class Space(NamedTuple):
     needs: Sequence[set[int]]  # every term that it needs, directly or not
     keep: frozenset[int]
     max_terms: int
+    is_guarded: bool = False  # a term must also do better than the best of as many noise columns would
 
     def droppable(self, chosen: Sequence[int]) -> list[int]:
         return sorted(set(chosen) - self.keep.union(*(self.needs[term] for term in chosen)))
@@ -40,6 +45,8 @@ class Scorer(Protocol):
     def after_adding(self, terms: list[int]) -> list[float]: ...
 
     def after_dropping(self, terms: list[int]) -> list[float]: ...
+
+    def p_value_of_adding(self, term: int) -> float: ...
 
 
 def search(scorer: Scorer, space: Space, method: str) -> tuple[list[int], list[Move]]:
@@ -85,9 +92,14 @@ def _next_move(
             return "drop", redundant[-1]
     if method != "backward":
         terms = space.addable(chosen)
-        options += [
+        additions = [
             (score, "add", term) for score, term in zip(scorer.after_adding(terms), terms, strict=True)
         ]
+        if space.is_guarded and additions and (leader := min(additions))[0] < value:
+            # Bonferroni's bound. Without it, each false term makes the next look better still.
+            is_chance = scorer.p_value_of_adding(leader[2]) * len(terms) > CHANCE
+            additions = [] if is_chance else additions
+        options += additions
     best = min((score for score, _, _ in options), default=np.inf)
     if not options or not (
         best < value - TIE or len(chosen) > space.max_terms or (value == np.inf and method == "backward")
@@ -151,6 +163,11 @@ class LeastSquaresScorer:
         return self._scores(
             [(self.fit.after_dropping(span) if len(span) > 1 else rss[span[0]], -len(span)) for span in spans]
         )
+
+    def p_value_of_adding(self, term: int) -> float:
+        rss, df = self.fit.after_adding(self._spans[term])
+        residual_df = self._criterion.n - len(self.fit.members) - self._intercept - df
+        return float(f_tail(np.divide((self.fit.rss - rss) * residual_df, rss * df), df, residual_df))
 
     def _scores(self, pairs: list[tuple[float, int]]) -> list[float]:
         rss, change = np.array(pairs).reshape(-1, 2).T

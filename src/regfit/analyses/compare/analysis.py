@@ -33,11 +33,15 @@ def factor_keys(text: str, columns: Columns) -> tuple[list[str], list[str]]:
 
 def default_terms(options: Options, columns: Columns) -> list[str]:
     """Without --x, the factors that are named, crossed."""
-    found = [columns.find(key) for keys in factor_keys(options["compare"], columns) for key in keys]
-    terms = [
-        f"@{each.position + 1}" if each.kind == "text" else f"factor(@{each.position + 1})" for each in found
-    ]
+    terms = [_as_factor(key, columns) for keys in factor_keys(options["compare"], columns) for key in keys]
     return ["*".join(terms + ([options["slope"]] if "slope" in options else []))]
+
+
+def _as_factor(key: str, columns: Columns) -> str:
+    if key not in columns:  # a term, such as year(date)
+        return f"factor({key})"
+    column = columns.find(key)
+    return f"@{column.position + 1}" if column.kind == "text" else f"factor(@{column.position + 1})"
 
 
 def run(fitted: Fitted, options: Options) -> None:
@@ -47,7 +51,7 @@ def run(fitted: Fitted, options: Options) -> None:
     if len({*compared, *within}) < len(compared + within):
         raise UsageError(f"--compare {quoted(options['compare'])} names a factor twice.")
     for key in (key for key in compared + within if key not in factors):
-        term = key if columns.find(key).kind == "text" else f"factor({key})"
+        term = key if key in columns and columns.find(key).kind == "text" else f"factor({key})"
         raise UsageError(f"--compare: {quoted(key)} is not a factor of the model. It needs {term} in --x.")
     levels = fitted.model.predictor.levels
     names, blocks = (

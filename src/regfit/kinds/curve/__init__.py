@@ -15,8 +15,8 @@ KIND = Kind(
     options=(
         Option(
             "--curve CURVE",
-            "4pl, 5pl, hormesis, michaelis-menten, exponential, logistic, gompertz, peak, broken-line, "
-            "or a formula such as 'vm*conc/(k+conc)'. For select, repeat it.",
+            "4pl, 5pl, hormesis, michaelis-menten, exponential, logistic, growth, gompertz, peak, "
+            "broken-line, or a formula such as 'vm*conc/(k+conc)'. For select, repeat it.",
             repeats=True,
             conflicts=("criterion=cp", "criterion=ebic"),
         ),

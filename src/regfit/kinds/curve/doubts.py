@@ -16,6 +16,9 @@ HOPELESS = 30  # yardsticks: a margin this wide leaves nothing of the estimate
 TIED = 0.9  # the correlation at which one value is as open as another
 
 
+_NO_EFFECT = 1e-40  # of the residuals: a parameter that moves the curve so little has run off
+
+
 class Doubts(NamedTuple):
     root: Array  # (groups, p, p), of the parameters as they are held, for σ = 1
     is_unknown: Array  # (groups, p): it has no estimate
@@ -42,6 +45,8 @@ def inverse_root(function: Function, state: State) -> tuple[Array, Array]:
         np.put_along_axis(rows, function.numbers.T[None, :, None], own, axis=-1)
         r = np.asarray(np.linalg.qr(rows.reshape(len(own), -1, function.size), mode="r"))
     lengths = np.abs(r).max(axis=1)
+    is_idle = lengths < _NO_EFFECT * np.sqrt(state.rss)[:, None]
+    r, lengths = np.where(is_idle[:, None], 0.0, r), np.where(is_idle, 0.0, lengths)
     scaled = np.nan_to_num(r / np.where(lengths > 0, lengths, 1.0)[:, None])
     is_regular = np.abs(np.diagonal(scaled, axis1=1, axis2=2)).min(axis=1) > 1e-4
     root, is_tied = np.zeros(r.shape), np.zeros(lengths.shape, bool)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regfit.formula.derivatives import linear_parts
-from regfit.formula.expressions import Expr
+from regfit.formula.expressions import Expr, number
 from regfit.formula.terms import Numeric
 from regfit.kinds.curve.named import Named
 from regfit.numerics.double import Array
@@ -29,12 +29,21 @@ class Curve(NamedTuple):
     def positive(self) -> list[str]:
         return self.named.positive.split() if self.named else []
 
+    def holding(self, values: Mapping[str, float]) -> "Curve":
+        """With those parameters fixed too."""
+        return self._replace(
+            expr=self.expr.with_parameters({name: number(value) for name, value in values.items()}),
+            symbols=[symbol for symbol in self.symbols if symbol not in values],
+            fixed={**self.fixed, **values},
+        )
+
 
 class Function:
     """Its parameters are numbered with the linear ones first. A positive one is held as its logarithm."""
 
     def __init__(self, curve: Curve, levels: Sequence[str] = (), shared: Sequence[str] = ()) -> None:
-        self.curve, self.levels, self.shared = curve, levels, shared
+        self.curve, self.levels = curve, levels
+        self.shared = [symbol for symbol in shared if symbol in curve.symbols]
         self.linear: list[str] = []
         for symbol in curve.symbols:
             if symbol not in curve.positive and linear_parts(curve.expr, [*self.linear, symbol]) is not None:

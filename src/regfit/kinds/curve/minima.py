@@ -1,6 +1,6 @@
 """The best fit to one group's rows. With a factor, the joint search starts from the levels' own fits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -14,33 +14,67 @@ from regfit.kinds.curve.search import narrowed, search
 from regfit.numerics.double import Array
 
 _VARIED = 8  # levels that each give the joint search a start of their own
+_MOST_ROUNDS = 5
+_GAIN = 1e-7  # of the RSS: less is no better minimum
 
 
 class Minima:
     def __init__(self, rows: Rows, formula: Formula, hints: Mapping[str, float]) -> None:
         self._rows, self._formula, self._hints = rows, formula, hints
-        self._apart: dict[Expr, tuple[Array, Array]] = {}  # the same whatever is shared
+        self._apart: dict[tuple[Expr, bool], tuple[Array, Array]] = {}  # the same whatever is shared
 
     def of(self, function: Function) -> State:
         points = points_of(self._rows, self._formula, function)
+        # A hint only adds places to start from, so it cannot make the fit worse.
+        found = [
+            self._minimum(function, points, hints) for hints in ({}, self._hints)[: 1 + bool(self._hints)]
+        ]
+        return found[-1] if not found[-1].rss[0] > found[0].rss[0] * (1 + _GAIN) else found[0]
+
+    def _minimum(self, function: Function, points: Points, hints: Mapping[str, float]) -> State:
         if not function.levels:
-            return search(function, points, self._hints)
-        if (expr := function.curve.expr) not in self._apart:
-            self._apart[expr] = self._fit_apart(function, points)
-        starts = _joint_starts(function, *self._apart[expr])
-        return narrowed(Problem(function, points), starts, np.zeros(starts.shape[1], int))
+            return search(function, points, hints)
+        if (key := (function.curve.expr, bool(hints))) not in self._apart:
+            self._apart[key] = _fit_apart(function, points, hints)
+        starts = _joint_starts(function, *self._apart[key])
+        problem = Problem(function, points)
+        # With shared parameters a start that lags may yet lead lowest, so all are followed to their ends.
+        state = narrowed(problem, starts, np.zeros(starts.shape[1], int), is_race=not function.shared)
+        for _ in range(_MOST_ROUNDS if function.shared else 0):
+            start = _each_level_searched(function, points, state)
+            better = narrowed(problem, start, np.zeros(1, int))
+            if not better.rss[0] < state.rss[0] * (1 - _GAIN):
+                break
+            state = better
+        return state
 
-    def _fit_apart(self, function: Function, points: Points) -> tuple[Array, Array]:
-        """The nonlinear parameters of one curve for all, and a row of them for each level."""
-        single = Function(function.curve)
 
-        def found(some: Points) -> Array:
-            return search(single, some, self._hints).parameters[single.linear_size :, 0]
+def _by_level(function: Function, points: Points) -> Iterator[Points]:
+    return (points.rows(np.flatnonzero(points.levels == level)) for level in range(len(function.levels)))
 
-        pooled = found(points._replace(levels=None))
-        parts = (points.rows(np.flatnonzero(points.levels == i)) for i in range(len(function.levels)))
-        own = np.array([found(part) if len(part.y) > 1 else pooled for part in parts])
-        return pooled, np.where(np.isfinite(own), own, pooled)
+
+def _fit_apart(function: Function, points: Points, hints: Mapping[str, float]) -> tuple[Array, Array]:
+    """The nonlinear parameters of one curve for all, and a row of them for each level."""
+    single = Function(function.curve)
+
+    def found(some: Points) -> Array:
+        return search(single, some, hints).parameters[single.linear_size :, 0]
+
+    pooled = found(points._replace(levels=None))
+    apart = np.array([found(part) if len(part.y) > 1 else pooled for part in _by_level(function, points)])
+    return pooled, np.where(np.isfinite(apart), apart, pooled)
+
+
+def _each_level_searched(function: Function, points: Points, state: State) -> Array:
+    """A start in which each level is at its global best, given the shared parameters as they stand."""
+    start, natural = state.parameters.copy(), function.natural(state.parameters)[:, 0]
+    shared = {symbol: float(natural[function.slots[symbol][0]]) for symbol in function.shared}
+    single = Function(function.curve.holding(shared))
+    for level, part in enumerate(_by_level(function, points) if single.nonlinear else ()):
+        best = search(single, part, {}).parameters[:, 0] if len(part.y) > 1 else None
+        if best is not None and np.isfinite(best).all():
+            start[[function.slots[symbol][level] for symbol in single.symbol_of], 0] = best
+    return start[function.linear_size :]
 
 
 def _joint_starts(function: Function, pooled: Array, own: Array) -> Array:

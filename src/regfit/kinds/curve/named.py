@@ -55,6 +55,7 @@ class Named(NamedTuple):
     places: str = ""  # the values that are places on the x axis
     needs_doses: bool = False  # x must not be negative
     ordered: tuple[str, str] | None = None  # the first may not exceed the second
+    instead: str = "another --curve"  # what to try where it misses the data
     at_zero: dict[str, str] = {}  # noqa: RUF012  # a parameter at x = 0, from its value at x = x0
 
 
@@ -65,6 +66,7 @@ def _growth_guess(x: Axis) -> dict[str, Array]:
     return {"rate": x.per_span(*_RATES), "midpoint": np.sort(np.vstack([x.places(13, 0.5), x.among(12)]), 0)}
 
 
+_ABOVE_A_BLANK = "--curve growth, which allows for a blank, as raw OD has"
 _HORMESIS = "bottom+(top-bottom+boost*x)/(1+(x/c)^hill)"
 NAMED = {
     "4pl": Named(
@@ -77,6 +79,7 @@ NAMED = {
         "ec50",
         needs_doses=True,
         ordered=("bottom", "top"),
+        instead="--curve 5pl if it is lopsided, or --curve hormesis if low doses stimulate",
     ),
     "5pl": Named(
         "Five-parameter logistic",
@@ -115,6 +118,7 @@ NAMED = {
         "km",
         places="km",
         needs_doses=True,
+        instead="--curve 4pl, which allows for a background and for cooperativity",
     ),
     "exponential": Named(
         "Exponential",
@@ -131,6 +135,21 @@ NAMED = {
         _growth_guess,
         derived=(Derived("doubling_time", "log(2)/rate"),),
         places="midpoint",
+        instead=_ABOVE_A_BLANK,
+    ),
+    "growth": Named(
+        "Logistic growth above a baseline",
+        "baseline+(capacity-baseline)/(1+exp(-rate*(x-midpoint)))",
+        "baseline capacity rate midpoint",
+        _growth_guess,
+        derived=(
+            Derived("doubling_time", "log(2)/rate"),
+            Derived("max_slope", "(capacity-baseline)*rate/4", is_positive=False),
+            # Where the steepest tangent leaves the baseline
+            Derived("lag", "midpoint-2/rate", is_positive=False),
+        ),
+        places="midpoint",
+        ordered=("baseline", "capacity"),
     ),
     "gompertz": Named(
         "Gompertz growth",
@@ -138,6 +157,7 @@ NAMED = {
         "capacity rate midpoint",
         _growth_guess,
         places="midpoint",
+        instead=_ABOVE_A_BLANK,
     ),
     "peak": Named(
         "Gaussian peak",

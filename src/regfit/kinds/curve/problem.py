@@ -17,6 +17,8 @@ from regfit.numerics.double import Array
 from regfit.numerics.stacked import triangle
 from regfit.runtime.threads import ordered_map
 
+_LARGEST_LOG = 250.0  # a positive parameter that runs off stops here, before anything overflows
+
 
 class Points(NamedTuple):
     """Arrays are (n, groups), or (n, 1) where all groups agree."""
@@ -69,11 +71,13 @@ class Problem:
     def at(self, nonlinear: Array, groups: Array) -> State:
         """With the best linear parameters for these (q, batch) others. `groups` says whose each trial is."""
         function, blocks = self.function, self._blocks
+        is_log = function.is_log[function.linear_size :, None]
+        nonlinear = np.where(is_log, nonlinear.clip(-_LARGEST_LOG, _LARGEST_LOG), nonlinear)
         count, size = function.numbers.shape[1], nonlinear.shape[1]
 
         def triangles(linear: Array | None, points: Points, parts: dict[str, Dual] | None = None) -> Array:
             parts = parts or parts_at(function, points, nonlinear)
-            return joint.by_level(self._columns(points, parts, size, linear), points.levels, count)
+            return joint.by_level(self.columns(points, parts, size, linear), points.levels, count)
 
         def in_blocks(linear: Array | None) -> Array:
             assert callable(blocks)
@@ -90,7 +94,7 @@ class Problem:
             np.vstack([linear, nonlinear]), r, np.where(np.isfinite(r).all(axis=(0, 1, 2)), rss, np.inf)
         )
 
-    def _columns(self, points: Points, parts: dict[str, Dual], size: int, linear: Array | None) -> Array:
+    def columns(self, points: Points, parts: dict[str, Dual], size: int, linear: Array | None) -> Array:
         """The linear columns and the response; or, given `linear`, the Jacobian and the residuals."""
         function, levels = self.function, points.levels
         symbols = function.linear if linear is None else function.slots
@@ -115,6 +119,13 @@ class Problem:
         if points.roots is not None:
             columns *= points.roots
         return columns
+
+
+def jacobian_and_residuals(function: Function, points: Points, parameters: Array) -> Array:
+    """(symbols + 1, rows, groups), weighted."""
+    parts = parts_at(function, points, parameters[function.linear_size :])
+    problem = Problem(function, points)
+    return problem.columns(points, parts, parameters.shape[1], parameters[: function.linear_size])
 
 
 def screen(function: Function, points: Points, trials: Array) -> Array:

@@ -18,6 +18,7 @@ from regfit.kinds.curve.named import Derived
 from regfit.kinds.curve.predictor import CurvePredictor
 from regfit.kinds.curve.problem import State
 from regfit.kinds.curve.request import own_formula
+from regfit.limits import UNASKED_ALARM
 from regfit.model.predictor import Model
 from regfit.model.scale import Scale
 from regfit.numerics.criteria import complexity, log_likelihood
@@ -47,6 +48,7 @@ class Survey(NamedTuple):
     ranges: Array  # (groups, 2, leaves)
     tested: Array  # (groups, levels, 2): the least and greatest x, not counting a dose of zero
     is_flat: Array  # (groups, levels): a level line fits about as well
+    misfit: Array | None = None  # the p-value of the test that the curve misses the data
 
 
 class Curves:
@@ -88,7 +90,8 @@ class Curves:
         }
         self._is_outside = self._outside()
         is_odd = self._is_unknown | self._is_open.any(axis=-1) | self._is_outside
-        self.noticed = set(np.flatnonzero(is_odd.any(axis=1)).tolist())
+        self._misfit = np.full(self.size, np.nan) if survey.misfit is None else survey.misfit
+        self.noticed = set(np.flatnonzero(is_odd.any(axis=1) | (self._misfit < UNASKED_ALARM)).tolist())
 
     def _quantities(self) -> tuple[list[str], Array, Array, Array]:
         """Of parameters and derived values: names, values, (groups, k, p) gradients, which are positive."""
@@ -188,6 +191,13 @@ class Curves:
         if place not in self.noticed:
             return []
         names, notices = np.array(self._names), []
+        if self._misfit[place] < UNASKED_ALARM:
+            named = self._function.curve.named
+            message = (
+                f"The curve misses the data (lack of fit, p = {self._misfit[place]:.2g}), so its parameters "
+                f"are biased. Look at --plot, and try {named.instead if named else 'another formula'}."
+            )
+            notices.append(Notice("lack_of_fit", message))
         if len(unknown := names[self._is_unknown[place]]):
             message = f"No estimate for {listing(unknown)}: {self._cause(place, unknown)}"
             notices.append(Notice("not_estimable", message))

@@ -9,6 +9,7 @@ from regfit.formula.expressions import Expr, number
 from regfit.formula.parser import parse_curve
 from regfit.formula.request import Formula, read_formula
 from regfit.formula.terms import Numeric, Term
+from regfit.kinds.curve.doses import dose_of
 from regfit.kinds.curve.function import Curve
 from regfit.kinds.curve.named import NAMED
 from regfit.options import Options, as_list
@@ -56,7 +57,9 @@ def read_curves(
     if numerics and not has_named:
         raise UsageError("a --curve formula names its own columns, so --x takes a factor at most.")
     curves = [
-        _named(text.lower(), numerics[0]) if text.lower() in NAMED else _written(text, options, columns)
+        _named(text.lower(), numerics[0], columns, notices)
+        if text.lower() in NAMED
+        else _written(text, options, columns)
         for text in texts
     ]
     fixed = assignments(options, "fix")
@@ -72,6 +75,8 @@ def read_curves(
             )
     if "share" in options and not factors:
         raise UsageError("--share needs a factor in --x, such as --x dose,genotype.")
+    if options.keys() & {"compare", "anova"} and set(symbols) <= {*shared_names(options), *fixed}:
+        raise UsageError("--share leaves the levels no parameter to differ in. Take one out of it.")
     inputs = {part.base: part for curve in curves for part in curve.inputs}
     if formula.response.identity in {part.identity for part in inputs.values()}:
         raise UsageError(f"{quoted(formula.response.label)} is both the response and part of the curve.")
@@ -79,8 +84,10 @@ def read_curves(
     return formula._replace(terms=terms), [_with_fixed(curve, fixed) for curve in curves]
 
 
-def _named(name: str, x: Numeric) -> Curve:
+def _named(name: str, x: Numeric, columns: Columns, notices: list[Notice]) -> Curve:
     named = NAMED[name]
+    if named.needs_doses:
+        x = dose_of(x, name, columns, notices)
     label = f"({x.label})" if len(x.base.args) > 1 else x.label
     text = re.sub(r"\bx\b", lambda _: label, named.formula)
     return Curve(
@@ -121,10 +128,9 @@ def _with_fixed(curve: Curve, fixed: dict[str, float]) -> Curve:
     fixed = {name: value for name, value in fixed.items() if name in curve.symbols}
     for name in (name for name in curve.positive if fixed.get(name, 1) <= 0):
         raise UsageError(f"--fix {name} must be positive.")
-    if not (free := [symbol for symbol in curve.symbols if symbol not in fixed]):
+    if len(fixed) == len(curve.symbols):
         raise UsageError(f"--curve {quoted(curve.name)} has no parameter left to fit.")
-    expr = curve.expr.with_parameters({name: number(value) for name, value in fixed.items()})
-    return curve._replace(expr=expr, symbols=free, fixed=fixed)
+    return curve.holding(fixed)
 
 
 def measured_from(curve: Curve, low: float, high: float, shared: Sequence[str]) -> Curve:

@@ -66,9 +66,11 @@ def grid_starts(function: Function, points: Points) -> tuple[Array, Array, Array
     return starts, groups, np.array([np.ptp(axis, axis=0) for axis in axes]) * np.ones(size)
 
 
-def narrowed(problem: Problem, starts: Array, groups: Array, tolerance: float = EXACT) -> State:
+def narrowed(
+    problem: Problem, starts: Array, groups: Array, tolerance: float = EXACT, is_race: bool = True
+) -> State:
     """Each group's best, from starts that are in order of their groups."""
-    state = descend(problem, starts, groups, 60, CLOSE, is_race=True)
+    state = descend(problem, starts, groups, 60, CLOSE, is_race=is_race)
     state = state.take(best_of_each(state, groups))
     if tolerance == CLOSE:
         return state

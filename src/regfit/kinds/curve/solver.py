@@ -18,9 +18,11 @@ from regfit.inference.fitted import Fitted
 from regfit.inference.residuals import Residuals, Solved, robust_covariance, wants_robust_errors
 from regfit.kinds.curve import predictor
 from regfit.kinds.curve.descent import CLOSE, descend
+from regfit.kinds.curve.doses import antilogarithm
 from regfit.kinds.curve.doubts import Doubts, doubts_about, inverse_root
 from regfit.kinds.curve.function import Curve, Function
 from regfit.kinds.curve.minima import Minima
+from regfit.kinds.curve.misfit import misfit_p_values
 from regfit.kinds.curve.points import in_order, points_of, survey
 from regfit.kinds.curve.problem import Problem, State
 from regfit.kinds.curve.report import Curves, Survey
@@ -114,12 +116,16 @@ class CurveFit(Solver):
         if not np.isfinite(state.rss[0]):
             raise DataError(_undefined(curve))
         found = survey(blocks(), formula, function, state)
+        if replay.size <= limits.FEW_ROWS and "cluster" not in self.options:
+            every = points_of(join(list(replay.stored())), formula, function)
+            found = found._replace(misfit=misfit_p_values(function, every, state, found.n))
         points = points_of(rows, formula, function)
         ranges = (
             grid_starts(Function(function.curve), points)[2] if curve.named and function.nonlinear else None
         )
         doubts = _doubts(problem, state, found, ranges, self.level, is_whole)
-        if not (_is_bounded(function, state)[0] and np.isfinite(doubts.root).all()):
+        # A level whose own parameter runs off, as a resistant line's EC50 does, only goes without it.
+        if not ((levels or _is_bounded(function, state)[0]) and np.isfinite(doubts.root).all()):
             raise TooLittleData(
                 "the curve has no best fit: a parameter runs off without limit. Look at a plot, "
                 "and try a simpler curve."
@@ -183,6 +189,8 @@ class CurveFit(Solver):
             if not is_good.all():  # the others get their errors one by one
                 return solve(groups[is_good]) if is_good.sum() > 1 else []
             found = survey([rows], formula, function, state, is_real)
+            misfit = misfit_p_values(function, points, state, found.n)
+            found = found._replace(misfit=np.where(is_real.sum(axis=1) <= limits.FEW_ROWS, misfit, np.nan))
             doubts, df = _doubts(problem, state, found, ranges, self.level, True), found.n - function.size
             covariance = Covariance(np.sqrt(state.rss / df), df)
             return [(groups.tolist(), Curves(sample, function, state, found, doubts, covariance, self.level))]
@@ -192,7 +200,7 @@ class CurveFit(Solver):
 
 
 def _is_bounded(function: Function, state: State) -> Array:
-    return np.asarray((np.abs(function.natural(state.parameters)) < 1e140).all(axis=0))
+    return np.asarray((np.abs(function.natural(state.parameters)) < 1e100).all(axis=0))
 
 
 def _problem(function: Function, blocks: Any, formula: Formula, is_whole: bool) -> Problem:
@@ -207,7 +215,9 @@ def _check_rows(blocks: Iterator[Rows], formula: Formula, function: Function) ->
     for rows in blocks:
         x, y = [rows.of(part.base) for part in curve.inputs], response(rows, formula)
         if curve.named and curve.named.needs_doses:
-            advice = "Give the dose itself, not its logarithm."
+            advice = (
+                f"If that is a logarithm, write {quoted(antilogarithm(curve.inputs[0].label), 200)} in --x."
+            )
             rows.refuse(x[0] < 0, f"--curve {curve.name} needs doses from 0 up, not {{}}. {advice}", x[0])
         n += role_or(rows, formula, "frequency", 1.0).sum()
         responses.update((y.min(), y.max()))
@@ -231,7 +241,12 @@ def _check_rows(blocks: Iterator[Rows], formula: Formula, function: Function) ->
 
 def _undefined(curve: Curve) -> str:
     if curve.named and curve.named.ordered and curve.fixed:
-        return "with these --fix values, bottom would lie above top. A falling curve has a negative hill."
+        low, high = curve.named.ordered
+        steepness = "hill" if "hill" in curve.named.parameters else "rate"
+        return (
+            f"with these --fix values, {low} would lie above {high}. "
+            f"A falling curve has a negative {steepness}."
+        )
     return f"--curve {quoted(curve.name)} has no value in some rows. Check for a log of zero."
 
 
@@ -250,7 +265,7 @@ def _doubts(
     doubts = doubts_about(
         problem, state, df, critical_values(level, df), None if ranges is None and is_small else sizes
     )
-    for symbol in function.nonlinear:
+    for symbol in function.slots:  # of a flat curve, not even the plateaus: only one of them was seen
         is_flat = found.is_flat.all(axis=1, keepdims=True) if symbol in function.shared else found.is_flat
         doubts.is_unknown[:, function.slots[symbol]] |= is_flat
     return doubts

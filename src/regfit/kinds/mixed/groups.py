@@ -1,6 +1,5 @@
 """The random factors: their names, their levels' sums, and whether the rows can tell their variances."""
 
-import re
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
@@ -11,6 +10,7 @@ from regfit.errors import DataError, Notice, TooLittleData, UsageError, listing,
 from regfit.formula.parser import parse_label
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Label, Rows
+from regfit.formula.scanner import split_outside_brackets
 from regfit.inference.residuals import Solved
 from regfit.kinds.mixed.reml import Point, Sums, flat
 from regfit.numerics.double import Array
@@ -28,10 +28,10 @@ def random_labels(texts: Sequence[str], columns: Columns) -> list[Label]:
                 f"--random {quoted(text)}: regfit has random intercepts only, and no random slopes. "
                 f"Write --random {text.rpartition('|')[2].strip(' ()')}."
             )
-        for crossed in [text] if text in columns else re.split("[,、，+]", text):
+        for crossed in [text] if text in columns else split_outside_brackets(text, ",+"):
             nested = [
                 parse_label(own, columns).parts
-                for own in ([crossed] if crossed in columns else crossed.split("/"))
+                for own in ([crossed] if crossed in columns else split_outside_brackets(crossed, "/"))
             ]
             labels += map(Label.of, accumulate(nested))
     return list(dict.fromkeys(labels))

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regfit.formula.expressions import Expr
+from regfit.formula.expressions import LOG_UNITS, Expr
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows, Schema
-from regfit.model.scale import LOG_UNITS
 from regfit.numerics.double import Array
 from regfit.read.cells import is_number
 from regfit.results.fit import Fit
