@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench scaling clean
+.PHONY: demo test lint mutation docs bench scaling clean
 
 demo: .venv/has-regfit
 	$(BIN)/regfit fit sample_data/cherry_blossom.csv --y bloom_doy --x temp_feb,temp_mar
@@ -16,6 +16,9 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+mutation: .venv/has-dev
+	$(BIN)/python tests/mutation/mutate.py $(ARGS)
+
 docs: .venv/has-dev
 	$(BIN)/python tests/cli/manual.py
 	$(BIN)/python tests/cli/combinations.py
@@ -25,7 +28,7 @@ bench scaling: .venv/has-bench
 	$(BIN)/python -m benchmarks$(if $(filter scaling,$@),.scaling) $(ARGS)
 
 clean:
-	rm -rf .venv .bench dist
+	rm -rf .venv .bench .mutation dist
 
 .venv/has-regfit: pyproject.toml
 	$(PYTHON) -m venv .venv
