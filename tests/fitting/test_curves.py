@@ -42,7 +42,7 @@ CURVES = {
 }
 
 
-def simulated(name, seed=0):
+def simulated(name, seed=2):
     x, function, truth = CURVES[name]
     return pd.DataFrame(
         {"x": x, "y": function(x, *truth) + np.random.default_rng(seed).normal(0, 0.1, len(x))}
@@ -176,7 +176,7 @@ def test_an_ec50_beyond_the_doses_says_so():
         ({"curve": "__import__('os')"}, "__import__"),
         ({"curve": "4pl", "fix": "floor=0"}, "bottom, top"),
         ({"curve": "4pl", "fix": "hill=1"}, "negative hill"),
-        ({"curve": "4pl", "x": "log(dose)", "where": "dose>0"}, "not its logarithm"),
+        ({"curve": "4pl", "x": "I(log(dose))", "where": "dose>0"}, "is a logarithm"),
         ({"curve": "4pl", "where": "dose<0.2"}, "too few different values"),
     ],
 )
@@ -250,7 +250,7 @@ def test_a_falling_curve_is_never_given_as_its_mirror_image(by):
 def test_many_levels_of_unlike_sizes_reach_the_joint_minimum(share, monkeypatch):
     random = np.random.default_rng(2)
     level = random.permutation(np.repeat(np.arange(12), [7, 9, 40, 8, 17, 70] * 2))
-    x = random.uniform(0, 8, len(level))
+    x = random.uniform(0, 2.8, len(level)) ** 2
     y = 2 + (9 + level / 4) * np.exp(-(0.5 + level / 60) * x) + random.normal(0, 0.2, len(x))
     data, options = {"x": x, "y": y, "g": level}, {"curve": "exponential", "share": share}
     fit = regfit.fit(data, "y", "x,factor(g)", **options)

@@ -114,7 +114,7 @@ REFUSED = {
     "empty": ("\n\n", ["empty"]),
     "header only": (HEADER, ["no rows"]),
     "misspelt": (CLEAN.replace("dose", "does"), ["Did you mean 'does'", "delimiter="]),
-    "a total that the numbers deny": (CLEAN.replace("p3", "Total"), ["line 4", "where=", "lines='1-'"]),
+    "a total that the numbers deny": (CLEAN.replace("p3", "Total"), ["line 4", "where=", "lines='1-6'"]),
     "two tables": (f"{CLEAN}\nRun 2\n{CLEAN}", ["1-6 and 9-14", "lines="]),
     "a tar archive": (gzip.compress(bytes(257) + b"ustar" + bytes(300)), ["tar archive"]),
     "a PDF": (b"%PDF-1.4\n\xe2\xe3\xcf\xd3", ["PDF"]),

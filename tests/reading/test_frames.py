@@ -82,8 +82,8 @@ ORDERED = pd.DataFrame({"s": pd.Categorical(STATES, ["unused", "dead", "alive"])
     [
         lambda: ORDERED,
         lambda: {"s": ORDERED.s.array, "y": Y},
-        lambda: pa.table(ORDERED),
-        lambda: as_parquet(pa.table(ORDERED)),
+        lambda: pa.table(ORDERED.assign(s=ORDERED.s.cat.as_ordered())),
+        lambda: as_parquet(pa.table(ORDERED.assign(s=ORDERED.s.cat.as_ordered()))),
         lambda: pl.DataFrame({"s": pl.Series(STATES, dtype=pl.Enum(["dead", "alive"])), "y": Y}),
     ],
 )

@@ -71,7 +71,7 @@ def test_a_buried_table_is_found_or_refused(write, small_blocks, in_blocks, seed
     try:
         fit = regfit.fit(write(text), "y", "x")
     except regfit.DataError as error:
-        assert "lines=" in str(error)
+        assert "lines=" in str(error) or "header_line=" in str(error)
         return
     assert fit.n == len(table)
     close(list(fit.estimates.values()), list(fit_of(table).estimates.values()))

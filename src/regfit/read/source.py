@@ -17,6 +17,7 @@ from regfit.runtime import progress
 ENCODINGS = ["utf-8", "utf-16", "cp932", "cp1252"]
 # In these a comma, quote or line end is always itself, so they are split without being decoded.
 _SPLITTABLE = ("utf-8", "cp932", "cp1252")
+_ASCII = bytes(range(128))
 
 
 class Source:
@@ -90,7 +91,8 @@ class Source:
         for piece in self._raw_pieces():
             # ASCII reads alike in every candidate, so the choice waits for bytes that can decide it.
             if self.encoding is None and not piece.isascii():
-                self.encoding = self._detect(piece)
+                ascii_lines = piece.rfind(b"\n", 0, len(piece) - len(piece.lstrip(_ASCII))) + 1
+                self.encoding = self._detect(piece[ascii_lines:])
             if self.encoding and self.encoding not in _SPLITTABLE:
                 decoder = decoder or codecs.getincrementaldecoder(self.encoding)("replace")
                 try:

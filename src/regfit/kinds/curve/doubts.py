@@ -96,7 +96,14 @@ def doubts_about(
         is_open[groups[live], first + which[live], sides[live]] = True
     doubts = Doubts(root, is_unknown, is_open)
     if is_unknown.any():  # a linear parameter may run off with an unknown one, as a plateau with its EC50
-        lost = Doubts(root, is_unknown, np.stack([is_unknown] * 2, axis=-1))
-        is_unknown[:, :first] |= lost.of(root[:, :first], np.zeros((1, 1, size)))[1].any(axis=-1)
+        function, lengths = problem.function, np.linalg.norm(root, axis=-1)
+        correlations = root[:, :first] @ root.mT / lengths[:, :first, None] / lengths[:, None]
+        is_tied = (np.abs(correlations) > TIED) & is_unknown[:, None]
+        for symbol in function.linear:  # within a level, and a shared one only if no level holds it
+            slots = function.slots[symbol]
+            is_lost = is_tied[:, slots, function.numbers].any(axis=1)
+            is_unknown[:, slots] |= (
+                is_lost.all(axis=1, keepdims=True) if symbol in function.shared else is_lost
+            )
     is_open[:, :first] = doubts.of(root[:, :first], np.zeros((1, 1, size)))[1]
     return doubts

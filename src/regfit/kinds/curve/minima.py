@@ -7,6 +7,7 @@ import numpy as np
 from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
+from regfit.kinds.curve.descent import CLOSE, ROUGH
 from regfit.kinds.curve.function import Function
 from regfit.kinds.curve.points import points_of
 from regfit.kinds.curve.problem import Points, Problem, State
@@ -36,16 +37,22 @@ class Minima:
             return search(function, points, hints)
         if (key := (function.curve.expr, bool(hints))) not in self._apart:
             self._apart[key] = _fit_apart(function, points, hints)
-        starts = _joint_starts(function, *self._apart[key])
-        problem = Problem(function, points)
-        # With shared parameters a start that lags may yet lead lowest, so all are followed to their ends.
-        state = narrowed(problem, starts, np.zeros(starts.shape[1], int), is_race=not function.shared)
+        (pooled, apart), problem = self._apart[key], Problem(function, points)
+        first = len(function.linear)
+        starts = _joint_starts(function, pooled[first:], apart[:, first:])
+        if function.shared:  # a level's own fit may have run off, where the shared plateaus would hold it
+            symbols = Function(function.curve).symbol_of
+            for typical in (pooled, np.median(apart, axis=0)):
+                common = function.gathered(
+                    np.array([[[typical[symbols.index(symbol)]]] for symbol in function.slots])
+                )
+                starts = np.hstack([starts, _each_level_searched(function, points, common)])
+        state = narrowed(problem, starts, np.zeros(starts.shape[1], int))
         for _ in range(_MOST_ROUNDS if function.shared else 0):
-            start = _each_level_searched(function, points, state)
-            better = narrowed(problem, start, np.zeros(1, int))
-            if not better.rss[0] < state.rss[0] * (1 - _GAIN):
+            start = _each_level_searched(function, points, state.parameters)
+            if not problem.at(start, np.zeros(1, int)).rss[0] < state.rss[0] * (1 - _GAIN):
                 break
-            state = better
+            state = narrowed(problem, start, np.zeros(1, int))
         return state
 
 
@@ -54,24 +61,24 @@ def _by_level(function: Function, points: Points) -> Iterator[Points]:
 
 
 def _fit_apart(function: Function, points: Points, hints: Mapping[str, float]) -> tuple[Array, Array]:
-    """The nonlinear parameters of one curve for all, and a row of them for each level."""
+    """The parameters of one curve for all, and a row of them for each level."""
     single = Function(function.curve)
 
     def found(some: Points) -> Array:
-        return search(single, some, hints).parameters[single.linear_size :, 0]
+        return search(single, some, hints, CLOSE).parameters[:, 0]
 
     pooled = found(points._replace(levels=None))
     apart = np.array([found(part) if len(part.y) > 1 else pooled for part in _by_level(function, points)])
     return pooled, np.where(np.isfinite(apart), apart, pooled)
 
 
-def _each_level_searched(function: Function, points: Points, state: State) -> Array:
+def _each_level_searched(function: Function, points: Points, parameters: Array) -> Array:
     """A start in which each level is at its global best, given the shared parameters as they stand."""
-    start, natural = state.parameters.copy(), function.natural(state.parameters)[:, 0]
+    start, natural = parameters.copy(), function.natural(parameters)[:, 0]
     shared = {symbol: float(natural[function.slots[symbol][0]]) for symbol in function.shared}
     single = Function(function.curve.holding(shared))
     for level, part in enumerate(_by_level(function, points) if single.nonlinear else ()):
-        best = search(single, part, {}).parameters[:, 0] if len(part.y) > 1 else None
+        best = search(single, part, {}, ROUGH).parameters[:, 0] if len(part.y) > 1 else None
         if best is not None and np.isfinite(best).all():
             start[[function.slots[symbol][level] for symbol in single.symbol_of], 0] = best
     return start[function.linear_size :]

@@ -66,20 +66,18 @@ def grid_starts(function: Function, points: Points) -> tuple[Array, Array, Array
     return starts, groups, np.array([np.ptp(axis, axis=0) for axis in axes]) * np.ones(size)
 
 
-def narrowed(
-    problem: Problem, starts: Array, groups: Array, tolerance: float = EXACT, is_race: bool = True
-) -> State:
+def narrowed(problem: Problem, starts: Array, groups: Array, tolerance: float = EXACT) -> State:
     """Each group's best, from starts that are in order of their groups."""
-    state = descend(problem, starts, groups, 60, CLOSE, is_race=is_race)
+    state = descend(problem, starts, groups, 60, max(tolerance, CLOSE), is_race=True)
     state = state.take(best_of_each(state, groups))
-    if tolerance == CLOSE:
+    if tolerance >= CLOSE:
         return state
     return descend(
         problem, state.parameters[problem.function.linear_size :], np.arange(len(state.rss)), 300, tolerance
     )
 
 
-def search(function: Function, points: Points, hints: Mapping[str, float]) -> State:
+def search(function: Function, points: Points, hints: Mapping[str, float], tolerance: float = EXACT) -> State:
     """For one group's points, and no factor."""
     problem = Problem(function, points)
     if not function.nonlinear:
@@ -91,7 +89,7 @@ def search(function: Function, points: Points, hints: Mapping[str, float]) -> St
             if name in hints:
                 own[:] = np.log(hints[name]) if name in function.curve.positive else hints[name]
         starts = np.hstack([starts, hinted])
-    state = narrowed(problem, starts, np.zeros(starts.shape[1], int))
+    state = narrowed(problem, starts, np.zeros(starts.shape[1], int), tolerance)
     return state if function.curve.named else _plainest(problem, state)
 
 

@@ -262,6 +262,12 @@ def _doubts(
         own = ranges[[function.nonlinear.index(symbol) for symbol in function.symbol_of[first:]]].T
         is_place = [symbol in function.curve.named.places.split() for symbol in function.symbol_of[first:]]
         sizes = np.where(is_place & ~function.is_log[first:], own / 5, sizes)
+        # A dose a million times beyond any that was tested has no estimate, whatever its error says.
+        natural, tested = function.natural(state.parameters)[first:].T, found.tested.reshape(len(sizes), -1)
+        has_run_off = (natural < 1e-6 * tested.min(axis=1)[:, None]) | (
+            natural > 1e6 * tested.max(axis=1)[:, None]
+        )
+        sizes = np.where(is_place & function.is_log[first:] & has_run_off, 0.0, sizes)
     doubts = doubts_about(
         problem, state, df, critical_values(level, df), None if ranges is None and is_small else sizes
     )
