@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from regfit.errors import DataError, RegfitError, UsageError
+from regfit.results import display
 
 if TYPE_CHECKING:
     from regfit.api.fitting import fit, select
@@ -48,6 +49,8 @@ _HOMES = {
     "report.formats": ("render", "write"),
     "results.lookup": ("get",),
 }
+
+display.render_with(lambda result, format: import_module("regfit.report.formats").render(result, format))
 
 if not TYPE_CHECKING:
 

@@ -27,7 +27,6 @@ CROWDED_ROWS = 2000  # a chunk with more rows that may be summaries is read in p
 MANY_GAPS = 50  # blank rows in a chunk, past which its rows are screened before any is judged
 RANDOM_BLOCK = 8  # about how many outer levels of nested random factors are solved together
 LARGE_FACTOR = 300  # levels past which it is eliminated
-COSTLY_CLUSTERS = 10**9  # work past which a factor of over a tenth as many is eliminated too
 BLOCK_CELLS = 1 << 18  # a block's matrix stays in the processor's cache
 SLICE_CELLS = 1 << 21  # values that prediction works on at a time
 MEMORY_BUDGET = 112 << 20  # bytes of parsed rows; the rest go to a temporary file

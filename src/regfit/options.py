@@ -1,19 +1,17 @@
-"""What an option is, and the options that belong to no kind of model and no analysis.
+"""What an option is, and the options that belong to no part of a model and no analysis.
 
 The API takes each as a keyword, and the command line as a flag of the same name.
 """
 
 import math
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-Options = Mapping[str, Any]
+from regfit.settings import parse_line_range, parse_plot_size
+
 Texts = str | Sequence[str]
 Rule = tuple[Callable[[Any], bool], str]  # a test of a value, and what it asks for in words
 
-DEFAULT_LEVEL = 0.95
-DEFAULT_FOLDS = 10
 # Keys that only some results have. In Python they read as None on the others.
 OPTIONAL_KEYS: set[str] = set()
 
@@ -25,10 +23,10 @@ class Option(NamedTuple):
     repeats: bool = False
     choices: tuple[str, ...] = ()
     rule: Rule | None = None
-    # A feature is an option's name, "name=value", a command's name, or what a kind of model implies.
+    # A feature is an option's name, "name=value", a command's name, or what an estimator implies.
     needs: tuple[str, ...] = ()  # any one of these features will do
     conflicts: tuple[str, ...] = ()
-    asks_for: str = ""  # what the kind of model must offer
+    asks_for: str = ""  # what the estimator must offer
     short: str = ""
     only_for: str = ""  # fit or select, if not both
 
@@ -53,7 +51,7 @@ def flag(feature: str) -> str:
 
 
 def as_list(value: Texts | None) -> list[str]:
-    if value is None or isinstance(value, str | int | float):
+    if isinstance(value, str) or not isinstance(value, Iterable):
         return [] if value is None else [str(value)]
     return [str(item) for item in value]
 
@@ -67,28 +65,6 @@ def whole(least: int, most: int) -> Rule:
         return hasattr(value, "__index__") and bool(least <= value <= most)
 
     return is_allowed, f"a whole number from {least} to {most:,}"
-
-
-def _line_range(text: str) -> tuple[int, int | None] | None:
-    if not (match := re.fullmatch(r"([1-9]\d{0,11})-(\d{0,12})", str(text).strip())):
-        return None
-    first, last = int(match[1]), int(match[2]) if match[2] else None
-    return (first, last) if last is None or last >= first else None
-
-
-def line_range(options: Options) -> tuple[int, int | None]:
-    """The first and the last line of a file to be read."""
-    return _line_range(options.get("lines", "")) or (options.get("header_line", 1), None)
-
-
-def stacked_names(text: str) -> list[str]:
-    return [name.strip() for name in re.split("[,、，]", str(text))]
-
-
-def plot_size(text: str) -> tuple[float, float] | None:
-    match = re.fullmatch(r"(\d{2,3}(?:\.\d+)?) ?[xX×] ?(\d{2,3}(?:\.\d+)?)(?: ?mm)?", str(text))
-    wide, high = map(float, match.groups()) if match else (0.0, 0.0)
-    return (wide, high) if 30 <= min(wide, high) <= max(wide, high) <= 600 else None
 
 
 FOLDED = "a penalty of auto or 1se"
@@ -116,24 +92,12 @@ MODEL = (
         "--by COLUMN", "One fit for each group: a column, a term such as year(date), or a,b.", only_for="fit"
     ),
     Option("--exclude TERMS", "Leave these out.", repeats=True),
-    Option("--no-intercept", "Fit through the origin.", asks_for="terms"),
+    Option("--no-intercept", "Fit through the origin.", conflicts=("curve",)),
     Option("--weights TERM", "Precision weights, such as '1/conc^2'.", asks_for="weights"),
     Option("--frequency TERM", "Each row stands for this many rows.", conflicts=("robust=hac",)),
 )
-ERRORS = (
+LEVEL = (
     Option("--level P", "Level of all intervals. Default 0.95.", float, rule=_LEVEL, asks_for="intervals"),
-    Option(
-        "--robust KIND",
-        "Standard errors for uneven scatter (hc3; also hc0, hc1, hc2) or for a time series (hac).",
-        choices=("hc0", "hc1", "hc2", "hc3", "hac"),
-        asks_for="robust errors",
-    ),
-    Option(
-        "--cluster COLUMN",
-        "Standard errors for rows that come in groups, such as plates.",
-        conflicts=("robust=hc0", "robust=hc2", "robust=hc3", "robust=hac"),
-        asks_for="robust errors",
-    ),
 )
 FOLDS: tuple[Option, ...] = (
     Option(
@@ -153,28 +117,36 @@ FOLDS: tuple[Option, ...] = (
         only_for="fit",
     ),
 )
-FOLDS += tuple(each._replace(only_for="select", asks_for="folds") for each in FOLDS if each.only_for)
+FOLDS += tuple(
+    each._replace(only_for="select", conflicts=(*each.conflicts, "curve", "family", "random"))
+    for each in FOLDS
+    if each.only_for
+)
 _SUBSETS = ("method=all-subsets",)
 SEARCH = (
     Option(
         "--method NAME",
         "stepwise (default), forward, backward or all-subsets.",
         choices=("stepwise", "forward", "backward", "all-subsets"),
-        asks_for="terms",
+        conflicts=("curve",),
     ),
     Option(
         "--criterion NAME",
         "aic, aicc, bic, ebic or cp. Default: aic, or ebic with more candidates than rows.",
         choices=("aic", "cp", "aicc", "bic", "ebic"),
     ),
-    Option("--keep TERMS", "Terms that every model has.", repeats=True, asks_for="terms"),
+    Option("--keep TERMS", "Terms that every model has.", repeats=True, conflicts=("curve",)),
     Option(
-        "--max-terms K", "The most terms that a model may have.", int, rule=whole(0, 10**6), asks_for="terms"
+        "--max-terms K",
+        "The most terms that a model may have.",
+        int,
+        rule=whole(0, 10**6),
+        conflicts=("curve",),
     ),
     Option(
         "--top N", "Runners-up to list, for all-subsets. Default 5.", int, rule=whole(0, 1000), needs=_SUBSETS
     ),
-    Option("--each-size", "Also the best model found of each size.", asks_for="terms"),
+    Option("--each-size", "Also the best model found of each size.", conflicts=("curve",)),
     Option(
         "--time-limit SECONDS",
         "Then all-subsets gives the best so far. Default 60.",
@@ -195,7 +167,10 @@ FILES = (
     Option(
         "--size WxH",
         "The plot's size in mm, such as 85x60.",
-        rule=(lambda value: bool(plot_size(value)), "WIDTHxHEIGHT in mm, each from 30 to 600, such as 85x60"),
+        rule=(
+            lambda value: bool(parse_plot_size(value)),
+            "WIDTHxHEIGHT in mm, each from 30 to 600, such as 85x60",
+        ),
         needs=("plot",),
     ),
 )
@@ -233,7 +208,7 @@ READING = (
     Option(
         "--lines A-B",
         "Read just these lines, as they stand; A- reads to the end. The first is the header.",
-        rule=(lambda value: bool(_line_range(value)), "FIRST-LAST or FIRST-, such as 5-40"),
+        rule=(lambda value: bool(parse_line_range(value)), "FIRST-LAST or FIRST-, such as 5-40"),
         conflicts=("header_line",),
     ),
     Option("--fill COLUMN", "Carry a label down into the empty cells beneath it.", repeats=True),
@@ -242,4 +217,4 @@ READING = (
     Option("--na TEXT", "Also read this as missing. May be repeated.", repeats=True),
     Option("--date-format PATTERN", "How dates or durations are written, such as %d/%m/%Y or %M:%S."),
 )
-OPTIONAL_KEYS.update(["selection", "df", "level", "test", "standard_errors", "clusters", "baselines"])
+OPTIONAL_KEYS.update(["selection", "df", "level", "test", "baselines"])

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from regfit.catalogue import options_of
-from regfit.kinds import KINDS
+from regfit.fitting.estimators import ESTIMATORS
 from regfit.options import flag
 
 
@@ -15,11 +15,10 @@ def written(features, joint=", "):
 def combinations():
     options = options_of("fit") | options_of("select") | options_of("predict") | options_of("fit")
     lines = ["| This | Cannot be used with |", "|---|---|"]
-    for kind in (kind for kind in KINDS.values() if kind.chosen_by):
+    for kind in (kind for kind in ESTIMATORS if kind.chosen_by):
         refused = [name for name, each in options.items() if each.asks_for not in ("", *kind.offers)]
-        refused += [other for name in kind.chosen_by for other in options[name].conflicts]
         lines += [f"| {written(kind.chosen_by)} | {written(refused)} |"] if refused else []
-    choosers = [name for kind in KINDS.values() for name in kind.chosen_by]
+    choosers = [name for kind in ESTIMATORS for name in kind.chosen_by]
     others = {name: each for name, each in options.items() if name not in choosers}
     lines += [
         f"| {written([name])} | {written(each.conflicts)} |"

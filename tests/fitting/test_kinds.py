@@ -9,8 +9,9 @@ from support import close, column, csv_rows, lab_data, same_fit
 
 import regfit
 from regfit.analyses import ANALYSES
-from regfit.kinds import KINDS
+from regfit.catalogue import estimator_of
 from regfit.report.formats import FOR_PROGRAMS, FORMATS
+from regfit.settings import Given
 
 
 def bent(n):
@@ -30,7 +31,7 @@ EXAMPLES = {
 SWITCHES = [
     analysis.options[0] for analysis in ANALYSES if analysis.keys.split()[0] in ("anova", "diagnostics")
 ]
-every_kind = pytest.mark.parametrize("kind", KINDS)
+every_kind = pytest.mark.parametrize("kind", EXAMPLES)
 
 
 def fit(kind, data=DATA, **options):
@@ -44,11 +45,13 @@ def band(predictions):
 @every_kind
 @pytest.mark.parametrize("by", [None, "g"])
 def test_it_renders_in_every_format(kind, by):
-    offered = {each.name: True for each in SWITCHES if each.asks_for in KINDS[kind].offers}
+    offered = {
+        each.name: True for each in SWITCHES if each.asks_for in estimator_of(Given(EXAMPLES[kind])).offers
+    }
     result = fit(kind, by=by, plot="-", **offered)
     first = result.groups["ctl"] if by else result
     estimate = first.coefficients[0].estimate
-    assert first.model.kind == kind and all(getattr(first, name) for name in offered)
+    assert all(getattr(first, name) for name in offered)
     for name in FORMATS:
         shown = repr(estimate) if name in FOR_PROGRAMS else f"{estimate:#.6g}"
         assert shown in regfit.render(result, name, digits=None if name in FOR_PROGRAMS else 6)
@@ -59,7 +62,7 @@ def test_it_renders_in_every_format(kind, by):
 @every_kind
 def test_it_refuses_what_it_does_not_offer(kind):
     for each in SWITCHES:
-        if each.asks_for not in KINDS[kind].offers:
+        if each.asks_for not in estimator_of(Given(EXAMPLES[kind])).offers:
             with pytest.raises(regfit.UsageError, match=f"{each.name}=True cannot be used"):
                 fit(kind, **{each.name: True})
     with pytest.raises(AttributeError):
@@ -112,7 +115,7 @@ def test_frequencies_equal_repeated_rows(kind):
 
 
 def test_many_groups_are_solved_as_a_batch(monkeypatch):
-    monkeypatch.setattr(KINDS["linear"].solver, "fit", None)
+    monkeypatch.setattr("regfit.fitting.regression.Regression.fit", None)
     assert (
         len(fit("linear", DATA.assign(plate=np.arange(300) % 25), by="plate", exclude="h").groups.fits())
         == 25

@@ -148,13 +148,13 @@ def test_a_lasso_past_the_limit_of_least_squares_is_optimal():
 def test_the_followed_path_needs_no_repair(shape, monkeypatch):
     """A wrong turn would be mended, and so show only as time."""
     for name in ("_by_swapping", "_by_descent"):
-        monkeypatch.delattr(f"regfit.kinds.penalised.lasso.{name}")
+        monkeypatch.delattr(f"regfit.fitting.penalised.lasso.{name}")
     assert max(regfit.fit(wide_data(*shape)[0], "y", lasso="auto").penalty.path.data["nonzero"]) > 30
 
 
 def test_a_wide_elastic_net_needs_no_step_by_step_descent(monkeypatch):
     """A wrong solution in the rows' space would be mended, and so show only as time."""
-    monkeypatch.delattr("regfit.kinds.penalised.lasso._by_descent")
+    monkeypatch.delattr("regfit.fitting.penalised.lasso._by_descent")
     fit = regfit.fit(wide_data(20, 700)[0], "y", elastic_net=0.3, l1_ratio=0.1)
     assert np.count_nonzero(column(fit, "estimate")) > 60
 

@@ -8,8 +8,8 @@ import pytest
 from support import close, codes, lab_data, same_fit
 
 import regfit
+from regfit.fitting.selection import bounds
 from regfit.sample.folds import fold_numbers
-from regfit.selection import bounds
 
 
 def problem(seed):
@@ -116,7 +116,7 @@ def test_all_subsets_against_brute_force(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_all_subsets_of_sixteen(seed, monkeypatch):
     """Deep enough for the bounds to decide, with no local search to find the answer first."""
-    monkeypatch.setattr("regfit.selection.seeding.VISITS", 0)
+    monkeypatch.setattr("regfit.fitting.selection.seeding.VISITS", 0)
     monkeypatch.setattr("regfit.limits.BATCH_CELLS", 3000)
     random = np.random.default_rng(seed)
     x = random.normal(size=(16, 40)).cumsum(axis=0) if seed % 2 else random.normal(size=(16, 40))
@@ -276,7 +276,7 @@ def test_bounds_change_no_step_of_a_glm_search(options, method, seed, monkeypatc
         return regfit.select(lab_data(seed), x=terms, method=method, each_size=True, **options).selection
 
     bounded = search()
-    monkeypatch.setattr("regfit.kinds.glm.bounds.CANONICAL", {})
+    monkeypatch.setattr("regfit.fitting.family.generalised.Generalised.canonical", lambda _: None)
     assert bounded == search()
 
 
@@ -292,7 +292,7 @@ def test_no_bound_is_above_the_true_score_and_most_are_near_it(options, monkeypa
         gaps.extend(score - bound for score, bound in zip(scores, bounds, strict=True))
         return scores
 
-    monkeypatch.setattr("regfit.selection.refitting._Scorer._try_each", try_each)
+    monkeypatch.setattr("regfit.fitting.selection.refitting._Scorer._try_each", try_each)
     regfit.select(lab_data(), x="a,b,c,g,h,site", **options)
     assert min(gaps) > -1e-9 and np.median(gaps) < 0.1
 

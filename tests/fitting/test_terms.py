@@ -11,7 +11,7 @@ from support import close, lab_data
 import regfit
 from regfit.formula.parser import parse_terms
 from regfit.formula.terms import prerequisites
-from regfit.read.columns import Columns, Traits
+from regfit.read.cells.columns import Columns, Traits
 
 DATA = lab_data()[["y", "a", "b", "g", "h", "f"]].assign(
     **{"Temp (C)": np.arange(120) % 7 + 1, "J-D": np.arange(120) % 5, "濃度(μM)": np.arange(120) % 11 + 1}

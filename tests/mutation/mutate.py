@@ -106,9 +106,9 @@ def record_coverage():
     import coverage
     import pytest
 
-    settings = WORK / "coverage.ini"
+    settings = WORK / "settings.ini"
     settings.write_text(
-        f"[run]\nsource = {WORK}/src\ndata_file = {WORK}/coverage\nparallel = true\npatch = _exit\n"
+        f"[run]\nsource = {WORK}/src\ndata_file = {WORK}/part\nparallel = true\npatch = _exit\n"
         "context = ${REGFIT_TEST-}\n"
     )
     os.environ["COVERAGE_PROCESS_START"] = str(settings)
@@ -117,8 +117,9 @@ def record_coverage():
     pytest.main(["-q", str(ROOT / "tests")], [recorder])
     recorder.coverage.stop()
     recorder.coverage.save()
-    recorder.coverage.combine()
-    recorder.coverage.save()
+    whole = coverage.Coverage(WORK / "coverage", config_file=False)
+    whole.combine(list(map(str, WORK.glob("part.*"))))
+    whole.save()
     (WORK / "seconds.json").write_text(json.dumps(recorder.seconds))
     return 0
 

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import regfit
-from regfit.read import shape, spans, syntax
+from regfit.read.layout import shape
+from regfit.read.text import spans, syntax
 
 ROWS = 40_000
 MESSES = {
@@ -52,7 +53,7 @@ def test_a_missing_mark_with_a_decimal_comma(write, copies):
 
 
 def test_padding_and_marks_stay_on_the_fast_path(write, monkeypatch):
-    monkeypatch.setattr("regfit.read.fields.NumberField._numbers", None)
+    monkeypatch.setattr("regfit.read.cells.fields.NumberField._numbers", None)
     fit = regfit.fit(write("x, y\n" + "1.5,  2 \n 2.5, NA\n3.5, 5\n,1\n5.5,  9\n" * 9000), "y")
     assert np.isclose(fit.estimates["x"], 1.75) and fit.rows_dropped == 18_000
 

@@ -11,9 +11,11 @@ from support import run, run_json, same_fit
 
 import regfit
 from regfit import limits
-from regfit.read import arrow, files, parser
-from regfit.read.base import Request
-from regfit.read.fields import Levels
+from regfit.read.cells.fields import Levels
+from regfit.read.scan import arrow, parser
+from regfit.read.sources import files
+from regfit.read.table import Request
+from regfit.settings import Reading
 
 ODD_NUMBERS = [
     "",
@@ -66,7 +68,7 @@ ODD_ROWS = ["", "  ", "# note", ",,", ";;", '"",""', "1", "1,2,3,4", "1,2,a,", "
 
 def scan(path):
     try:
-        table = files.FileTable([path], {"x", "y", "g"}, {})
+        table = files.FileTable([path], {"x", "y", "g"}, Reading())
         levels = Levels("g", False)
         blocks = list(table.scan(Request([("x", "column"), ("y", "column")], [levels]), lambda block: block))
     except regfit.DataError as error:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import close, codes, run, run_json
 
 import regfit
-from regfit.read.vocabulary import _words
+from regfit.read.layout.vocabulary import _words
 
 NAMES = [*(word.upper() for word in _words() if word.isascii()), "平均", "傾き", "R", "WT", "Col-0"]
 

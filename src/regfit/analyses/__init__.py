@@ -1,23 +1,33 @@
-"""What can be asked of any kind of fit that offers enough. Each is a module with `run(fitted, options)`."""
+"""What can be asked of a fit. Each is a module whose `run(fitted, refit, settings)` returns a `Finding`."""
 
-from importlib import import_module
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from regfit.options import Option, Options
+from regfit.options import Option
+from regfit.settings import Folding, Given
+
+
+class NoSettings(NamedTuple):
+    pass
+
+
+class CompareSettings(NamedTuple):
+    compare: str = ""
+    control: str | None = None
+    slope: str | None = None
+
+
+class EstimateSettings(NamedTuple):
+    estimate: tuple[str, ...] = ()
 
 
 class Analysis(NamedTuple):
     module: str
     options: tuple[Option, ...]  # the first asks for it
     keys: str  # those that it adds to a result
+    settings: type[NamedTuple] = NoSettings
     needs_rows: bool = False
-    implies_terms: bool = False  # its module has `default_terms(options, columns)`, for a call without --x
-
+    implies_terms: bool = False  # its module has `terms(x, settings, columns, notices)`
     asked_by: tuple[str, ...] = ()  # if it has no options of its own
-
-    @property
-    def code(self) -> Any:
-        return import_module(f"regfit.analyses.{self.module}")
 
 
 ANALYSES = (
@@ -38,6 +48,7 @@ ANALYSES = (
             ),
         ),
         "means comparisons",
+        CompareSettings,
         needs_rows=True,
         implies_terms=True,
     ),
@@ -64,6 +75,7 @@ ANALYSES = (
             ),
         ),
         "derived",
+        EstimateSettings,
     ),
     Analysis(
         "versus",
@@ -80,7 +92,9 @@ ANALYSES = (
         "models",
         needs_rows=True,
     ),
-    Analysis("validation", (), "cross_validation", needs_rows=True, asked_by=("folds", "fold_column")),
+    Analysis(
+        "validation", (), "cross_validation", Folding, needs_rows=True, asked_by=("folds", "fold_column")
+    ),
     Analysis(
         "calibration",
         (
@@ -97,9 +111,9 @@ ANALYSES = (
 )
 
 
-def asked_for(options: Options) -> list[Analysis]:
+def asked_for(given: Given) -> list[Analysis]:
     return [
         analysis
         for analysis in ANALYSES
-        if options.keys() & (analysis.asked_by or {analysis.options[0].name})
+        if any(name in given for name in analysis.asked_by or [analysis.options[0].name])
     ]

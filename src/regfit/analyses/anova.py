@@ -1,17 +1,17 @@
-"""--anova: the kind of model's own tests of its terms."""
+"""--anova: the model's own tests of its terms."""
 
 from collections.abc import Iterator
 
-from regfit.inference.fitted import Fitted
-from regfit.options import Options
+from regfit.analyses import NoSettings
+from regfit.inference.fitted import Finding, Fitted, Refit
 from regfit.results.document import Section
 from regfit.results.fit import Fit
 from regfit.results.table import joined
 
 
-def run(fitted: Fitted, options: Options) -> None:
+def run(fitted: Fitted, refit: Refit, settings: NoSettings) -> Finding:
     assert fitted.tests is not None
-    fitted.add(_tell, **fitted.tests())
+    return Finding(fitted.tests(), _tell)
 
 
 def _tell(fit: Fit, digits: int | None) -> Iterator[Section]:

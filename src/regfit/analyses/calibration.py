@@ -5,27 +5,28 @@ from collections.abc import Iterator
 import numpy as np
 
 from regfit import limits
+from regfit.analyses import NoSettings
+from regfit.arrays import Array
 from regfit.errors import DataError, Notice, UsageError
 from regfit.formula.expressions import undo
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Schema, join
 from regfit.formula.terms import Numeric
-from regfit.inference.fitted import Fitted
+from regfit.inference.fitted import Finding, Fitted, Refit
 from regfit.model.predictor import Model
-from regfit.numerics.double import Array
-from regfit.options import Options
 from regfit.prediction import replicates
 from regfit.prediction.inverse import Inverse
-from regfit.read.memory import MemoryTable
+from regfit.read.sources.memory import MemoryTable
 from regfit.results.document import Section, Sentence
 from regfit.results.fit import Fit
 from regfit.results.styles import phrases
 from regfit.results.table import Column, ResultTable, plain, record
+from regfit.settings import Prediction, Reading
 
 MULTIPLES = np.array([3.3, 10.0])  # of σ, as in ICH Q2
 
 
-def run(fitted: Fitted, options: Options) -> None:
+def run(fitted: Fitted, refit: Refit, settings: NoSettings) -> Finding:
     model, formula = fitted.model, fitted.model.formula
     response = formula.response
     is_plain = isinstance(response, Numeric) and undo(response.base)[0].op == "column"
@@ -64,11 +65,16 @@ def run(fitted: Fitted, options: Options) -> None:
         ],
         "Standards, read back from the curve",
     )
-    fitted.model = model._replace(limits={"": (lod, loq)})
-    fitted.add(_tell, calibration=record({"lod": lod, "loq": loq, "standards": table}))
-    if loq is None:
-        why = "has no value at zero" if np.isnan(blank) else "never moves 10σ from its value at zero"
-        fitted.notices.append(Notice("no_limit", f"There is no limit of quantification: the curve {why}."))
+    why = "has no value at zero" if np.isnan(blank) else "never moves 10σ from its value at zero"
+    notices = (
+        [Notice("no_limit", f"There is no limit of quantification: the curve {why}.")] if loq is None else []
+    )
+    return Finding(
+        {"calibration": record({"lod": lod, "loq": loq, "standards": table})},
+        _tell,
+        notices,
+        limits=(lod, loq),
+    )
 
 
 def _read_back(model: Model, readings: Array) -> Array:
@@ -76,7 +82,9 @@ def _read_back(model: Model, readings: Array) -> Array:
     assert isinstance(model.formula.response, Numeric)
     column, to_own_units = undo(model.formula.response.base)
     alone = model._replace(formula=model.formula._replace(labels={}))
-    job = Inverse(alone, MemoryTable({column.args[0]: to_own_units(readings)}, {}), {"interval": "none"})
+    job = Inverse(
+        alone, MemoryTable({column.args[0]: to_own_units(readings)}, Reading()), Prediction(interval="none")
+    )
     return np.concatenate(list(job.scan(lambda part: part.results["predicted"])))
 
 

@@ -2,25 +2,25 @@
 
 import numpy as np
 
+from regfit.analyses import EstimateSettings
 from regfit.errors import UsageError, quoted
 from regfit.formula.derivatives import differentiate, variable
 from regfit.formula.parser import parse_value
 from regfit.inference.estimates import tell_derived
-from regfit.inference.fitted import Fitted
-from regfit.options import Options, as_list
-from regfit.read.columns import Columns, Traits
+from regfit.inference.fitted import Finding, Fitted, Refit
+from regfit.read.cells.columns import Columns, Traits
 from regfit.results.table import joined
 
 
-def run(fitted: Fitted, options: Options) -> None:
+def run(fitted: Fitted, refit: Refit, settings: EstimateSettings) -> Finding:
     estimates = fitted.estimates
     assert estimates is not None
     size = len(estimates.names)
     columns = Columns(
         estimates.names, [Traits("number")] * size, [None] * size, "the fit", noun="coefficient"
     )
-    names, values, gradients = [], [], np.zeros((len(as_list(options["estimate"])), size))
-    for gradient, text in zip(gradients, as_list(options["estimate"]), strict=True):
+    names, values, gradients = [], [], np.zeros((len(settings.estimate), size))
+    for gradient, text in zip(gradients, settings.estimate, strict=True):
         name, sign, formula = text.partition("=")
         if not sign or not name.strip():
             raise UsageError(f"--estimate {quoted(text)} must be NAME=EXPRESSION, such as 'ratio=@2/@3'.")
@@ -33,11 +33,7 @@ def run(fitted: Fitted, options: Options) -> None:
         names.append(name.strip())
         values.append(value)
     table = estimates.combined(names, np.array(values), gradients).table(fitted.model.level)
-    table.columns = [
-        column for column in table.columns if column.key in {each.key for each in fitted.coefficients.columns}
-    ]
-    earlier = fitted.extras.get("derived")
-    fitted.extras["derived"] = joined([earlier, table]) if earlier else table
-    details = tuple(tell for tell in fitted.story.details if tell is not tell_derived)
-    fitted.story = fitted.story._replace(details=details)
-    fitted.add(tell_derived)
+    shown = {column.key for column in fitted.coefficients.columns}
+    table = table.shown_as(*(column for column in table.columns if column.key in shown))
+    earlier = fitted.tables.get("derived")
+    return Finding({"derived": joined([earlier, table]) if earlier else table}, tell_derived)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from regfit import limits
+from regfit.arrays import Array
 from regfit.errors import Notice
 from regfit.formula.request import Formula
 from regfit.formula.roles import response, role_or, total_weights
 from regfit.formula.rows import Rows, join
 from regfit.limits import UNASKED_ALARM
 from regfit.numerics.distributions import f_tail
-from regfit.numerics.double import Array
 from regfit.results.fit import Fit
 from regfit.results.grouped import Result
 

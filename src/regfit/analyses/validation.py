@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.errors import DataError, quoted
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows
-from regfit.inference.fitted import Fitted
-from regfit.numerics.double import Array
-from regfit.options import Options
+from regfit.inference.fitted import Finding, Fitted, Refit
 from regfit.prediction.fitted_rows import predicted_means
 from regfit.results.document import Section, Sentence
 from regfit.results.fit import Fit
@@ -19,24 +18,25 @@ from regfit.runtime import progress
 from regfit.sample.folds import Folds
 from regfit.sample.replay import Replay
 from regfit.sample.sample import Sample
+from regfit.settings import Folding
 
 _BLOCK_ROWS = 1 << 15
 
 
-def run(fitted: Fitted, options: Options) -> None:
-    if "selection" in fitted.extras:  # there the whole search is repeated in each fold
-        return
+def run(fitted: Fitted, refit: Refit, settings: Folding) -> Finding:
     try:
-        count, error, total = fitted.held_out() if fitted.held_out else _by_refitting(fitted, options)
+        count, error, total = (fitted.held_out and fitted.held_out()) or _by_refitting(
+            fitted, refit, settings
+        )
     except DataError as fault:
         raise DataError(f"with a fold held out (--folds), {fault}") from fault
     found = {"folds": count, "cv_error": plain(error), "r_squared": plain(1 - np.divide(error, total))}
-    fitted.add(_tell, cross_validation=record(found))
+    return Finding({"cross_validation": record(found)}, _tell)
 
 
-def _by_refitting(fitted: Fitted, options: Options) -> tuple[int, float, float]:
+def _by_refitting(fitted: Fitted, refit: Refit, settings: Folding) -> tuple[int, float, float]:
     formula, replay = fitted.sample.formula, fitted.sample.rows
-    folds = Folds(replay, formula, options)
+    folds = Folds(replay, formula, settings)
 
     def rows_of(fold: int, are_held_out: bool) -> Iterator[Rows]:
         for rows, numbers in folds.numbered(_BLOCK_ROWS):
@@ -55,7 +55,7 @@ def _by_refitting(fitted: Fitted, options: Options) -> tuple[int, float, float]:
     sums = np.zeros(4)
     for fold in range(folds.count):
         progress.report("Cross-validating", fold / folds.count)
-        model = fitted.refitted(Sample(formula, Replay(replay.schema, rows_of(fold, False)))).model
+        model = refit(Sample(formula, Replay(replay.schema, rows_of(fold, False)))).model
         for rows in rows_of(fold, True):
             for key, levels in model.predictor.levels.items():
                 rows.refuse(

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType
 
 from regfit import limits
-from regfit.analyses import asked_for
+from regfit.analyses import Analysis, asked_for
 from regfit.api.inputs import Data, open_table, paths_of
 from regfit.api.outputs import check_targets, write_files
 from regfit.api.wide import laid_out
-from regfit.catalogue import kind_of, options_of
+from regfit.catalogue import estimator_of, options_of
 from regfit.errors import DataError, Notice, TooLittleData, UsageError, listing
+from regfit.fitting.fitter import Fitter, ModelRequest
 from regfit.formula.conditions import parse_condition, split_condition
 from regfit.formula.request import Formula
 from regfit.formula.responses import unused_replicates
@@ -18,19 +21,20 @@ from regfit.formula.terms import Term
 from regfit.inference.fitted import Fitted
 from regfit.inference.residuals import Solved
 from regfit.model.predictor import Model
-from regfit.options import Options, Texts, as_list
+from regfit.options import Texts
 from regfit.results.fit import Fit
 from regfit.results.grouped import Result
 from regfit.sample.intake import Intake
 from regfit.sample.sample import Sample
+from regfit.settings import Figure, Given, Outputs, Reading, Variables
 
 
-def _names_asked_for(texts: list[str], options: Options) -> set[str]:
+def _names_asked_for(texts: list[str], given: Given) -> set[str]:
     """Whatever might be a column's name: these point out the header."""
     known = options_of("fit") | options_of("select")
-    texts += [text for name in options if known[name].names_columns for text in as_list(options[name])]
-    texts += [split_condition(text)[0] for text in as_list(options.get("where"))]
-    return {name for text in texts for own in text.split("|") for name in likely_names(own)}
+    texts += [text for name, option in known.items() if option.names_columns for text in given.texts(name)]
+    texts += [split_condition(text)[0] for text in given.settings(Variables).where]
+    return {name for text in texts for piece in text.split("|") for name in likely_names(piece)}
 
 
 def _check_width(formula: Formula, may_be_wide: bool) -> None:
@@ -43,45 +47,58 @@ def _check_width(formula: Formula, may_be_wide: bool) -> None:
         )
 
 
+def _code_of(analysis: Analysis) -> ModuleType:
+    return import_module(f"regfit.analyses.{analysis.module}")
+
+
 class Call:
-    def __init__(self, data: Data, y: Texts, x: list[str], options: Options, is_search: bool) -> None:
-        if isinstance(y, list | tuple) and y and all(isinstance(each, str) for each in y):
+    def __init__(self, data: Data, y: Texts, x: list[str], given: Given, is_search: bool) -> None:
+        if isinstance(y, list | tuple) and y and all(isinstance(name, str) for name in y):
             y = y[0] if len(y) == 1 else ",".join(y)
         if not isinstance(y, str):
-            from regfit.read.memory import DATA_FORMS
+            from regfit.read.sources.memory import DATA_FORMS
 
             raise UsageError(f"y must be a column's name or a term, and {DATA_FORMS}")
-        check_targets(options, paths_of(data))
-        table = open_table(data, _names_asked_for([y, *x], options), options)
-        self.table, y, options, self.responses = laid_out(table, y, options, not is_search)
-        self.options, self._kind, self._analyses = options, kind_of(options), asked_for(options)
-        self.solver = self._kind.solver(options)
+        self._outputs = given.settings(Outputs)
+        check_targets(self._outputs, given.settings(Figure), paths_of(data))
+        table = open_table(data, _names_asked_for([y, *x], given), given.settings(Reading))
+        self.table, y, self.given, self.responses = laid_out(table, y, given, not is_search)
+        # In a search, the folds repeat the whole search and are no analysis of its result.
+        self.analyses = [analysis for analysis in asked_for(given) if analysis.options or not is_search]
         self._plotted: list[Fitted] = []
         self._solved: dict[str, tuple[Model, Solved | None]] = {}  # by group, for --show rows
-        formula = self._formula(y, x, is_search)
-        if self.table is table:
-            used = [table.columns.find(key) for key in sorted(Term((formula.response,)).keys)]
-            table.notices += unused_replicates(used, table.columns)
-        self._read(formula, has_default_terms=not x and not any(own.implies_terms for own in self._analyses))
 
-    def _formula(self, y: str, x: list[str], is_search: bool) -> Formula:
-        columns = self.table.columns
-        for analysis in (own for own in self._analyses if own.implies_terms):
-            x = x or analysis.code.default_terms(self.options, columns)
-        formula = self.solver.formula(y, x, columns, self.table.notices)
-        _check_width(formula, self.solver.takes_wide(is_search))
-        return formula
+        columns, notices = self.table.columns, self.table.notices
+        for analysis in (analysis for analysis in self.analyses if analysis.implies_terms):
+            x = _code_of(analysis).terms(x, given.settings(analysis.settings), columns, notices)
+        build = import_module(f"regfit.fitting.{estimator_of(given).module}").fitter
+        self.fitter: Fitter = build(ModelRequest(y, x, self.given, columns, notices, is_search))
+        formula = self.fitter.formula
+        _check_width(formula, self.fitter.takes_wide)
+        if self.table is table:
+            notices += unused_replicates(
+                [columns.find(key) for key in sorted(Term((formula.response,)).keys)], columns
+            )
+        self._read(formula, has_default_terms=not x and self.fitter.may_lose_terms)
 
     def _read(self, formula: Formula, has_default_terms: bool) -> None:
-        options, columns = self.options, self.table.columns
-        conditions = [parse_condition(text, columns, options) for text in as_list(options.get("where"))]
-        self.intake = Intake(self.table, formula, conditions, keeps_cells=options.get("show") == "rows")
-        if "date_format" in options and all(leaf.op == "column" for leaf in self.intake.schema.leaves):
+        reading, columns = self.given.settings(Reading), self.table.columns
+        conditions = [
+            parse_condition(text, columns, reading) for text in self.given.settings(Variables).where
+        ]
+        self.intake = Intake(self.table, formula, conditions, keeps_cells=self._outputs.show == "rows")
+        if reading.date_format and all(leaf.op == "column" for leaf in self.intake.schema.leaves):
             raise UsageError("--date-format needs a term that reads a time, such as doy() or hours().")
-        may_lose_terms = bool(conditions) and has_default_terms and "terms" in self._kind.offers
-        revisits = self.solver.needs_rows or any(analysis.needs_rows for analysis in self._analyses)
-        revisits = revisits or may_lose_terms or bool(self.intake.cells or options.keys() & {"by", "plot"})
-        self.sample = Sample.read(self.intake, revisits)
+        may_lose_terms = bool(conditions) and has_default_terms
+        needs_rows = [
+            self.fitter.needs_rows,
+            *(analysis.needs_rows for analysis in self.analyses),
+            may_lose_terms,
+            self.intake.cells,
+            self._outputs.plot,
+            "by" in formula.labels,
+        ]
+        self.sample = Sample.read(self.intake, any(needs_rows))
         if may_lose_terms:
             self._drop_constant_terms()
 
@@ -104,10 +121,10 @@ class Call:
             raise DataError(f"{error} {self.intake.losses()}".strip()) from error
 
     def analysed(self, fitted: Fitted) -> Fit:
-        fitted.fitter = self.solver
-        for analysis in self._analyses:
-            analysis.code.run(fitted, self.options)
-        if "plot" in self.options and fitted.panels:
+        for analysis in self.analyses:
+            finding = _code_of(analysis).run(fitted, self.fitter.fit, self.given.settings(analysis.settings))
+            fitted = fitted.with_finding(finding)
+        if self._outputs.plot and fitted.drawings:
             self._plotted.append(fitted)
         if self.intake.cells:
             by = fitted.sample.formula.labels.get("by")
@@ -118,8 +135,8 @@ class Call:
         return self.finish(self.analysed(fitted)._replace(rows_dropped=self.intake.dropped))
 
     def finish(self, result: Result) -> Result:
-        is_unchecked = "pure error" in self._kind.offers and {"cluster", "diagnostics"}.isdisjoint(
-            self.options
+        is_unchecked = (
+            self.fitter.has_pure_error and "cluster" not in self.given and "diagnostics" not in self.given
         )
         if is_unchecked and self.intake.few_rows and len((formula := result.model.formula).leaves) == 1:
             from regfit.analyses.lack_of_fit import with_notices
@@ -129,8 +146,7 @@ class Call:
         if self.intake.cells:
             from regfit.prediction.fitted_rows import FittedRows
 
-            rows = FittedRows(self.intake, self.sample.rows, self._solved, "na" not in self.options)
-            result = result._replace(rows=rows)
-        elif "show" in self.options:  # a wrong name is refused before any file is written
-            (result if isinstance(result, Fit) else result.first).table(self.options["show"])
-        return write_files(result, self.sample, self._plotted, self.options)
+            result = result._replace(rows=FittedRows(self.intake, self.sample.rows, self._solved))
+        elif self._outputs.show:  # a wrong name is refused before any file is written
+            (result if isinstance(result, Fit) else result.first).table(self._outputs.show)
+        return write_files(result, self.sample, self._plotted, self._outputs, self.given.settings(Figure))

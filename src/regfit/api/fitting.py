@@ -8,9 +8,11 @@ from regfit.api.call import Call
 from regfit.api.inputs import Data
 from regfit.catalogue import checked
 from regfit.formula.parser import parse_terms
+from regfit.formula.terms import Term
 from regfit.options import Texts, as_list
 from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit
+from regfit.settings import Search, Variables
 
 
 @overload
@@ -27,22 +29,29 @@ def fit(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit | G
     """
     call = Call(data, y, as_list(x), checked(options, "fit"), is_search=False)
     with call.explaining_losses():
-        if "by" not in call.options:
-            return call.finish_one(call.solver.fit(call.sample))
+        if "by" not in call.sample.formula.labels:
+            return call.finish_one(call.fitter.fit(call.sample))
         from regfit.api.groups import fit_groups
 
-        grouped = fit_groups(call.sample, call.intake, call.solver, call.analysed)
+        grouped = fit_groups(call)
         if call.responses:
-            grouped.groups.responses = {
-                name: call.responses.label(own) for name, own in call.intake.first_parts("by").items()
-            }
+            headings = call.intake.first_parts("by")
+            grouped.groups.responses = {group: call.responses.label(name) for group, name in headings.items()}
+            formula = call.sample.formula
+            (value,) = Term((formula.response,)).keys
+            grouped = grouped._replace(responses=(formula.labels["by"].parts[0], value))
         return call.finish(grouped)
 
 
 @np.errstate(all="ignore")
 def select(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit:
     """Choose among the terms `x` and fit the chosen model. The search is in the result's `selection`."""
+    from regfit.fitting.regression import Regression
+
     call = Call(data, y, as_list(x), checked(options, "select"), is_search=True)
-    kept = [term for text in as_list(options.get("keep")) for term in parse_terms(text, call.table.columns)]
+    kept = [
+        term for text in call.given.settings(Variables).keep for term in parse_terms(text, call.table.columns)
+    ]
+    assert isinstance(call.fitter, Regression)  # select has no option that chooses another estimator
     with call.explaining_losses():
-        return call.finish_one(call.solver.select(call.sample, kept))
+        return call.finish_one(call.fitter.select(call.sample, kept, call.given.settings(Search)))

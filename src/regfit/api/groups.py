@@ -1,42 +1,38 @@
 """--by: one fit for each group."""
 
-from collections.abc import Callable
-
 from regfit import limits
-from regfit.analyses import asked_for
+from regfit.api.call import Call
 from regfit.errors import DataError, Notice, TooLittleData, UsageError, counted, quoted
 from regfit.formula.parser import name_of
-from regfit.inference.fitted import Fitted
-from regfit.kinds.solver import Solver
-from regfit.results.fit import Fit
 from regfit.results.grouped import Entry, GroupedFit, Groups
 from regfit.runtime import progress
 from regfit.sample.grouping import waves
-from regfit.sample.intake import Intake
 from regfit.sample.moments import check_budget
 from regfit.sample.sample import Sample
+from regfit.settings import Folding
 
 
-def fit_groups(sample: Sample, intake: Intake, solver: Solver, finish: Callable[[Fitted], Fit]) -> GroupedFit:
+def fit_groups(call: Call) -> GroupedFit:
+    sample, intake, fitter = call.sample, call.intake, call.fitter
     key = sample.formula.labels["by"]
     for own in sample.formula.factors.keys() & key.parts:
         raise UsageError(f"{quoted(own)} cannot be both --by and a term: it is constant within each group.")
     names = sample.rows.level_names(key)
     widest = sample.widest_group()
-    check_budget(len(names) * solver.options.get("folds", 1), widest.width, "groups")
+    check_budget(len(names) * (call.given.settings(Folding).folds or 1), widest.width, "groups")
     results: dict[int, Entry] = {}
-    is_plain = not asked_for(solver.options) and not intake.cells
-    refusals = {} if "frequency" in sample.formula.roles else solver.refusals(widest)
+    is_plain = not call.analyses and not intake.cells
+    refusals = {} if "frequency" in sample.formula.roles else fitter.refusals(widest)
     for wave in waves(sample.rows, key):
         sizes = zip(wave.groups, wave.sizes.tolist(), strict=True)
         results |= {group: refusals[size] for group, size in sizes if size in refusals}
         if len(names) > limits.FEW_GROUPS and len(wave.groups) > 1 and is_plain:
-            for members, batch in solver.fit_together(sample, wave):
+            for members, batch in fitter.fit_together(sample, wave):
                 results.update({group: (batch, place) for place, group in enumerate(members)})
         for group in (group for group in wave.groups if group not in results):
             progress.report("Fitting groups", len(results) / len(names))
             try:
-                results[group] = finish(solver.fit(Sample(sample.formula, wave.alone(group))))
+                results[group] = call.analysed(fitter.fit(Sample(sample.formula, wave.alone(group))))
             except DataError as error:
                 results[group] = str(error)
     groups = Groups({name: results[group] for group, name in enumerate(names)}, intake.dropped_by_group)

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Collection, Sequence
 
-from regfit.options import Options
-from regfit.read.base import ColumnMapping, Table
+from regfit.read.table import ColumnMapping, Table
 from regfit.runtime.files import FilePath
+from regfit.settings import Reading
 
 Data = FilePath | Sequence[FilePath] | ColumnMapping
 
@@ -22,11 +22,11 @@ def paths_of(data: Data) -> list[str]:
     )
 
 
-def open_table(data: Data, names: Collection[str], options: Options) -> Table:
+def open_table(data: Data, names: Collection[str], settings: Reading) -> Table:
     if paths := paths_of(data):
-        from regfit.read.files import FileTable
+        from regfit.read.sources.files import FileTable
 
-        return FileTable(paths, names, options)
-    from regfit.read.memory import MemoryTable
+        return FileTable(paths, names, settings)
+    from regfit.read.sources.memory import MemoryTable
 
-    return MemoryTable(data, options)
+    return MemoryTable(data, settings)

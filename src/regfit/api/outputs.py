@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from regfit.errors import UsageError
 from regfit.inference.fitted import Fitted
-from regfit.options import Options
 from regfit.results.grouped import Result
 from regfit.runtime.files import all_or_none, check_target, write_atomically
 from regfit.sample.sample import Sample
+from regfit.settings import Figure, Outputs
 
 PLOT_FORMATS = ("png", "svg", "pdf")
 
@@ -17,43 +17,45 @@ def _suffix(path: str) -> str:
     return os.path.splitext(path)[1][1:].lower()
 
 
-def check_targets(options: Options, in_use: list[str]) -> None:
+def check_targets(outputs: Outputs, figure: Figure, in_use: list[str]) -> None:
     """Before any work is done."""
-    if "save" in options:
+    if outputs.save is not None:
         from regfit.prediction.model_file import check_replaceable
 
-        if options["save"] == "-":
+        if outputs.save == "-":
             raise UsageError("--save needs a file name.")
-        check_target(options["save"], in_use)
-        check_replaceable(options["save"])
-        in_use = [*in_use, options["save"]]
-    if (plot := options.get("plot", "-")) != "-":
+        check_target(outputs.save, in_use)
+        check_replaceable(outputs.save)
+        in_use = [*in_use, outputs.save]
+    if (plot := outputs.plot) is not None and plot != "-":
         if _suffix(plot) not in PLOT_FORMATS:
             raise UsageError("--plot takes a file ending in .png, .svg or .pdf, or - for the terminal.")
         check_target(plot, in_use)
-    elif "size" in options:
+    elif figure.size:
         raise UsageError("--size cannot be used with --plot -.")
 
 
 @all_or_none()
-def write_files(result: Result, sample: Sample, plotted: Sequence[Fitted], options: Options) -> Result:
-    if "plot" in options:
+def write_files(
+    result: Result, sample: Sample, plotted: Sequence[Fitted], outputs: Outputs, figure: Figure
+) -> Result:
+    if outputs.plot is not None:
         from regfit.report.plots.choice import panels_of
 
-        panels, notices = panels_of(result, sample, plotted, options)
-        if options["plot"] == "-":
+        panels, notices = panels_of(result, sample, plotted, figure)
+        if outputs.plot == "-":
             from regfit.report.plots.braille import drawing
 
-            result = result._replace(drawing=drawing(panels, options.get("title")))
+            result = result._replace(drawing=drawing(panels, figure.title))
         else:
             from regfit.report.plots.picture import picture
 
-            content, faults = picture(panels, _suffix(options["plot"]), options)
-            write_atomically(options["plot"], [content])
+            content, faults = picture(panels, _suffix(outputs.plot), figure)
+            write_atomically(outputs.plot, [content])
             notices += faults
         result = result._replace(notices=result.notices + notices)
-    if "save" in options:
+    if outputs.save is not None:
         from regfit.prediction.model_file import save
 
-        save(result, options["save"])
+        save(result, outputs.save)
     return result

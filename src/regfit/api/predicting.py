@@ -14,15 +14,15 @@ from regfit.api.wide import for_each_response
 from regfit.catalogue import checked
 from regfit.errors import Notice, UsageError, quoted
 from regfit.model.predictor import Model
-from regfit.options import Options, as_list
 from regfit.prediction.forward import Forward
 from regfit.prediction.job import Job
 from regfit.prediction.model_file import load
-from regfit.read.base import Table
-from regfit.read.cells import to_level
+from regfit.read.cells.values import to_level
+from regfit.read.table import Table
 from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit
 from regfit.runtime.files import FilePath
+from regfit.settings import Prediction, Reading, Variables
 
 
 class Predictions(dict[str, Any]):
@@ -48,12 +48,12 @@ def predict(
     """
     job = prepare(model, data, at, options)
     results = Predictions()
-    if "score" in job.options:
+    if job.settings.score:
         from regfit.prediction.score import score
 
         results |= score(job).parts
     else:
-        has_samples = "replicates" in job.options
+        has_samples = job.settings.replicates is not None
         parts = list(job.scan(lambda part: (part.results, part.block.cells() if has_samples else [])))
         for i, name in enumerate(job.header if has_samples else ()):
             results[name] = [row[i] for _, rows in parts for row in rows]
@@ -72,10 +72,11 @@ def prepare(
     model: Model | Fit | GroupedFit | FilePath,
     data: Data | None,
     at: Mapping[str, Any] | None,
-    options: Options,
+    options: Mapping[str, Any],
 ) -> Job:
     """A job that has read no rows yet, for callers that write results as they come."""
-    options = checked(options, "predict")
+    given = checked(options, "predict")
+    settings, reading = given.settings(Prediction), given.settings(Reading)
     if (data is None) == (not at):
         raise UsageError("predict needs a file of new rows, or --at NAME=VALUE, but not both.")
     if not isinstance(model, Model):
@@ -83,29 +84,27 @@ def prepare(
     names = {name for key in model.formula.keys for name in (key, *re.findall(r"^\w+\((.+)\)$", key))}
     table: Table
     if data is None:
-        from regfit.read.memory import MemoryTable
+        from regfit.read.sources.memory import MemoryTable
 
-        table = MemoryTable(_grid(at or {}, model, options), options, "--at")
+        table = MemoryTable(_grid(at or {}, model, reading), reading, "--at")
     else:
-        table = open_table(data, names | {options.get("replicates", "")}, options)
+        table = open_table(data, names | {settings.replicates or ""}, reading)
     table = for_each_response(table, model)
-    if "where" in options:
+    if tests := given.settings(Variables).where:
         from regfit.formula.conditions import parse_condition
         from regfit.tables.filtered import FilteredTable
 
-        table = FilteredTable(
-            table, [parse_condition(text, table.columns, options) for text in as_list(options["where"])]
-        )
-    if options.get("inverse"):
+        table = FilteredTable(table, [parse_condition(text, table.columns, reading) for text in tests])
+    if settings.inverse:
         from regfit.prediction.inverse import Inverse
 
-        job: Job = Inverse(model, table, options)
+        job: Job = Inverse(model, table, settings)
     else:
-        job = Forward(model, table, options)
+        job = Forward(model, table, settings)
     if data is None:
         used = {
             table.columns.find(name).key
-            for name in {*names, options.get("dilution", "")}
+            for name in {*names, settings.dilution or ""}
             if name in table.columns
         }
         for name in (column.name for column in table.columns if column.key not in used):
@@ -113,7 +112,7 @@ def prepare(
     return job
 
 
-def _grid(at: Mapping[str, Any], model: Model, options: Options) -> dict[str, list[Any]]:
+def _grid(at: Mapping[str, Any], model: Model, reading: Reading) -> dict[str, list[Any]]:
     """A row for each combination of the values."""
     levels = {name for each in model.predictors.values() for names in each.levels.values() for name in names}
     levels |= set(model.predictors)
@@ -121,11 +120,7 @@ def _grid(at: Mapping[str, Any], model: Model, options: Options) -> dict[str, li
     def values(name: str, given: Any) -> list[Any]:
         if not isinstance(given, str):
             return list(given) if np.ndim(given) else [given]
-        if (
-            to_level(given) in levels
-            or options.get("decimal") == ","
-            or re.search(r"[A-Za-z] \d\d?, \d{4}", given)
-        ):
+        if to_level(given) in levels or reading.decimal == "," or re.search(r"[A-Za-z] \d\d?, \d{4}", given):
             return [given]
         if re.fullmatch(r"\s*-?\d{1,3}(,\d{3})*,0\d\d(,\d{3})*(\.\d*)?\s*", given):
             raise UsageError(f"--at {name}={given}: commas separate values. Write thousands without them.")

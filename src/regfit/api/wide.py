@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 from regfit.errors import UsageError, quoted
 from regfit.formula.responses import Responses, several_responses, unused_replicates
-from regfit.formula.terms import Term
 from regfit.model.predictor import Model
-from regfit.options import Options, as_list, stacked_names
-from regfit.read.base import Table
+from regfit.read.table import Table
+from regfit.settings import Given, Reading
 
 # The new columns' names. Underscores are added to one that is taken.
 RESPONSE, VALUE = "response", "value"
@@ -16,17 +15,16 @@ RESPONSE, VALUE = "response", "value"
 class Arranged(NamedTuple):
     table: Table
     y: str
-    options: Options
+    given: Given
     responses: Responses | None = None  # if each is a group
 
 
-def laid_out(table: Table, y: str, options: Options, may_group: bool) -> Arranged:
-    columns, name = table.columns, options.get("stack")
-    if (responses := several_responses(y, columns, name is not None)) is None:
-        return Arranged(table, y, options)
+def laid_out(table: Table, y: str, given: Given, may_group: bool) -> Arranged:
+    columns, names = table.columns, given.settings(Reading).stacked_names
+    if (responses := several_responses(y, columns, bool(names))) is None:
+        return Arranged(table, y, given)
     from regfit.tables.stacked import StackedTable
 
-    names = [] if name is None else stacked_names(name)
     value = columns.unused_name(VALUE + "_" * (VALUE in names))
     y = responses.label(f"`{value}`")
     if names:
@@ -37,29 +35,25 @@ def laid_out(table: Table, y: str, options: Options, may_group: bool) -> Arrange
         members = responses.columns
         if not responses.by_position:
             members = with_replicates(members, columns, table.notices)
-        return Arranged(StackedTable(table, members, headings_of(members, names, columns), value), y, options)
+        return Arranged(StackedTable(table, members, headings_of(members, names, columns), value), y, given)
     if not may_group:
         raise UsageError("select takes one response. To treat several columns as one, add --stack NAME.")
     table.notices += unused_replicates(responses.columns, columns)
     name, headings = columns.unused_name(RESPONSE), tuple(own.name for own in responses.columns)
-    options = {**options, "by": ",".join([f"`{name}`", *as_list(options.get("by"))])}
+    given = given.replacing(by=",".join([f"`{name}`", *given.texts("by")]))
     return Arranged(
-        StackedTable(table, responses.columns, {name: headings}, value, True), y, options, responses
+        StackedTable(table, responses.columns, {name: headings}, value, True), y, given, responses
     )
 
 
 def for_each_response(table: Table, model: Model) -> Table:
     """For a model of several responses, new rows that do not say which they want get them all."""
-    by, (value, *_) = model.formula.labels.get("by"), Term((model.formula.response,)).keys
-    if (
-        not by
-        or (by.parts[0].rstrip("_"), value.rstrip("_")) != (RESPONSE, VALUE)
-        or by.parts[0] in table.columns
-    ):
+    if not model.responses or model.responses[0] in table.columns:
         return table
+    by, (heading, value) = model.formula.labels["by"], model.responses
     from regfit.tables.stacked import StackedTable
 
     groups = [name.split(", ")[0] if len(by.parts) > 1 else name for name in model.predictors]
     headings, columns = list(dict.fromkeys(groups)), table.columns
     members = list(map(columns.find, headings)) if all(name in columns for name in headings) else []
-    return StackedTable(table, members, {by.parts[0]: headings}, value, True)
+    return StackedTable(table, members, {heading: headings}, value, True)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from regfit.errors import RegfitError, UsageError, visible
+from regfit.settings import Given, Reading
 
 _KINDS = {"number": "numbers", "mixed": "text and numbers", "date": "dates", "duration": "durations"}
 _LISTED = 40
@@ -72,7 +73,9 @@ def missing_response(files: list[str], options: dict[str, Any]) -> UsageError:
     from regfit.api.inputs import open_table
     from regfit.results.styles import width
 
-    table = open_table(files, (), {name: value for name, value in options.items() if value})
+    table = open_table(
+        files, (), Given({name: value for name, value in options.items() if value}).settings(Reading)
+    )
     columns = [column for column in table.columns if not column.is_blank]
     names = [visible(column.name) for column in columns[:_LISTED]]
     room = max(map(width, names), default=0)

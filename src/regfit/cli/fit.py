@@ -9,6 +9,7 @@ from regfit.cli.delivery import Delivery, number_lines
 from regfit.cli.flags import Command, files, or_piped
 from regfit.cli.output import emit, progress_bar
 from regfit.errors import Notice, UsageError, quoted
+from regfit.settings import Given
 
 GROUP_NOTICES = 10
 FIT_EXAMPLES = """
@@ -68,7 +69,7 @@ def _notices(result: Any) -> Iterator[Notice]:
 
 
 def _left_out(options: dict[str, Any]) -> Iterator[Notice]:
-    keys = [analysis.keys.split()[0] for analysis in asked_for(options)]
+    keys = [analysis.keys.split()[0] for analysis in asked_for(Given(options))]
     keys = ["comparisons" if key == "means" else key for key in keys]
     keys += [name for name in ("random", "each_size") if name in options]
     if keys:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from regfit import limits
 from regfit.formula.expressions import FUNCTIONS, TIME_FUNCTIONS, Expr, column, parameter
 from regfit.formula.scanner import NUMBER, SIGNS, Scanner
-from regfit.read.dates import is_date
+from regfit.read.cells.dates import is_date
 
 SEVERAL = ("poly", "factor", "pairs")  # they make several columns
 

@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.errors import Notice, UsageError, quoted
 from regfit.formula.expressions import Expr
 from regfit.formula.parser import parse_value
 from regfit.formula.rows import Rows
 from regfit.formula.scanner import plain_signs
 from regfit.formula.terms import Numeric
-from regfit.numerics.double import Array
-from regfit.options import Options
-from regfit.read.base import number_field
-from regfit.read.cells import is_number, proven_point, to_level, to_number
-from regfit.read.columns import Column, Columns
-from regfit.read.fields import Ambiguous, Faults, Texts
+from regfit.read.cells.columns import Column, Columns
+from regfit.read.cells.fields import Ambiguous, Faults, Texts
+from regfit.read.cells.values import is_number, proven_point, to_level, to_number
+from regfit.read.table import number_field
+from regfit.settings import Reading
 
 _COMPARISONS = {
     "==": operator.eq,
@@ -76,7 +76,7 @@ def split_condition(text: str) -> tuple[str, str, str]:
     return text[: match.end(1)].strip(), match[2], text[match.start(3) :].strip()
 
 
-def parse_condition(text: str, columns: Columns, options: Options) -> Condition:
+def parse_condition(text: str, columns: Columns, settings: Reading) -> Condition:
     left, sign, right = split_condition(text)
     subject, compare = parse_value(left, columns).base, _COMPARISONS[sign]
     is_quoted = len(right) > 1 and right[0] == right[-1] and right[0] in "'\"`"
@@ -87,10 +87,10 @@ def parse_condition(text: str, columns: Columns, options: Options) -> Condition:
     keys = [leaf.args[0] for leaf in subject.leaves()]
     column = columns.find(keys[0]) if keys else None
     if column and subject.op in ("column", "days") and column.kind == "date":
-        if (day := _as_cell(right, column, "clock", options)) is not None:
+        if (day := _as_cell(right, column, "clock", settings)) is not None:
             return Condition(text, Expr("clock", subject.args), compare, day, whole_days=":" not in right)
     elif column and subject.op == "column" and column.kind == "duration":
-        seconds = _as_cell(right, column, "seconds", options)
+        seconds = _as_cell(right, column, "seconds", settings)
         if seconds is not None:
             return Condition(text, Expr("seconds", subject.args), compare, seconds)
     point = (column.point if column else None) or proven_point([right]) or "."
@@ -126,10 +126,10 @@ def _equal_to_number(condition: Condition, typed: str, column: Column) -> Condit
     return condition._replace(notice=Notice("similar_levels", message))
 
 
-def _as_cell(text: str, column: Column, measure: str, options: Options) -> float | None:
+def _as_cell(text: str, column: Column, measure: str, settings: Reading) -> float | None:
     """The date or duration that this text would be in that column."""
     try:
-        (value,) = number_field(column, measure, options).convert(Texts([text]), True, Faults())
+        (value,) = number_field(column, measure, settings).convert(Texts([text]), True, Faults())
     except Ambiguous as doubt:
         raise UsageError(f"--where: {quoted(text)} {doubt.why}") from None
     return None if np.isnan(value) else float(value)

@@ -14,11 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regfit import limits
+from regfit.arrays import Array
 from regfit.errors import DataError, TooLittleData, listing, quoted
 from regfit.formula.expressions import Expr
 from regfit.formula.rows import Rows
 from regfit.formula.terms import Factor, Term
-from regfit.numerics.double import DD, Array, exact_products, rounded
+from regfit.numerics.double import DD, exact_products, rounded
 from regfit.numerics.matrix import Indicators, Matrix
 
 INTERCEPT = "(Intercept)"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regfit.numerics.double import Array
+from regfit.arrays import Array
 
 TIME_FUNCTIONS = ("doy", "year", "month", "days", "hours", "minutes", "seconds")
 # Leaves that take their values from the table. "clock" is days by a date's own clock, for comparing.
@@ -68,6 +68,14 @@ class Expr(NamedTuple):
             return known.get(self.args[0], self)
         return Expr(
             self.op, tuple(arg.with_parameters(known) if isinstance(arg, Expr) else arg for arg in self.args)
+        )
+
+    def with_leaves(self, replacement: Callable[["Expr"], "Expr"]) -> "Expr":
+        if self.op in READERS:
+            return replacement(self)
+        return Expr(
+            self.op,
+            tuple(arg.with_leaves(replacement) if isinstance(arg, Expr) else arg for arg in self.args),
         )
 
     def as_list(self) -> list[Any]:

@@ -18,8 +18,8 @@ from regfit.formula.arithmetic import SEVERAL, Arithmetic, Value
 from regfit.formula.expressions import Expr, column
 from regfit.formula.rows import Computed, Label
 from regfit.formula.terms import Factor, Numeric, Part, Term, distinct
-from regfit.read.cells import to_level
-from regfit.read.columns import Column, Columns, is_position
+from regfit.read.cells.columns import Column, Columns, is_position
+from regfit.read.cells.values import to_level
 
 
 def parse_terms(text: str, columns: Columns, others: Callable[[], list[Term]] | None = None) -> list[Term]:

@@ -10,9 +10,9 @@ from regfit.formula.expressions import Expr
 from regfit.formula.parser import as_part, parse_label, parse_terms, parse_value
 from regfit.formula.rows import Label
 from regfit.formula.terms import Factor, Numeric, Part, Term, distinct
-from regfit.options import Options, as_list
-from regfit.read.cells import is_number
-from regfit.read.columns import Columns
+from regfit.read.cells.columns import Columns
+from regfit.read.cells.values import is_number
+from regfit.settings import Variables
 
 ROLES = ("weights", "frequency", "trials", "offset")
 _SPOKEN_FOR = "used by another option"
@@ -24,7 +24,7 @@ class Formula(NamedTuple):
     terms: tuple[Term, ...]
     intercept: bool
     roles: dict[str, Numeric]  # by the names in ROLES
-    labels: dict[str, Label]  # by the names in LABELS, and any that a kind of model adds
+    labels: dict[str, Label]  # by the names in LABELS, and any that the scatter adds
     rivals: tuple[tuple[Term, ...], ...] = ()  # the terms of models that must use the same rows
 
     @property
@@ -58,7 +58,7 @@ class Formula(NamedTuple):
 def read_formula(
     y: str,
     x: Sequence[str],
-    options: Options,
+    variables: Variables,
     columns: Columns,
     notices: list[Notice],
     may_be_text: bool = False,
@@ -66,13 +66,12 @@ def read_formula(
 ) -> Formula:
     """With `may_be_text`, the response may be a factor."""
     response = _response(y, columns, may_be_text)
-    roles = {name: parse_value(str(options.get(name)), columns) for name in ROLES if name in options}
-    labels = {
-        name: parse_label(",".join(as_list(options[name])), columns) for name in LABELS if name in options
-    }
+    texts = variables._asdict()
+    roles = {name: parse_value(texts[name], columns) for name in ROLES if texts[name] is not None}
+    labels = {name: parse_label(texts[name], columns) for name in LABELS if texts[name] is not None}
     labels |= more_labels or {}
-    excluded = [term for text in as_list(options.get("exclude")) for term in parse_terms(text, columns)]
-    kept = [term for text in as_list(options.get("keep")) for term in parse_terms(text, columns)]
+    excluded = [term for text in variables.exclude for term in parse_terms(text, columns)]
+    kept = [term for text in variables.keep for term in parse_terms(text, columns)]
 
     def others(with_text: bool = True) -> list[Term]:
         # Weights such as 1/conc are made from a predictor. Only a bare column is there just to weigh.
@@ -88,8 +87,8 @@ def read_formula(
         if not any(_is_excluded(other, [term]) for other in terms):
             raise UsageError(f"--exclude {quoted(term.label)} matches none of the terms in --x.")
     terms = distinct([term for term in terms if not _is_excluded(term, excluded)] + kept)
-    rivals = tuple(_in_order(parse_terms(text, columns, others)) for text in as_list(options.get("versus")))
-    formula = Formula(response, _in_order(terms), not options.get("no_intercept"), roles, labels, rivals)
+    rivals = tuple(_in_order(parse_terms(text, columns, others)) for text in variables.versus)
+    formula = Formula(response, _in_order(terms), not variables.no_intercept, roles, labels, rivals)
     for own in (formula.terms, *rivals):
         _check(formula._replace(terms=own))
     return formula

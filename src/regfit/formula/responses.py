@@ -6,8 +6,8 @@ from typing import NamedTuple
 from regfit.errors import Notice, UsageError, counted, quoted
 from regfit.formula.parser import parse_value
 from regfit.formula.scanner import split_outside_brackets
-from regfit.read.cells import fold
-from regfit.read.columns import Column, Columns, is_position
+from regfit.read.cells.columns import Column, Columns, is_position
+from regfit.read.cells.values import fold
 
 
 class Responses(NamedTuple):

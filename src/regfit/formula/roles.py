@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.formula.terms import Numeric
-from regfit.numerics.double import Array
 
 
 def role(rows: Rows, formula: Formula, name: str) -> Array | None:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.errors import DataError, quoted
 from regfit.formula.expressions import Expr
 from regfit.formula.terms import Numeric
-from regfit.numerics.double import Array
-from regfit.read.base import Request, Table
-from regfit.read.cells import number_level, to_number
-from regfit.read.fields import Levels
+from regfit.read.cells.fields import Levels
+from regfit.read.cells.values import number_level, to_number
+from regfit.read.table import Request, Table
 
 
 class Label(str):

@@ -9,7 +9,7 @@ from typing import TypeVar
 from regfit import limits
 from regfit.errors import RegfitError, UsageError, listing, quoted
 from regfit.formula.expressions import FUNCTIONS, TIME_FUNCTIONS
-from regfit.read.columns import Column, Columns
+from regfit.read.cells.columns import Column, Columns
 
 T = TypeVar("T")
 _CALLS = (

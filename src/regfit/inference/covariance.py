@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.numerics.distributions import critical_values, f_tail
-from regfit.numerics.double import Array
 
 
 class JointTest(NamedTuple):
@@ -23,7 +23,9 @@ class Covariance:
     name: str | None = None  # of the standard errors, unless they are the model's own
     clusters: int | None = None
     has_tests = True
-    has_own_df = False  # each direction has
+    has_separate_df = False  # each direction has its own
+    trusts_deviance = True  # so that a term can be tested by the fit without it
+    omission = ""  # why some estimates have no error, where that is no fault of the data
     blind: Array | None = None  # (k, p): directions whose variance has no estimate
 
     def __init__(self, sigma: Any, residual_df: Any) -> None:
@@ -51,6 +53,13 @@ class Covariance:
         own = directions[:, given:].T @ effects
         statistic = float(np.divide(own @ own, len(own) * self.sigma**2))
         return JointTest(statistic, self.residual_df, float(f_tail(statistic, len(own), self.residual_df)))
+
+    def test_levels(self, slopes: Array, with_others: bool) -> JointTest | None:
+        """That an eliminated factor's levels are alike, and `with_others` that the other slopes are zero too.
+
+        None where sums of squares tell.
+        """
+        return None
 
     def test_contrasts(self, values: Array, contrasts: Array) -> JointTest:
         """That these (q,) estimates, with those (q, p) contrasts, are all zero."""

@@ -1,22 +1,22 @@
 """Type II tests: each effect against the model of all terms that do not contain it."""
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.formula.design import Design
 from regfit.formula.terms import Numeric, Term
-from regfit.inference.covariance import Covariance
+from regfit.inference.covariance import Covariance, JointTest
+from regfit.inference.residuals import Solved
 from regfit.numerics.cholesky import Cholesky
 from regfit.numerics.distributions import f_tail
-from regfit.numerics.double import DD, Array
+from regfit.numerics.double import DD
 from regfit.numerics.projection import new_directions
 from regfit.results.table import Column, ResultTable
-from regfit.sample.moments import Moments
-
-if TYPE_CHECKING:
-    from regfit.sample.large_factor import Eliminated
+from regfit.sample.large_factor import Eliminated
+from regfit.sample.moments import Solvable
 
 
 class Effect(NamedTuple):
@@ -127,38 +127,38 @@ def _wald_rows(
     return rows
 
 
-def _rows_beside(large: "Eliminated", slopes: Array | None, covariance: Covariance) -> list[TestRow]:
-    """The eliminated factor is tested by the fit without it, and so has no robust test."""
+def _rows_beside(large: Eliminated, slopes: Array, covariance: Covariance) -> list[TestRow]:
+    """With the eliminated factor's own test in its place."""
     others, inner, coded = large.without_factor(), large.inner(), large.factor.coded
-    rows = _wald_rows(others.design, inner, None if slopes is None else slopes[large.others[:-1]], covariance)
-    row, df = TestRow(coded.term.label, len(coded.span)), covariance.residual_df
-    if not covariance.name:
+    rows = _wald_rows(others.design, inner, slopes[large.others[:-1]], covariance)
+    label, df, squares = coded.term.label, len(coded.span), np.nan
+    if (test := covariance.test_levels(slopes, with_others=False)) is None:
         squares = max(float(others.factorise().rss - inner.rss), 0.0)
-        statistic = squares / row.df / covariance.sigma**2
-        row = TestRow(row.term, row.df, squares, statistic, f_tail(statistic, row.df, df), df_denominator=df)
+        statistic, residual_df = squares / df / covariance.sigma**2, covariance.residual_df
+        test = JointTest(statistic, residual_df, float(f_tail(statistic, df, residual_df)))
+    row = TestRow(label, df, squares, test.statistic, test.p_value, df_denominator=test.df_denominator)
     rows.insert([effect.label for effect in effects_of(large.design)].index(row.term), row)
     return rows
 
 
-def wald_tests(
-    moments: Moments, factor: Cholesky, covariance: Covariance, slopes: Array | None = None
-) -> ResultTable:
+def wald_tests(solved: Solved, factor: Cholesky, covariance: Covariance, slopes: Array | None) -> ResultTable:
     """Of the factorisation's own slopes, unless others are given."""
-    if large := moments.eliminated:
-        rows = _rows_beside(large, slopes, covariance)
+    assert solved.linear is not None
+    if solved.eliminated:
+        rows = _rows_beside(solved.eliminated, factor.slopes.hi if slopes is None else slopes, covariance)
     else:
-        rows = _wald_rows(moments.design, factor, slopes, covariance)
+        rows = _wald_rows(solved.linear[0].design, factor, slopes, covariance)
     return table_of_tests(
         rows,
         f"Type II {'robust Wald' if covariance.name else 'F'} tests",
-        bool(covariance.name) or covariance.has_own_df,
+        bool(covariance.name) or covariance.has_separate_df,
     )
 
 
-def variance_inflation(moments: Moments, factor: Cholesky) -> Array:
+def variance_inflation(moments: Solvable, factor: Cholesky, large: Eliminated | None) -> Array:
     """For each coefficient, 1 / (1 - R²) of its column on the others; NaN for the intercept."""
     design, root = moments.design, moments.to_raw(factor.root)
-    if large := moments.eliminated:
+    if large:
         lengths, others = np.append(np.nan, moments.spreads()[:-1]), large.without_factor()
         lengths[large.others[:-1]] = (raw_columns(others.design, others.factorise()) ** 2).sum(axis=0)[1:]
     else:

@@ -5,18 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regfit import limits
+from regfit.arrays import Array
 from regfit.errors import DataError, Notice, TooLittleData, counted, listing, quoted
 from regfit.formula.design import Design
 from regfit.inference.covariance import Covariance
-from regfit.model.linear import LinearPredictor
 from regfit.numerics.cholesky import Cholesky
 from regfit.numerics.distributions import two_sided_p
-from regfit.numerics.double import DD, Array
+from regfit.numerics.double import DD
 from regfit.results.document import Section
 from regfit.results.fit import Fit
 from regfit.results.table import Column, ResultTable
-from regfit.sample.moments import Moments
+from regfit.sample.moments import ColumnSums, Solvable
 
 KEYS = ("estimate", "std_error", "statistic", "p_value", "lower", "upper")
 TERM = Column("term", "term", "text")
@@ -49,7 +48,7 @@ class Estimates(NamedTuple):
         columns = [
             Column("estimate", "estimate", "resolved"),
             Column("std_error", "SE"),
-            *([Column("df", "df", "df")] if covariance.has_own_df else []),
+            *([Column("df", "df", "df")] if covariance.has_separate_df else []),
             Column("statistic", test_name(covariance), "fixed"),
             Column("p_value", "p", "p"),
             *interval_columns(level),
@@ -57,7 +56,7 @@ class Estimates(NamedTuple):
         found = dict(zip(KEYS, (values, errors, statistics, two_sided_p(statistics, df), *ends), strict=True))
         names = self.names * (values.size // max(len(self.names), 1))
         return coefficient_table(
-            names, columns, **found, **({"df": df} if covariance.has_own_df or with_df else {})
+            names, columns, **found, **({"df": df} if covariance.has_separate_df or with_df else {})
         )
 
     def combined(self, names: list[str], values: Array, gradients: Array) -> "Estimates":
@@ -113,7 +112,7 @@ def test_name(covariance: Covariance) -> str:
     return "z" if np.isinf(covariance.residual_df).all() else "t"
 
 
-def estimate(moments: Moments, factor: Cholesky, slopes: DD, covariance: Covariance) -> Estimates:
+def estimate(moments: Solvable, factor: Cholesky, slopes: DD, covariance: Covariance) -> Estimates:
     """`slopes` are in the working basis."""
     design, slopes = moments.design, slopes.map(np.copy)
     slopes[..., :1] += moments.origin[..., -1:]  # zero without an intercept
@@ -129,7 +128,7 @@ def estimate(moments: Moments, factor: Cholesky, slopes: DD, covariance: Covaria
     return Estimates(design.names, values, contrasts, slopes.hi, of_parameters, covariance)
 
 
-def factor_of(moments: Moments) -> Cholesky:
+def factor_of(moments: Solvable) -> Cholesky:
     """For least squares, or an error if the rows cannot support the model."""
     design, n = moments.design, int(moments.n)
     if n <= design.numeric_coefficients:
@@ -147,16 +146,12 @@ def relations_of(factor: Cholesky) -> Array | None:
     return factor.relations[:, factor.aliased] if factor.aliased.any() else None
 
 
-def linear_predictor(moments: Moments, factor: Cholesky, fields: dict[str, Any]) -> LinearPredictor:
-    return LinearPredictor.of(moments.design, ranges=moments.ranges, relations=relations_of(factor), **fields)
-
-
 def errors_of(covariance: Covariance) -> dict[str, Any]:
     """For a fit's `method`."""
     return {"standard_errors": covariance.name, "clusters": covariance.clusters}
 
 
-def baselines(moments: Moments) -> dict[str, Any]:
+def baselines(moments: ColumnSums) -> dict[str, Any]:
     """For a fit's `method`."""
     design, factors = moments.design, moments.formula.factors
     keys = dict.fromkeys(key for coded in design.coded for key, skip in coded.skips.items() if skip)
@@ -171,14 +166,11 @@ def too_few_rows(n: int, design: Design) -> DataError:
 
 
 def unseen_notices(covariance: Covariance, cluster: str | None, table: ResultTable) -> list[Notice]:
-    if covariance.blind is None:
+    if covariance.blind is None and not covariance.omission:
         return []
     unseen = [row.term for row in table if row.estimate is not None and row.std_error is None]
-    if covariance.name == "hac" and len(unseen) > limits.LARGE_FACTOR:
-        message = (
-            "With hac, a factor of so many levels gets no errors of its own; the other terms have theirs."
-        )
-        return [Notice("no_variance", message)]
+    if covariance.omission and (covariance.blind is None or not cluster):
+        return [Notice("no_variance", covariance.omission)]
     unit = f"a single cluster of {quoted(cluster)}" if cluster else "a single row"
     message = (
         f"No standard error or test for {listing(unseen, 6)}: each rests on {unit}, "
@@ -187,10 +179,10 @@ def unseen_notices(covariance: Covariance, cluster: str | None, table: ResultTab
     return [Notice("no_variance", message)] if unseen else []
 
 
-def collinearity_notices(moments: Moments, factor: Cholesky) -> list[Notice]:
+def collinearity_notices(moments: Solvable, factor: Cholesky) -> list[Notice]:
     if not factor.aliased.any():
         return []
-    names, sizes = moments.design.names, np.sqrt(np.diag(moments.problem()[0].hi)[:-1])
+    names, sizes = moments.design.names, np.sqrt(moments.squares[moments.design.fitted])
     findings = []
     for j in np.flatnonzero(factor.aliased):
         shares = np.abs(factor.relations[:j, j]) * sizes[:j]

@@ -1,36 +1,24 @@
-"""A fit while it is being worked on. A kind of model makes it, analyses add to it, and it ends as a `Fit`."""
+"""A fit with all that can still be asked of it. A fitter builds it whole, and it ends as a `Fit`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from regfit.errors import Notice
+from regfit.inference.estimates import Estimates
+from regfit.inference.residuals import Solved
 from regfit.model.predictor import Model
 from regfit.results.fit import Fit, Story, Teller
+from regfit.results.panels import Panel
 from regfit.results.table import ResultTable, record
 from regfit.sample.sample import Sample
 
-if TYPE_CHECKING:
-    from regfit.inference.estimates import Estimates
-    from regfit.inference.residuals import Solved
-    from regfit.results.panels import Panel
-
+NOTHING: Mapping[str, Any] = MappingProxyType({})
 # Every fit has these keys, so that a program need not ask which kind it is.
 STATISTICS = dict.fromkeys(
-    [
-        "r",
-        "r_squared",
-        "adj_r_squared",
-        "sigma",
-        "f_statistic",
-        "f_p_value",
-        "df_residual",
-        "log_likelihood",
-        "aic",
-        "bic",
-        "f_df",
-    ]
+    "r r_squared adj_r_squared sigma f_statistic f_p_value df_residual log_likelihood aic bic f_df".split()  # noqa: SIM905
 )
+Drawing = Callable[[int], list[Panel]]  # given how many points it may show
 
 
 class Likelihood(NamedTuple):
@@ -39,43 +27,65 @@ class Likelihood(NamedTuple):
     other_parameters: int
 
 
-class Fitter(Protocol):
-    def fit(self, sample: Sample) -> "Fitted": ...
+class Standing(NamedTuple):
+    """What a model is compared with its rivals by."""
 
-    def likelihood(self, sample: Sample) -> Likelihood | None: ...
+    rank: int
+    deviance: float
+    dispersion: float | None  # if it is estimated, and tests are F tests
+    r_squared: float | None
+    aic: float | None
+    bic: float | None
 
 
-@dataclass(repr=False, eq=False)
-class Fitted:
+class Finding(NamedTuple):
+    """What an analysis or a search has to add to a fit."""
+
+    tables: Mapping[str, Any] = NOTHING  # and records, by their JSON keys
+    tell: Teller | None = None
+    notices: Sequence[Notice] = ()
+    coefficient_columns: Mapping[str, Any] = NOTHING
+    drawing: Drawing | None = None
+    limits: tuple[float | None, float | None] | None = None  # of detection and quantification
+    compared: tuple[Sequence[str], Sequence[str]] | None = None  # see `Story.compared`
+    comes_first: bool = False
+
+
+class Fitted(NamedTuple):
     sample: Sample
     model: Model
     n: int
-    method: dict[str, Any]
+    method: Mapping[str, Any]
     coefficients: ResultTable
-    statistics: dict[str, Any]
+    statistics: Mapping[str, Any]
     story: Story
-    notices: list[Notice] = field(default_factory=list)
-    # What analyses work from, where the kind offers it:
-    estimates: "Estimates | None" = None  # "intervals"
-    solved: "Solved | None" = None  # "residuals"
-    tests: Callable[[], dict[str, ResultTable]] | None = None  # "tests"
-    by_level: dict[str, list[str]] = field(default_factory=dict)  # estimates that each level has its own of
+    notices: Sequence[Notice] = ()
+    tables: Mapping[str, Any] = NOTHING
+    drawings: tuple[Drawing, ...] = ()
+    # What analyses work from. The catalogue refuses one that asks for what a fitter does not offer.
+    estimates: Estimates | None = None
+    solved: Solved | None = None
+    tests: Callable[[], dict[str, ResultTable]] | None = None
+    standing: Callable[[], Standing] | None = None
+    by_level: Mapping[str, list[str]] = NOTHING  # the estimates of each parameter that levels do not share
     # The number of folds, and the held-out and total mean squares, where that is quicker than refitting:
-    held_out: Callable[[], tuple[int, float, float]] | None = None
-    fitter: Fitter | None = None
-    # What they add:
-    extras: dict[str, Any] = field(default_factory=dict)
-    panels: "list[Callable[[int], list[Panel]]]" = field(default_factory=list)  # given how many points
+    held_out: Callable[[], tuple[int, float, float] | None] | None = None
 
-    def add(self, tell: Teller, **parts: Any) -> None:
-        self.extras |= parts
-        self.story = self.story._replace(analyses=(*self.story.analyses, tell))
-
-    def refitted(self, sample: Sample) -> "Fitted":
-        assert self.fitter is not None
-        fitted = self.fitter.fit(sample)
-        fitted.fitter = self.fitter
-        return fitted
+    def with_finding(self, finding: Finding) -> "Fitted":
+        story, tell = self.story._replace(compared=finding.compared or self.story.compared), finding.tell
+        if tell and finding.comes_first:
+            story = story._replace(preface=(*story.preface, tell))
+        elif tell:  # a table that an analysis extends is told once, in its turn
+            details = tuple(detail for detail in story.details if detail is not tell)
+            story = story._replace(details=details, analyses=(*story.analyses, tell))
+        return self._replace(
+            model=self.model._replace(limits={"": finding.limits}) if finding.limits else self.model,
+            coefficients=self.coefficients.plus(**finding.coefficient_columns),
+            story=story,
+            notices=[*self.notices, *finding.notices],
+            tables={**self.tables, **finding.tables},
+            drawings=(*self.drawings, *filter(None, [finding.drawing])),
+        )
 
     def result(self) -> Fit:
         return Fit(
@@ -84,9 +94,12 @@ class Fitted:
             0,
             record({key: value for key, value in self.method.items() if value is not None}),
             self.coefficients,
-            record(STATISTICS | self.statistics),
-            self.notices,
+            record({**STATISTICS, **self.statistics}),
+            list(self.notices),
             self.model,
             self.story,
-            self.extras,
+            dict(self.tables),
         )
+
+
+Refit = Callable[[Sample], Fitted]  # the same model, on other rows or with other terms

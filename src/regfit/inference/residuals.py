@@ -1,24 +1,17 @@
 """A fit's view of a block of rows, shared by robust errors, diagnostics and plots."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from regfit.errors import TooLittleData
+from regfit.arrays import Array
 from regfit.formula.request import Formula
-from regfit.formula.roles import response, role_or
 from regfit.formula.rows import Rows
-from regfit.inference.covariance import Covariance
 from regfit.numerics.cholesky import FULL_LEVERAGE, Cholesky
-from regfit.numerics.double import Array
 from regfit.numerics.matrix import Matrix
-from regfit.options import Options
-from regfit.sample.moments import Moments
-from regfit.sample.sample import Sample
-
-if TYPE_CHECKING:
-    from regfit.sample.large_factor import Eliminated
+from regfit.sample.large_factor import Eliminated
+from regfit.sample.moments import Solvable
 
 
 class Residuals(NamedTuple):
@@ -29,6 +22,8 @@ class Residuals(NamedTuple):
     values: Array
     fitted: Array  # on the model's scale
     leverage: Array | None = None  # unless it is that of the matrix
+    varying: Array | None = None  # (k, n): the mean's slope by each thing that varies between groups
+    tangent_at: Array | None = None  # the mean's values where it was linearised, unless it is exact
 
 
 class Solved(NamedTuple):
@@ -40,26 +35,36 @@ class Solved(NamedTuple):
     rss: float
     root: Array  # (width, k): takes a row of the residuals' matrix to orthonormal coordinates
     residuals: Callable[[Rows], Residuals]
-    linear: tuple[Moments, Cholesky] | None = None  # if the matrix is a design's
+    linear: tuple[Solvable, Cholesky] | None = None  # if the matrix is a design's
+    eliminated: Eliminated | None = None  # those sums, if one coordinate stands for all of a factor's levels
     checks: tuple[str, ...] = ("durbin_watson", "press", "breusch_pagan", "lack_of_fit", "reset")  # that hold
     known_sigma: float | None = None
+    log_weights: float = 0.0  # the sum of the logarithms of --weights
 
     @staticmethod
-    def of(moments: Moments, factor: Cholesky, residuals: Callable[[Rows], Residuals]) -> "Solved":
-        root = moments.design.padded(factor.root.hi)
+    def of(
+        sums: Solvable,
+        factor: Cholesky,
+        residuals: Callable[[Rows], Residuals],
+        eliminated: Eliminated | None,
+    ) -> "Solved":
+        root, n = sums.design.padded(factor.root.hi), float(sums.n)
         return Solved(
-            moments.formula,
-            float(moments.n),
+            sums.formula,
+            n,
             factor.rank,
             float(factor.rss),
             root,
             residuals,
-            (moments, factor),
+            (sums, factor),
+            eliminated,
+            log_weights=float(sums.log_weights),
         )
 
     @property
-    def eliminated(self) -> "Eliminated | None":
-        return self.linear[0].eliminated if self.linear else None
+    def live(self) -> Array:
+        """Which coordinates are in use: a collinear column's is not."""
+        return np.asarray(self.root.any(axis=0))
 
     @property
     def width(self) -> int:
@@ -84,33 +89,3 @@ class Solved(NamedTuple):
 
     def cooks_distance(self, standardised: Array, leverage: Array) -> Array:
         return np.asarray(standardised**2 * leverage / (1 - leverage) / self.rank)
-
-
-def solved_least_squares(moments: Moments, factor: Cholesky) -> Solved:
-    design, formula = moments.design, moments.formula
-    contrast = design.padded(-factor.slopes.hi, 1.0) if factor.rss else np.zeros(design.width)
-
-    def residuals(rows: Rows) -> Residuals:
-        matrix = design.matrix(rows, y := response(rows, formula))
-        values = matrix.times(contrast)
-        return Residuals(matrix, role_or(rows, formula, "weights", 1.0), values, y - values)
-
-    return Solved.of(moments, factor, residuals)
-
-
-def wants_robust_errors(options: Options) -> bool:
-    return "robust" in options or "cluster" in options
-
-
-def robust_covariance(sample: Sample, solved: Solved, options: Options) -> Covariance | None:
-    if not wants_robust_errors(options):
-        return None
-    if solved.n <= solved.rank:
-        raise TooLittleData("too few rows: --robust and --cluster need more rows than coefficients.")
-    if solved.eliminated:
-        from regfit.inference.by_level import by_level
-
-        return by_level(sample.rows, solved, solved.eliminated, options.get("robust"))
-    from regfit.inference.sandwich import sandwich
-
-    return sandwich(sample.rows, solved, options.get("robust"))

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.formula.design import Design
 from regfit.formula.expressions import Expr
 from regfit.formula.rows import Rows
 from regfit.model.predictor import Predictor
-from regfit.numerics.double import Array
 
 _BROKEN = 1e-8  # of the terms in a collinearity: a larger sum breaks it
 
@@ -68,8 +68,8 @@ class LinearPredictor(Predictor):
         return outside if self.relations is None else outside | ~self.is_estimable(self.gradient(rows))
 
     @property
-    def family(self) -> Hashable | None:
-        shared = super().family
+    def stack_key(self) -> Hashable | None:
+        shared = super().stack_key
         return None if shared is None or self.relations is not None else (shared, repr(self.design.shifts))
 
     def stacked_with(self, others: Sequence[Self]) -> Self:

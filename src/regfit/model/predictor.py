@@ -7,12 +7,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.model.scale import Band, Scale
 from regfit.numerics.distributions import critical_values
-from regfit.numerics.double import Array
 
 UNSEEN_SHARE = 1e-4  # of a variance: with more of it hidden from the residuals, it has no estimate
 
@@ -32,7 +32,17 @@ class Predictor(ABC):
     mean_weight: Any = None
     blind: Array | None = None  # like `root`, for the part of the covariance that has no estimate
 
-    STACKED: ClassVar[tuple[str, ...]] = ("parameters", "ranges", "root", "sigma", "df", "mean_weight")
+    between: Any = None  # the variance between random groups, which a new group's reading has too
+
+    STACKED: ClassVar[tuple[str, ...]] = (
+        "parameters",
+        "ranges",
+        "root",
+        "sigma",
+        "df",
+        "mean_weight",
+        "between",
+    )
 
     @abstractmethod
     def mean(self, rows: Rows) -> Array:
@@ -71,7 +81,8 @@ class Predictor(ABC):
         return Band(centre, centre - margin, centre + margin)
 
     def reading_variance(self, noise: Array | float) -> Any:
-        return noise * self.sigma**2
+        between = 0.0 if self.between is None else np.where(np.asarray(noise) > 0, self.between, 0.0)
+        return noise * self.sigma**2 + between
 
     def is_outside(self, rows: Rows, leaves: Sequence[Expr]) -> Array:
         outside = np.zeros(rows.size, bool)
@@ -85,8 +96,8 @@ class Predictor(ABC):
         return len(self.names) + 1
 
     @property
-    def family(self) -> Hashable | None:
-        """Predictors of one family can be stacked. None stands alone."""
+    def stack_key(self) -> Hashable | None:
+        """Predictors with one key can be stacked. None stands alone."""
         if self.blind is not None or len(self.names) > 30:
             return None
         return repr(self.levels), *(np.shape(getattr(self, name)) for name in self.STACKED), self.df is None
@@ -106,7 +117,8 @@ class Predictor(ABC):
     def saved(self) -> dict[str, Any]:
         coefficients = [list(pair) for pair in zip(self.names, self.estimates, strict=True)]
         shared = {
-            name: getattr(self, name) for name in ("ranges", "root", "sigma", "df", "mean_weight", "blind")
+            name: getattr(self, name)
+            for name in ("ranges", "root", "sigma", "df", "mean_weight", "blind", "between")
         }
         return {"coefficients": coefficients, "levels": self.levels, "slopes": self.parameters, **shared}
 
@@ -117,9 +129,10 @@ class Model(NamedTuple):
     scale: Scale
     level: float
     predictors: dict[str, Predictor]  # by group; the one key is "" without --by
-    limits: dict[str, tuple[float | None, float | None]] | None = (
-        None  # of detection and quantification, by group
-    )
+    # Of detection and quantification, by group:
+    limits: dict[str, tuple[float | None, float | None]] | None = None
+    # With several responses, the columns that were made of their headings and of their values:
+    responses: tuple[str, str] | None = None
 
     @property
     def predictor(self) -> Predictor:

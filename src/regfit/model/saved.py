@@ -8,12 +8,15 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from regfit import limits
+from regfit.arrays import Array
 from regfit.formula.design import Design
 from regfit.formula.expressions import FUNCTIONS, OPERATORS, READERS, Expr
 from regfit.formula.request import Formula
 from regfit.formula.terms import Term
+from regfit.model.curve import CurvePredictor
 from regfit.model.linear import LinearPredictor
-from regfit.numerics.double import Array
+from regfit.model.posterior import Posterior
+from regfit.numerics.posterior import Mixture
 
 _Grid = list[list[float]]
 
@@ -28,6 +31,7 @@ class _Equation(Struct):
     df: Annotated[float, Meta(gt=0, lt=1e15)] | None
     mean_weight: Annotated[float, Meta(gt=0)] | None = None
     blind: _Grid | None = None
+    between: Annotated[float, Meta(ge=0)] | None = None
 
 
 class _Linear(Struct):
@@ -85,6 +89,7 @@ def predictor_fields(formula: Formula, saved: dict[str, Any]) -> dict[str, Any]:
         "sigma": own.sigma,
         "df": own.df,
         "mean_weight": own.mean_weight,
+        "between": own.between,
     }
 
 
@@ -110,3 +115,37 @@ def linear_fields(formula: Formula, saved: dict[str, Any]) -> dict[str, Any]:
 
 def linear_predictor(formula: Formula, saved: dict[str, Any]) -> LinearPredictor:
     return LinearPredictor(**linear_fields(formula, saved))
+
+
+def curve_predictor(formula: Formula, saved: dict[str, Any]) -> CurvePredictor:
+
+    fields, expr = predictor_fields(formula, saved), expression(saved["curve"], has_parameters=True)
+    slots = msgspec.convert(saved["slots"], dict[str, list[int]])
+    counts = [len(names) for names in fields["levels"].values()] or [1]
+    fits = all(
+        [len(own)] == counts and 0 <= min(own) <= max(own) < len(fields["names"]) for own in slots.values()
+    )
+    is_whole = set(expr.parameters()) == slots.keys() and set(expr.leaves()) <= set(formula.leaves)
+    require(fits and is_whole, "its curve does not match its parameters")
+    return CurvePredictor(**fields, expr=expr, slots={symbol: np.array(own) for symbol, own in slots.items()})
+
+
+def posterior(formula: Formula, saved: dict[str, Any]) -> Posterior:
+    fields, parts = linear_fields(formula, saved), saved["mixture"]
+    weights = array(parts["weights"], "mixture", None)
+    means, variances = (
+        array(parts[name], "mixture", len(weights), len(saved["root"][0])) for name in ("means", "variances")
+    )
+    return Posterior(
+        **fields,
+        mixture=Mixture(weights, array(parts["sigmas"], "mixture", len(weights)), means, variances),
+    )
+
+
+# By a model file's `kind`
+PREDICTORS = {
+    "linear": linear_predictor,
+    "penalised": linear_predictor,
+    "curve": curve_predictor,
+    "bayes": posterior,
+}

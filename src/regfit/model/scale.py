@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.formula.expressions import LOG_UNITS, is_multiple, undo
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.formula.terms import Numeric
-from regfit.numerics.double import Array
 
 
 class Band(NamedTuple):

@@ -11,8 +11,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from regfit import limits
+from regfit.arrays import Array
 from regfit.numerics.cholesky import inverse_diagonal, is_safe
-from regfit.numerics.double import DD, Array, rounded
+from regfit.numerics.double import DD, rounded
 from regfit.numerics.matrix import Matrix
 
 # "auto" is exact where digits are at risk or it is cheap; "lean" only where they are at risk.

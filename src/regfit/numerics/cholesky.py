@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regfit.numerics.double import DD, Array, exact_products
+from regfit.arrays import Array
+from regfit.numerics.double import DD, exact_products
 
 # Variance inflation up to which float64 keeps 13 digits of the slopes and 11 of the residual.
 SAFE_INFLATION = 300.0

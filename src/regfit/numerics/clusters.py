@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regfit import limits
+from regfit.arrays import Array
 from regfit.numerics.cholesky import FULL_LEVERAGE
-from regfit.numerics.double import Array
 
 PAIR_WORK = 1e9  # multiplications up to which every pair of clusters is visited
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.numerics.clusters import between_clusters, df_of, traces
-from regfit.numerics.double import Array
 
 WHOLE = 1 - 1e-6  # a share, or a leverage, from which one cluster alone decides
 _DIGITS = 10  # of the integral

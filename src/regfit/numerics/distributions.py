@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from regfit.numerics.double import Array
+from regfit.arrays import Array
 
 _FEW = 24  # up to this many values, Python floats beat array calls
 _DF_NODES = 40

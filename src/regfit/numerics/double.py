@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-Array = np.ndarray[Any, np.dtype[Any]]
+from regfit.arrays import Array
+
 Product = Callable[[Array, Array], Array]
 
 

@@ -6,7 +6,7 @@ A level's rows reduce to a small triangle, so the cost is linear in the levels. 
 
 import numpy as np
 
-from regfit.numerics.double import Array
+from regfit.arrays import Array
 from regfit.numerics.stacked import back_substitute, triangle
 
 

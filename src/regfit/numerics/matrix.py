@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regfit.numerics.double import DD, Array, exact_products, rounded
+from regfit.arrays import Array
+from regfit.numerics.double import DD, exact_products, rounded
 
 
 class Indicators(NamedTuple):

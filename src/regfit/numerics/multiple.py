@@ -10,6 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.numerics.distributions import (
     critical_values,
     for_each_df,
@@ -17,7 +18,6 @@ from regfit.numerics.distributions import (
     normal_density,
     two_sided_p,
 )
-from regfit.numerics.double import Array
 from regfit.numerics.roots import find_roots
 
 _REACH, _NODES = 14.0, 72  # the ratio is a Chebyshev series up to this statistic, and constant beyond

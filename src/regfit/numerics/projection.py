@@ -5,7 +5,7 @@ from copy import copy
 
 import numpy as np
 
-from regfit.numerics.double import Array
+from regfit.arrays import Array
 
 COLLINEAR = 1e-9  # the share of a column's length that must be new for it to count
 _AT_ONCE = 64  # columns whose updates are applied as one matrix product

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from regfit.numerics.double import Array
+from regfit.arrays import Array
 
 
 def find_roots(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regfit.numerics.double import Array
+from regfit.arrays import Array
 
 _REPEATED = 1e-13  # of a column's length: with less of its own, it only repeats the earlier ones
 _EXTREME = 1e140  # past this, squares overflow

@@ -10,11 +10,11 @@ from typing import Protocol
 import numpy as np
 
 from regfit import limits
+from regfit.arrays import Array
 from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.model.predictor import Predictor
-from regfit.numerics.double import Array
 from regfit.numerics.roots import find_roots
 from regfit.prediction.stacks import Stack
 

@@ -5,12 +5,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows
 from regfit.inference.residuals import Solved
 from regfit.model.predictor import Model
-from regfit.numerics.double import Array
-from regfit.read.base import Block
+from regfit.read.table import Block
 from regfit.results.stream import RowBlock, RowStream
 from regfit.runtime.threads import ordered_map
 from regfit.sample.intake import Intake
@@ -21,14 +21,16 @@ T = TypeVar("T")
 
 class FittedRows(RowStream):
     def __init__(
-        self, intake: Intake, replay: Replay, fits: Mapping[str, tuple[Model, Solved | None]], is_plain: bool
+        self, intake: Intake, replay: Replay, fits: Mapping[str, tuple[Model, Solved | None]]
     ) -> None:
-        """`fits` are by group, with the one key "" without --by. `is_plain`: --na makes no text missing."""
+        """`fits` are by group, with the one key "" without --by."""
         assert intake.cells is not None
         self.table, self.header, self._cells = intake.table, intake.table.header, intake.cells
         self._replay, self._fits, self._by = replay, fits, intake.formula.labels.get("by")
         self.has_only_numbers = (
-            len(intake.schema.leaves) == len(self.header) and not intake.schema.labels and is_plain
+            len(intake.schema.leaves) == len(self.header)
+            and not intake.schema.labels
+            and not self.table.columns.has_extra_marks
         )
         self.names = ["line", "fitted", "residual", "studentized", "leverage", "cooks_distance"]
 

@@ -9,19 +9,19 @@ import numpy as np
 from regfit.formula.terms import Factor, Numeric, Term
 from regfit.model.predictor import Model
 from regfit.model.scale import Band
-from regfit.options import Options
 from regfit.prediction.job import Job
-from regfit.read.base import Block, Table
+from regfit.read.table import Block, Table
 from regfit.results.stream import RowBlock
+from regfit.settings import Prediction
 
 T = TypeVar("T")
 
 
 class Forward(Job):
-    def __init__(self, model: Model, table: Table, options: Options) -> None:
-        super().__init__(model, table, options)
+    def __init__(self, model: Model, table: Table, settings: Prediction) -> None:
+        super().__init__(model, table, settings)
         formula = self.formula
-        self._in_own_units = options.get("scale") != "model"
+        self._in_own_units = settings.scale != "model"
         self._weights, self._leaves = self.weights(set()), formula.leaves
         outcome = [formula.response, *(part for role, part in formula.roles.items() if role == "trials")]
         is_comparable = self._in_own_units or model.scale.has_normal_errors
@@ -38,7 +38,9 @@ class Forward(Job):
         self.names = ["predicted", *self.ends, "extrapolated", *(["residual"] if self._has_response else [])]
         if isinstance(formula.response, Numeric) and formula.response.base.op == "doy":
             self.names.append("month_day")
-        self.has_only_numbers = len(self._schema.leaves) == len(self.header) and "na" not in options
+        self.has_only_numbers = (
+            len(self._schema.leaves) == len(self.header) and not table.columns.has_extra_marks
+        )
 
     def scan(self, finish: Callable[[RowBlock], T]) -> Iterator[T]:
         return self.table.scan(

@@ -5,19 +5,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.errors import UsageError, listing, quoted
 from regfit.formula.expressions import Expr, undo
 from regfit.formula.parser import parse_label, parse_value
 from regfit.formula.rows import Rows, Schema, join
 from regfit.formula.terms import Factor, Numeric
 from regfit.model.predictor import Model, Predictor
-from regfit.numerics.double import Array
-from regfit.options import Options
 from regfit.prediction import replicates
 from regfit.prediction.crossings import NOTES, Crossings
 from regfit.prediction.job import Job
-from regfit.read.base import Block, Table
+from regfit.read.table import Block, Table
 from regfit.results.stream import RowBlock
+from regfit.settings import Prediction
 
 T = TypeVar("T")
 
@@ -26,8 +26,8 @@ _BELOW = ("", "below the limit of quantification", "below the limit of detection
 
 
 class Inverse(Job):
-    def __init__(self, model: Model, table: Table, options: Options) -> None:
-        super().__init__(model, table, options)
+    def __init__(self, model: Model, table: Table, settings: Prediction) -> None:
+        super().__init__(model, table, settings)
         formula, response, columns = self.formula, self.formula.response, table.columns
         self.unknown = self._unknown()
         self.held = [leaf for leaf in formula.leaves if leaf != self.unknown]
@@ -37,14 +37,14 @@ class Inverse(Job):
             else response
         )
         self._weights = self.weights({self.unknown.args[0]})
-        self._dilution = parse_value(str(options["dilution"]), columns) if "dilution" in options else None
+        self._dilution = parse_value(settings.dilution, columns) if settings.dilution is not None else None
         self._settings = list(
             dict.fromkeys([*self.held, *(self._dilution.base.leaves() if self._dilution else ())])
         )
         extra = [
             leaf for leaf in (self._weights.base.leaves() if self._weights else ()) if leaf != self.unknown
         ]
-        samples = parse_label(options["replicates"], columns).parts if "replicates" in options else ()
+        samples = parse_label(settings.replicates, columns).parts if settings.replicates is not None else ()
         self._given = self.schema(
             [self._response, *(Numeric("", leaf) for leaf in self._settings)],
             [*(Numeric("", leaf) for leaf in extra), *(Factor("", "", key) for key in samples)],

@@ -2,33 +2,33 @@
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.errors import DataError, Notice, UsageError, listing, quoted
 from regfit.formula.parser import computed_levels
 from regfit.formula.rows import Schema
 from regfit.formula.terms import Factor, Numeric, Part, Term
 from regfit.model.predictor import Model, Predictor
-from regfit.numerics.double import Array
-from regfit.options import Options
 from regfit.prediction.stacks import Stacks
-from regfit.read.base import Table
-from regfit.read.cells import to_number
-from regfit.read.fields import Levels
+from regfit.read.cells.fields import Levels
+from regfit.read.cells.values import to_number
+from regfit.read.table import Table
 from regfit.results.stream import RowStream
+from regfit.settings import Prediction
 
 
 class Job(RowStream):
     key = "predictions"
 
-    def __init__(self, model: Model, table: Table, options: Options) -> None:
-        self.model, self.formula, self.table, self.options = model, model.formula, table, options
+    def __init__(self, model: Model, table: Table, settings: Prediction) -> None:
+        self.model, self.formula, self.table, self.settings = model, model.formula, table, settings
         self.notices: list[Notice] = []
         self.header = table.header
-        self.level = options.get("level", model.level)
+        self.level = settings.level or model.level
         self.stacks, self._keys = Stacks(model), self.formula.keys
         usual = "prediction" if model.scale.has_normal_errors else "confidence"
         has_intervals = model.predictor.root is not None
-        self.interval = options.get("interval", usual if has_intervals else "none")
-        if not has_intervals and (self.interval != "none" or "level" in options):
+        self.interval = settings.interval or (usual if has_intervals else "none")
+        if not has_intervals and (self.interval != "none" or settings.level is not None):
             raise UsageError(
                 "--interval and --level cannot be used with this model: its fit has no intervals."
             )

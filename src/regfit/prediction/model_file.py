@@ -13,16 +13,16 @@ from regfit.errors import DataError, UsageError
 from regfit.formula.request import Formula
 from regfit.formula.rows import Label
 from regfit.formula.terms import Factor, Numeric, Part, Term
-from regfit.kinds import KINDS
 from regfit.model.predictor import Model
-from regfit.model.saved import expression, require
+from regfit.model.saved import PREDICTORS, expression, require
+from regfit.model.scale import Scale
 from regfit.options import as_list
 from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit
 from regfit.runtime.files import FilePath, write_atomically
 
 FORMAT = "regfit-model"
-VERSION = 2
+VERSION = 3
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -61,6 +61,7 @@ class _Header(Struct):
     by: str | Annotated[list[str], Meta(min_length=2)] | None
     level: Annotated[float, Meta(gt=0, lt=1)]
     limits: dict[str, tuple[float | None, float | None]] | None = None
+    responses: tuple[str, str] | None = None
 
 
 def check_replaceable(path: FilePath) -> None:
@@ -87,6 +88,7 @@ def save(model: Model | Fit | GroupedFit, path: FilePath) -> None:
         list(by.parts) if by and len(by.parts) > 1 else by and str(by),
         float(model.level),
         model.limits,
+        model.responses,
     )
     equations = {group: predictor.saved() for group, predictor in model.predictors.items()}
     document = {"format": FORMAT, "version": VERSION, **msgspec.to_builtins(header), **model.scale.saved()}
@@ -106,12 +108,12 @@ def load(path: FilePath) -> Model:
             require(opening.lstrip(_BOM + b" \t\r\n")[:1] == b"{", "it is not JSON")
             document = orjson.loads((opening + file.read()).removeprefix(_BOM))
         require(document.get("format") == FORMAT, "it was not written by --save")
-        if document["version"] not in (1, VERSION):
+        if document["version"] not in range(1, VERSION + 1):
             raise DataError(
                 f"{path} has model format {document['version']!r}, and this regfit reads up to {VERSION}. "
                 "Upgrade regfit."
             )
-        return _model(document)
+        return _model(_migrated(document))
     except OSError as error:
         raise DataError(f"cannot read {path}: {error.strerror}.") from error
     except (ValueError, TypeError, LookupError, msgspec.ValidationError) as error:
@@ -119,19 +121,29 @@ def load(path: FilePath) -> Model:
         raise DataError(f"{path} is not a usable regfit model: {why}. Make one with fit --save.") from error
 
 
-def _kind_in_version_1(document: dict[str, Any], equation: dict[str, Any]) -> str:
-    """That format had no tag."""
-    if document["family"]:
-        return "glm"
-    return "bayes" if equation["mixture"] else "linear" if equation["root"] else "penalised"
+def _equations(document: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    return dict(
+        msgspec.convert(document["equations"], Annotated[dict[str, dict[str, Any]], Meta(min_length=1)])
+    )
+
+
+def _migrated(document: dict[str, Any]) -> dict[str, Any]:
+    """An older format's document as this one would have it."""
+    if document["version"] == 1:  # it had no tag
+        equation = next(iter(_equations(document).values()))
+        document["kind"] = "bayes" if equation["mixture"] else "linear" if equation["root"] else "penalised"
+    if document["version"] <= 2:
+        # A family and random effects were kinds of their own, and several responses were known by two names.
+        document["kind"] = "linear" if document["kind"] in ("glm", "mixed") else document["kind"]
+        header = msgspec.convert(document, _Header)
+        names = (*as_list(header.by)[:1], *Term((header.response.part(),)).keys)
+        if [name.rstrip("_") for name in names] == ["response", "value"]:
+            document["responses"] = names
+    return document
 
 
 def _model(document: dict[str, Any]) -> Model:
-    equations = msgspec.convert(
-        document["equations"], Annotated[dict[str, dict[str, Any]], Meta(min_length=1)]
-    )
-    if document["version"] == 1:
-        document["kind"] = _kind_in_version_1(document, next(iter(equations.values())))
+    equations = _equations(document)
     header = msgspec.convert(document, _Header)
     require(header.by is not None or list(equations) == [""], "its equations are missing")
     formula = Formula(
@@ -141,10 +153,13 @@ def _model(document: dict[str, Any]) -> Model:
         {role: part.numeric() for role, part in header.roles.items()},
         {} if header.by is None else {"by": Label.of(as_list(header.by))},
     )
-    solver = KINDS[header.kind].solver
-    scale = solver.restore_scale(formula, document)
+    scale = Scale(formula)
+    if document["family"] is not None:
+        from regfit.fitting.family.scale import restored_scale
+
+        scale = restored_scale(formula, document)
     require(
         isinstance(formula.response, Factor) == bool(scale.outcomes), "its outcomes do not suit its response"
     )
-    predictors = {group: solver.restore(formula, saved) for group, saved in equations.items()}
-    return Model(header.kind, formula, scale, header.level, predictors, header.limits)
+    predictors = {group: PREDICTORS[header.kind](formula, saved) for group, saved in equations.items()}
+    return Model(header.kind, formula, scale, header.level, predictors, header.limits, header.responses)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.errors import Notice, listing, quoted
 from regfit.formula.expressions import Expr, undo
 from regfit.formula.rows import Rows
 from regfit.numerics.distributions import f_tail
-from regfit.numerics.double import Array
-from regfit.read.base import Block
-from regfit.read.columns import Column
+from regfit.read.cells.columns import Column
+from regfit.read.table import Block
 
 WIDE_SCATTER = 2.0  # times the standards' SD, if that is also more than chance allows
 

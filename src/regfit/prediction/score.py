@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.errors import DataError, quoted
-from regfit.numerics.double import Array
 from regfit.prediction.job import Job
 from regfit.results.stream import RowBlock
 from regfit.results.table import OneTable, ResultTable, plain

@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from regfit import limits
+from regfit.arrays import Array
 from regfit.errors import listing, quoted
 from regfit.formula.rows import Rows
 from regfit.model.predictor import Model, Predictor
-from regfit.numerics.double import Array
 
 
 class Stack:
@@ -25,14 +25,14 @@ class Stack:
 class Stacks:
     def __init__(self, model: Model) -> None:
         self._formula, self._groups = model.formula, list(model.predictors)
-        families: dict[Hashable, list[Predictor]] = {}
+        alike: dict[Hashable, list[Predictor]] = {}
         places = []
         for group, predictor in model.predictors.items():
-            members = families.setdefault(key := predictor.family or group, [])
+            members = alike.setdefault(key := predictor.stack_key or group, [])
             places.append((key, len(members)))
             members.append(predictor)
-        numbers = {key: number for number, key in enumerate(families)}
-        self._stacks = list(map(Stack, families.values()))
+        numbers = {key: number for number, key in enumerate(alike)}
+        self._stacks = list(map(Stack, alike.values()))
         self._stack_of, self._place_of = np.array([(numbers[key], place) for key, place in places]).T
 
     def batches(self, rows: Rows, complete: Array) -> Iterator[tuple[Stack, Array, Array]]:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import orjson
 
-from regfit.numerics.double import Array
-from regfit.read.cells import MissingMarks, is_number
+from regfit.arrays import Array
+from regfit.read.cells.values import MissingMarks, is_number
 from regfit.report.formats import Style
 from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit

@@ -1,6 +1,6 @@
 """What a fit found, and how it is told."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from regfit.errors import Notice, UsageError, listing, quoted
@@ -14,7 +14,7 @@ Teller = Callable[["Fit", int | None], Iterable[Section]]  # given the digits th
 
 
 class Story(NamedTuple):
-    """A kind of model's own words for its results."""
+    """How a fit is told and drawn, in the words of the parts that made it."""
 
     name: str
     equation: Callable[["Fit", int | None], Sentence]
@@ -24,6 +24,11 @@ class Story(NamedTuple):
     preface: tuple[Teller, ...] = ()
     analyses: tuple[Teller, ...] = ()
     omits_zeros: bool = False  # from the printed coefficients
+    half_doses: Mapping[str, float | None] | None = None  # of a dose-response curve, by level; "" for all
+    compared: tuple[Sequence[str], Sequence[str]] | None = (
+        None  # the factors with means, and those they are within
+    )
+    allowance: str = ""  # a sentence on what the errors allow for, and why
 
 
 class Fit(NamedTuple):

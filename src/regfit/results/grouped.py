@@ -73,13 +73,16 @@ class GroupedFit(NamedTuple):
     notices: list[Notice]
     drawing: str | None = None
     rows: RowStream | None = None
+    responses: tuple[str, str] | None = None  # as in `Model`
 
     @property
     def model(self) -> Model:
         fits = self.groups.fits()
         predictors = {name: fit.model.predictor for name, fit in fits.items()}
         limits = {name: fit.model.limits[""] for name, fit in fits.items() if fit.model.limits}
-        return self.first.model._replace(predictors=predictors, limits=limits or None)
+        return self.first.model._replace(
+            predictors=predictors, limits=limits or None, responses=self.responses
+        )
 
     @property
     def parts(self) -> dict[str, Any]:

@@ -96,6 +96,8 @@ def _description(
         count = f" ({method.clusters:,} clusters)" if method.clusters and not is_group else ""
         parts.append(f"{_ERRORS.get(kind, kind.upper())} standard errors{count}")
     text = ", ".join(parts) + "."
+    if fit.story.allowance and not is_group:
+        text += f" {fit.story.allowance}"
     if baselines := baselines or method.baselines:
         text += f" Baseline: {listing(f'{factor} = {level}' for factor, level in baselines.items())}."
     return prose(text, "dim")

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from regfit.numerics.double import Array
+from regfit.arrays import Array
 
 AxisKind = Literal["linear", "log", "date"]  # a date is days since 1970
 

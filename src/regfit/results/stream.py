@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from regfit.errors import DataError
-from regfit.read.base import Block, Table
+from regfit.read.table import Block, Table
 from regfit.results.table import ResultTable
 
 T = TypeVar("T")

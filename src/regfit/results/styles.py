@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regfit.numerics.double import Array
+from regfit.arrays import Array
 
 DEFAULT_DIGITS = 4
 NOTHING = "–"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regfit.numerics.double import Array
+from regfit.arrays import Array
 from regfit.options import OPTIONAL_KEYS
 from regfit.results import display
 from regfit.results.document import Grid

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.errors import TooLittleData, counted
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
 from regfit.formula.roles import response
 from regfit.formula.rows import Rows
 from regfit.numerics.accumulate import Precision
-from regfit.numerics.double import DD, Array
-from regfit.options import DEFAULT_FOLDS, Options
+from regfit.numerics.double import DD
 from regfit.runtime.threads import ordered_map
 from regfit.sample.moments import Moments, check_budget
 from regfit.sample.replay import Replay
 from regfit.sample.summarise import RunningSum, block_rows
+from regfit.settings import DEFAULT_FOLDS, Folding
 
 
 def fold_numbers(start: int, size: int, folds: int, seed: int) -> Array:
@@ -31,14 +32,14 @@ def fold_numbers(start: int, size: int, folds: int, seed: int) -> Array:
 
 
 class Folds:
-    def __init__(self, replay: Replay, formula: Formula, options: Options) -> None:
+    def __init__(self, replay: Replay, formula: Formula, folding: Folding) -> None:
         self._replay, self._key, self._seed = (
             replay,
             formula.labels.get("fold_column"),
-            options.get("seed", 0),
+            folding.seed,
         )
         self._names = replay.level_names(self._key) if self._key else []
-        self.count: int = len(self._names) or options.get("folds", min(DEFAULT_FOLDS, replay.size))
+        self.count: int = len(self._names) or folding.folds or min(DEFAULT_FOLDS, replay.size)
         if not 2 <= self.count <= replay.size:
             raise TooLittleData(
                 f"{counted(replay.size, 'row')} cannot make {counted(self.count, 'fold')}. "
@@ -57,10 +58,10 @@ class Folds:
 
 
 def summarise_folds(
-    replay: Replay, formula: Formula, design: Design, raw_powers: bool, options: Options
+    replay: Replay, formula: Formula, design: Design, raw_powers: bool, folding: Folding
 ) -> tuple[Moments, list[Moments]]:
     """The whole, and its folds in the same basis."""
-    count = (dealt := Folds(replay, formula, options)).count
+    count = (dealt := Folds(replay, formula, folding)).count
     check_budget(count, design.width, "folds")
     first = next(replay.blocks(block_rows(design)))
     design = design.centred_on(first, response(first, formula), not raw_powers)
@@ -82,9 +83,9 @@ def summarise_folds(
     extent, gram = None, DD(np.zeros((design.width, design.width)))
     for total in sums:
         assert total.extent is not None
-        extent, own = total.extent.merged(extent), total.accumulator.total
-        gram = DD(gram.hi + own.hi) if precision == "plain" else gram + own
+        extent, fold_gram = total.extent.merged(extent), total.accumulator.total
+        gram = DD(gram.hi + fold_gram.hi) if precision == "plain" else gram + fold_gram
     assert extent is not None
-    whole = extent.moments(formula, design, gram)
+    whole = Moments(formula, design, extent, gram)
     whole.check_scale()
     return whole, [total.moments() for total in sums]

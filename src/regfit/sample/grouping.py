@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from regfit import limits
+from regfit.arrays import Array
 from regfit.formula.rows import Rows, join
-from regfit.numerics.double import Array
 from regfit.runtime.threads import ordered_map
 from regfit.sample.replay import Replay
 

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import numpy as np
 
 from regfit import limits
+from regfit.arrays import Array
 from regfit.errors import DataError, Notice, counted, listing, quoted
 from regfit.formula.conditions import Condition, needs_of, passing
 from regfit.formula.parser import computed_levels
 from regfit.formula.request import Formula
 from regfit.formula.rows import Combinations, Rows, Schema
 from regfit.formula.terms import Factor
-from regfit.numerics.double import Array
-from regfit.read.base import Block, Table
-from regfit.read.fields import Levels
+from regfit.read.cells.fields import Levels
+from regfit.read.table import Block, Table
 from regfit.sample.new_year import DaysSeen
 
 if TYPE_CHECKING:

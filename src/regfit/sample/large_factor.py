@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regfit import limits
+from regfit.arrays import Array
 from regfit.errors import DataError, quoted
 from regfit.formula.design import Coded, Design
 from regfit.formula.request import Formula
@@ -19,14 +20,16 @@ from regfit.formula.roles import response, total_weights
 from regfit.formula.rows import Rows
 from regfit.numerics.accumulate import Accumulator, Addend
 from regfit.numerics.cholesky import Cholesky, factorise
-from regfit.numerics.double import DD, Array, rounded
+from regfit.numerics.double import DD, rounded
 from regfit.numerics.matrix import Matrix
 from regfit.runtime.threads import ordered_map
-from regfit.sample.moments import Moments
+from regfit.sample.moments import Extent, Moments, Solvable
 from regfit.sample.replay import Replay
-from regfit.sample.summarise import Extent, leaf_slots
+from regfit.sample.summarise import extent_of
 
-Problem = Callable[[Rows], tuple[Matrix, Array]]  # a block's columns with the response, and its weights
+Problem = Callable[
+    [Rows], tuple[Matrix, Array, float]
+]  # a block's columns and response, weights and deviance
 
 
 class LargeFactor(NamedTuple):
@@ -64,41 +67,41 @@ class LargeFactor(NamedTuple):
     def summarise(self, replay: Replay, formula: Formula, design: Design) -> "Eliminated":
         first = next(replay.blocks(limits.FEW_ROWS))
         design = design.centred_on(first, response(first, formula))
-        slots, extent = leaf_slots(first, formula), None
-        for rows in replay.stored():
-            extent = Extent.of(rows, formula, slots).merged(extent)
-        assert extent is not None
 
-        def problem(rows: Rows) -> tuple[Matrix, Array]:
+        def problem(rows: Rows) -> tuple[Matrix, Array, float]:
             weights = total_weights(rows, formula)
             matrix = design.matrix(rows, response(rows, formula))
-            return matrix, np.ones(rows.size) if weights is None else weights
+            return matrix, np.ones(rows.size) if weights is None else weights, 0.0
 
-        moments = self.moments(replay, formula, design, extent, problem)
+        moments = self.moments(replay, formula, design, extent_of(replay, formula), problem)[0]
         moments.check_scale()
         return moments
 
     def moments(
         self, replay: Replay, formula: Formula, design: Design, extent: Extent, problem: Problem
-    ) -> "Eliminated":
-        """Two passes: for each level's means, and for the cross-product about them."""
+    ) -> tuple["Eliminated", float]:
+        """Two passes: for each level's means, and for the cross-product about them. Last, the deviance."""
         span = self.coded.span
         others = np.delete(np.arange(design.width), span)
 
         def blocks() -> Iterator[Rows]:
             return replay.blocks(max(limits.BLOCK_CELLS // len(others), len(span)))
 
-        def columns(rows: Rows) -> tuple[Array, Array]:
-            matrix, weights = problem(rows)
-            return rounded(matrix.without(span).expanded()), weights
+        def columns(rows: Rows) -> tuple[Array, Array, float]:
+            matrix, weights, deviance = problem(rows)
+            return rounded(matrix.without(span).expanded()), weights, deviance
 
-        sums = sum(
-            ordered_map(lambda rows: self.sums(rows, np.multiply(*columns(rows))), blocks()), np.zeros(1)
-        )
+        def level_sums(rows: Rows) -> tuple[Array, float]:
+            values, weights, deviance = columns(rows)
+            return self.sums(rows, values * weights), deviance
+
+        sums, total = np.zeros((len(others), len(self.levels))), 0.0
+        for block_sums, deviance in ordered_map(level_sums, blocks()):
+            sums, total = sums + block_sums, total + deviance
         means, within = sums[1:] / sums[0], Accumulator(len(others) - 1, "lean")
 
         def prepare(rows: Rows) -> Addend:
-            values, weights = columns(rows)
+            values, weights, _ = columns(rows)
             values = (values[1:] - means.take(self.places(rows), axis=1)) * np.sqrt(weights)
             size = len(values)
             return within.prepare(
@@ -107,28 +110,35 @@ class LargeFactor(NamedTuple):
 
         for addend in ordered_map(prepare, blocks()):
             within.add(addend)
-        found = Eliminated(*extent.moments(formula, design, DD(np.full((1, 1), sums[0].sum()))))
-        found.factor, found.level_weights, found.level_means = self, sums[0], means
-        found.within, found.others = within.total, others[1:]
-        return found
+        return Eliminated(formula, design, extent, self, sums[0], means, within.total, others[1:]), total
 
 
 class NotEliminable(DataError):
-    """Collinear columns need the whole cross-product, to say which repeats which."""
+    """The fit needs the whole cross-product, as collinear columns do to say which repeats which."""
 
 
-class Eliminated(Moments):
-    """What a fit asks of moments. Its `gram` holds only the total weight."""
+class Eliminated(Solvable):
+    """Each level's weight and means, and the cross-product of the other columns about those means."""
 
-    factor: LargeFactor
-    level_weights: Array
-    level_means: Array  # (others, levels)
-    within: DD  # the cross-product of the other columns about those means
-    others: Array  # their positions, the response last
+    def __init__(
+        self,
+        formula: Formula,
+        design: Design,
+        extent: Extent,
+        factor: LargeFactor,
+        level_weights: Array,
+        level_means: Array,
+        within: DD,
+        others: Array,
+    ) -> None:
+        super().__init__(formula, design, extent)
+        self.factor, self.level_weights, self.within = factor, level_weights, within
+        self.level_means = level_means  # (others, levels)
+        self.others = others  # the positions of the other columns, the response last
 
     @property
-    def eliminated(self) -> "Eliminated":
-        return self
+    def weight(self) -> Array:
+        return np.asarray(self.level_weights.sum())
 
     def spread_over(self, own: Array, levels: Array, first: Array | float) -> Array:
         """An entry for each column of the design: for the others, the later levels and the intercept."""
@@ -149,7 +159,7 @@ class Eliminated(Moments):
         )
         gram = DD(means * self.level_weights @ means.T)
         gram[1:, 1:] += self.within
-        return Moments(self.formula, design, design.origin, gram, self.n, self.log_weights, self.ranges)
+        return Moments(self.formula, design, self.extent, gram)
 
     def inner(self, exact_if_cheap: bool = True) -> Cholesky:
         """Of the other columns about the levels' means."""

@@ -5,12 +5,12 @@ from datetime import date, timedelta
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.errors import DataError, Notice, quoted
 from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.formula.terms import Numeric
-from regfit.numerics.double import Array
 
 _DAYS = 367  # more than any day of the year
 _OFF_SEASON = 120  # days without a date, at the least, between the two ends of one season

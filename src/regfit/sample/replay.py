@@ -8,12 +8,12 @@ from typing import IO, TypeVar
 import numpy as np
 
 from regfit import limits
+from regfit.arrays import Array
 from regfit.errors import DataError, quoted
 from regfit.formula.design import with_baseline_first
 from regfit.formula.expressions import Expr
 from regfit.formula.rows import Rows, Schema, in_order, join
 from regfit.formula.terms import Factor
-from regfit.numerics.double import Array
 from regfit.runtime.threads import ordered_map
 
 T = TypeVar("T")

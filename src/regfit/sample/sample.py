@@ -1,23 +1,20 @@
-"""The rows of one fit, as a kind of model sees them."""
+"""The rows of one fit, as a fitter sees them."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
 
 from regfit import limits
 from regfit.errors import DataError, quoted
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
-from regfit.formula.rows import Rows
-from regfit.options import Options
-from regfit.read.columns import Columns
+from regfit.formula.roles import role_or
+from regfit.formula.rows import Rows, join
+from regfit.read.cells.columns import Columns
 from regfit.sample.folds import summarise_folds
 from regfit.sample.intake import Intake
-from regfit.sample.moments import Moments
+from regfit.sample.moments import Moments, Searchable
 from regfit.sample.replay import Replay
 from regfit.sample.summarise import check_size, is_wide, summarise, summarise_replay
-
-if TYPE_CHECKING:
-    from regfit.sample.large_factor import LargeFactor
+from regfit.settings import Folding
 
 
 class Sample:
@@ -25,7 +22,6 @@ class Sample:
 
     def __init__(self, formula: Formula, source: Replay | Intake) -> None:
         self.formula, self._source = formula, source
-        self.large: LargeFactor | None = None  # to be eliminated
 
     @staticmethod
     def read(intake: Intake, needs_rows: bool) -> "Sample":
@@ -50,6 +46,18 @@ class Sample:
         return self._source
 
     @property
+    def few_rows(self) -> Rows | None:
+        """All of them, if they are few. Those are kept in any case, once they have been read."""
+        if isinstance(self._source, Intake):
+            return join(self._source.few_rows) if self._source.few_rows else None
+        return join(list(self._source.stored())) if self._source.size <= limits.FEW_ROWS else None
+
+    @property
+    def n(self) -> float:
+        """The number of rows, with each counted as often as --frequency says."""
+        return float(sum(role_or(rows, self.formula, "frequency", 1.0).sum() for rows in self.rows.stored()))
+
+    @property
     def columns(self) -> Columns:
         assert self._source.schema.table is not None
         return self._source.schema.table.columns
@@ -57,11 +65,6 @@ class Sample:
     def under(self, formula: Formula) -> "Sample":
         """The same rows, for a formula that needs no more of them."""
         return Sample(formula, self._source)
-
-    def eliminating(self, large: "LargeFactor") -> "Sample":
-        sample = Sample(self.formula, self._source)
-        sample.large = large
-        return sample
 
     def widest_group(self) -> Design:
         """No group of --by has more columns. Each may have only some of a factor's levels."""
@@ -71,7 +74,7 @@ class Sample:
         return Design(formula.terms, formula.intercept, levels)
 
     def design(self, may_be_wide: bool = False) -> Design:
-        formula, may_be_wide = self.formula, may_be_wide or self.large is not None
+        formula = self.formula
         levels = self.rows.levels(formula.factors) if formula.factors else {}
         for key in (key for key in levels if len(levels[key]) > limits.MAX_LEVELS and not may_be_wide):
             raise DataError(
@@ -85,17 +88,15 @@ class Sample:
         """`raw_powers` is for penalties and priors, which act on the coefficients as they are written."""
         if isinstance(self._source, Intake):
             return summarise(self._source.scan, self.formula, self.design(), raw_powers)
-        if self.large:
-            return self.large.summarise(self._source, self.formula, self.design())
         return summarise_replay(self._source, self.formula, self.design(), raw_powers)
 
-    def folds(self, options: Options, raw_powers: bool = False) -> tuple[Moments, list[Moments]]:
+    def folds(self, folding: Folding, raw_powers: bool = False) -> tuple[Moments, list[Moments]]:
         """The moments of the whole, and of each fold in the same basis."""
-        return summarise_folds(self.rows, self.formula, self.design(), raw_powers, options)
+        return summarise_folds(self.rows, self.formula, self.design(), raw_powers, folding)
 
     def for_choosing(
-        self, folding: Options | None, raw_powers: bool = False
-    ) -> tuple[Moments, list[Moments]]:
+        self, folding: Folding | None, raw_powers: bool = False
+    ) -> tuple[Searchable, Sequence[Searchable]]:
         """For a penalty or a search, which can take more columns than rows: the whole, and any folds."""
         design, source = self.design(may_be_wide=True), self._source
         if (
@@ -107,7 +108,3 @@ class Sample:
 
             return wide_moments(source, self.formula, design, raw_powers, folding)
         return (self.moments(raw_powers), []) if folding is None else self.folds(folding, raw_powers)
-
-
-def asks_for_folds(options: Options) -> bool:
-    return "folds" in options or "fold_column" in options

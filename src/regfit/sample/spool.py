@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from regfit.read.base import Block
+from regfit.read.table import Block
 
 
 class Spool:

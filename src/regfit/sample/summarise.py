@@ -1,60 +1,31 @@
 """Rows into their moments."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
-
-import numpy as np
+from functools import reduce
+from typing import Any
 
 from regfit import limits
 from regfit.errors import DataError
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
-from regfit.formula.roles import response, role, total_weights
+from regfit.formula.roles import response, total_weights
 from regfit.formula.rows import Rows
 from regfit.numerics.accumulate import Accumulator, Addend, Precision
-from regfit.numerics.double import DD, Array
 from regfit.numerics.matrix import Matrix
 from regfit.runtime.threads import ordered_map
-from regfit.sample.moments import Moments
+from regfit.sample.moments import Extent, Moments
 from regfit.sample.replay import Replay
 
 Scan = Callable[[Callable[[Rows], Any]], Iterator[Any]]
 
 
-class Extent(NamedTuple):
-    """What moments hold besides their cross-product."""
-
-    n: float
-    log_weights: float
-    ranges: Array
-
-    @staticmethod
-    def of(rows: Rows, formula: Formula, leaves: list[int]) -> "Extent":
-        weights, frequency = role(rows, formula, "weights"), role(rows, formula, "frequency")
-        ranges = np.array([rows.values.min(axis=1), rows.values.max(axis=1)])[:, leaves]
-        logs = (
-            0.0
-            if weights is None
-            else float((np.log(weights) * (1.0 if frequency is None else frequency)).sum())
-        )
-        return Extent(rows.size if frequency is None else float(frequency.sum()), logs, ranges)
-
-    def merged(self, other: "Extent | None") -> "Extent":
-        if other is None:
-            return self
-        ranges = np.array(
-            [np.minimum(self.ranges[0], other.ranges[0]), np.maximum(self.ranges[1], other.ranges[1])]
-        )
-        return Extent(self.n + other.n, self.log_weights + other.log_weights, ranges)
-
-    def moments(self, formula: Formula, design: Design, gram: DD) -> Moments:
-        return Moments(
-            formula, design, design.origin, gram, np.array(self.n), np.array(self.log_weights), self.ranges
-        )
-
-
 def leaf_slots(rows: Rows, formula: Formula) -> list[int]:
     return [rows.schema.slots[leaf] for leaf in formula.leaves]
+
+
+def extent_of(replay: Replay, formula: Formula) -> Extent:
+    slots = [replay.schema.slots[leaf] for leaf in formula.leaves]
+    return reduce(Extent.merged, ordered_map(lambda rows: Extent.of(rows, formula, slots), replay.stored()))
 
 
 class RunningSum:
@@ -82,7 +53,7 @@ class RunningSum:
 
     def moments(self) -> Moments:
         assert self.extent is not None
-        return self.extent.moments(self.formula, self.design, self.accumulator.total)
+        return Moments(self.formula, self.design, self.extent, self.accumulator.total)
 
 
 def summarise(

@@ -3,42 +3,48 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import count
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
 from regfit.formula.roles import response, role_or
 from regfit.formula.rows import join
-from regfit.numerics.double import DD, Array, rounded
-from regfit.options import Options
+from regfit.numerics.double import rounded
 from regfit.sample.folds import Folds
-from regfit.sample.moments import Moments
+from regfit.sample.moments import Extent, Moments, Searchable
 from regfit.sample.replay import Replay
-from regfit.sample.summarise import Extent, check_size, leaf_slots, summarise_replay
+from regfit.sample.summarise import check_size, leaf_slots, summarise_replay
+from regfit.settings import Folding
 
 _STRIDE = 500  # columns that stay in the processor's cache
 
 
-class WideMoments(Moments):
-    """What penalties and searches ask of moments. Its `gram` holds only the total weight."""
+class _HeldRows(NamedTuple):
+    replay: Replay
+    formula: Formula
+    design: Design
+    ranges: Array
+    columns: Array  # (width, rows), weighted
+    weights: Array
 
-    _replay: Replay
-    _columns: Array  # (width, all rows), weighted
-    _weights: Array
-    _members: Array  # the rows that count
 
-    def _among(self, members: Array) -> "WideMoments":
-        weights = self._weights[members]
-        gram, n = DD(np.full((1, 1), weights.sum())), np.array(float(len(weights)))
-        part = self._replace(gram=gram, n=n, log_weights=np.log(weights).sum())
-        part._replay, part._columns, part._weights, part._members = (
-            self._replay,
-            self._columns,
-            self._weights,
-            members,
-        )
-        return part
+class WideMoments(Searchable):
+    def __init__(self, whole: _HeldRows, members: Array) -> None:
+        """`members` marks the rows that count."""
+        weights = whole.weights[members]
+        extent = Extent(np.array(float(len(weights))), np.log(weights).sum(), whole.ranges)
+        super().__init__(whole.formula, whole.design, extent)
+        self._whole, self._columns, self._members = whole, whole.columns, members
+
+    @cached_property
+    def weight(self) -> Array:
+        return np.asarray(self._whole.weights[self._members].sum())
+
+    def net(self) -> None:
+        return None
 
     @property
     def _shares(self) -> Array:
@@ -77,29 +83,30 @@ class WideMoments(Moments):
 
     def subset(self, chosen: Iterable[int]) -> Moments:
         design = self.design.subset(chosen)[0]
-        return summarise_replay(self._replay, self.formula._replace(terms=design.terms), design, False)
+        return summarise_replay(self._whole.replay, self.formula._replace(terms=design.terms), design, False)
 
-    def without(self, fold: Moments) -> Moments:
-        assert isinstance(fold, WideMoments)
-        return self._among(self._members & ~fold._members)
+    def without(self, fold: Self) -> Self:
+        return type(self)(self._whole, self._members & ~fold._members)
 
 
 def wide_moments(
-    replay: Replay, formula: Formula, design: Design, raw_powers: bool, folding: Options | None
-) -> tuple[Moments, list[Moments]]:
+    replay: Replay, formula: Formula, design: Design, raw_powers: bool, folding: Folding | None
+) -> tuple[WideMoments, list[WideMoments]]:
     """The whole, and its folds if there are options for them."""
     check_size(replay.size, design.width - 2)
     rows = join(list(replay.stored()))
     design = design.centred_on(rows, y := response(rows, formula), not raw_powers)
-    extent = Extent.of(rows, formula, leaf_slots(rows, formula))
-    start = WideMoments(*extent.moments(formula, design, DD(np.zeros((1, 1)))))
-    start._replay, start._weights = replay, role_or(rows, formula, "weights", 1.0)
-    start._columns = rounded(design.matrix(rows, y).expanded())
-    start._columns *= np.sqrt(start._weights)
-    whole = start._among(np.ones(rows.size, bool))
+    ranges, weights = (
+        Extent.of(rows, formula, leaf_slots(rows, formula)).ranges,
+        role_or(rows, formula, "weights", 1.0),
+    )
+    columns = rounded(design.matrix(rows, y).expanded())
+    columns *= np.sqrt(weights)
+    held = _HeldRows(replay, formula, design, ranges, columns, weights)
+    whole = WideMoments(held, np.ones(rows.size, bool))
     whole.check_scale()
     if folding is None:
         return whole, []
     folds = Folds(replay, formula, folding)
     numbers = np.concatenate([own for _, own in folds.numbered(1)])
-    return whole, [whole._among(numbers == fold) for fold in range(folds.count)]
+    return whole, [WideMoments(held, numbers == fold) for fold in range(folds.count)]

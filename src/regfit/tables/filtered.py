@@ -5,11 +5,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.formula.conditions import Condition, needs_of, passing
 from regfit.formula.rows import Rows, Schema
-from regfit.numerics.double import Array
-from regfit.read.base import Block, Request, Table
-from regfit.read.fields import Levels
+from regfit.read.cells.fields import Levels
+from regfit.read.table import Block, Request, Table
 
 T = TypeVar("T")
 

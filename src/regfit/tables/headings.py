@@ -5,11 +5,11 @@ from itertools import takewhile
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.errors import Notice, UsageError, counted, listing, quoted
-from regfit.read.cells import last_place, to_number
-from regfit.read.columns import Column, Columns
-from regfit.read.syntax import Array
-from regfit.read.tally import Tally
+from regfit.read.cells.columns import Column, Columns
+from regfit.read.cells.values import last_place, to_number
+from regfit.read.layout.tally import Tally
 
 _BESIDE_REPLICATES = ("mean", "sum", "sd", "population", "se", "median")
 _JUDGED_ROWS = 50

@@ -5,12 +5,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.errors import UsageError, quoted
-from regfit.read.base import Block, Request, Table
-from regfit.read.cells import number_level, to_level, to_number
-from regfit.read.columns import Column, Traits
-from regfit.read.fields import Levels
-from regfit.read.syntax import Array
+from regfit.read.cells.columns import Column, Traits
+from regfit.read.cells.fields import Levels
+from regfit.read.cells.values import number_level, to_level, to_number
+from regfit.read.table import Block, Request, Table
 
 T = TypeVar("T")
 

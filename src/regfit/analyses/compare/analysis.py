@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from regfit import limits
+from regfit.analyses import CompareSettings
 from regfit.analyses.compare.means import adjusted_means
 from regfit.analyses.compare.pairs import compare_pairs, letters
 from regfit.errors import DataError, Notice, UsageError, listing, quoted
 from regfit.formula.parser import parse_label, parse_value
 from regfit.inference.estimates import Estimates, interval_columns, test_name
-from regfit.inference.fitted import Fitted
-from regfit.options import Options
-from regfit.read.cells import number_level, to_level, to_number
-from regfit.read.columns import Columns
+from regfit.inference.fitted import Finding, Fitted, Refit
+from regfit.read.cells.columns import Columns
+from regfit.read.cells.values import number_level, to_level, to_number
 from regfit.results.document import Section, prose
 from regfit.results.fit import Fit
 from regfit.results.table import Column, ResultTable, joined
@@ -31,10 +31,12 @@ def factor_keys(text: str, columns: Columns) -> tuple[list[str], list[str]]:
     ) if within else []
 
 
-def default_terms(options: Options, columns: Columns) -> list[str]:
+def terms(x: list[str], settings: CompareSettings, columns: Columns, notices: list[Notice]) -> list[str]:
     """Without --x, the factors that are named, crossed."""
-    terms = [_as_factor(key, columns) for keys in factor_keys(options["compare"], columns) for key in keys]
-    return ["*".join(terms + ([options["slope"]] if "slope" in options else []))]
+    if x:
+        return x
+    factors = [_as_factor(key, columns) for keys in factor_keys(settings.compare, columns) for key in keys]
+    return ["*".join(factors + ([settings.slope] if settings.slope else []))]
 
 
 def _as_factor(key: str, columns: Columns) -> str:
@@ -44,12 +46,12 @@ def _as_factor(key: str, columns: Columns) -> str:
     return f"@{column.position + 1}" if column.kind == "text" else f"factor(@{column.position + 1})"
 
 
-def run(fitted: Fitted, options: Options) -> None:
+def run(fitted: Fitted, refit: Refit, settings: CompareSettings) -> Finding:
     assert fitted.estimates is not None
     columns, factors = fitted.sample.columns, fitted.model.formula.factors
-    compared, within = factor_keys(options["compare"], columns)
+    compared, within = factor_keys(settings.compare, columns)
     if len({*compared, *within}) < len(compared + within):
-        raise UsageError(f"--compare {quoted(options['compare'])} names a factor twice.")
+        raise UsageError(f"--compare {quoted(settings.compare)} names a factor twice.")
     for key in (key for key in compared + within if key not in factors):
         term = key if key in columns and columns.find(key).kind == "text" else f"factor({key})"
         raise UsageError(f"--compare: {quoted(key)} is not a factor of the model. It needs {term} in --x.")
@@ -61,12 +63,11 @@ def run(fitted: Fitted, options: Options) -> None:
         raise DataError(
             f"--compare takes at most {limits.MAX_COMPARED} levels, and there are {len(names):,}."
         )
-    control = _control(options, names)
+    control = _control(settings, names)
     headings = [", ".join(factors[key].name for key in keys) for keys in (compared, within)]
     if fitted.by_level:
-        _compare_parameters(fitted, names, control, headings[0])
-        return
-    slope = parse_value(options["slope"], columns) if "slope" in options else None
+        return _compare_parameters(fitted, names, control, headings[0])
+    slope = parse_value(settings.slope, columns) if settings.slope else None
     found, scale = adjusted_means(fitted, within + compared, slope), fitted.model.scale
     contrasts = found.gradients @ fitted.estimates.parameter_contrasts
     unit = None if slope else scale.log_unit
@@ -90,14 +91,18 @@ def run(fitted: Fitted, options: Options) -> None:
     what = f"Slopes on {slope.label}" if slope else f"Means of {scale.own_label if unit else scale.left_side}"
     shown = _shown_means(joined(means), headings, what, fitted)
     ratio = scale.ratio_name if unit else "difference"
-    fitted.add(_tell, means=shown, comparisons=_shown_pairs(joined(pairs), headings, ratio, control, fitted))
-    fitted.notices += _empty_cells(shown) + _interactions(fitted, compared, within, slope is not None)
+    return Finding(
+        {"means": shown, "comparisons": _shown_pairs(joined(pairs), headings, ratio, control, fitted)},
+        _tell,
+        _empty_cells(shown) + _interactions(fitted, compared, within, slope is not None),
+        compared=None if slope else (compared, within),
+    )
 
 
-def _control(options: Options, names: list[str]) -> int | None:
-    if "control" not in options:
+def _control(settings: CompareSettings, names: list[str]) -> int | None:
+    if settings.control is None:
         return None
-    given = to_level(str(options["control"]))
+    given = to_level(settings.control)
     value = to_number(given, ".")
     for spelling in (
         given,
@@ -120,7 +125,7 @@ def _pairs(
     return table.plus(within=[within] * len(table))
 
 
-def _compare_parameters(fitted: Fitted, names: list[str], control: int | None, heading: str) -> None:
+def _compare_parameters(fitted: Fitted, names: list[str], control: int | None, heading: str) -> Finding:
     """Each that the levels do not share: by ratio if it must be positive."""
     estimates, tables = fitted.estimates, []
     assert estimates is not None
@@ -146,17 +151,15 @@ def _compare_parameters(fitted: Fitted, names: list[str], control: int | None, h
             )
         )
     shown = _shown_pairs(joined(tables), [heading, ""], "estimate", control, fitted)
-    shown.columns = [
-        Column("parameter", "parameter", "text"),
-        *shown.columns[:2],
-        Column("by", "by", "text"),
-        *shown.columns[2:],
-    ]
-    fitted.add(_tell, comparisons=shown)
+    names_shown, numbers = shown.columns[:2], shown.columns[2:]
+    columns = (Column("parameter", "parameter", "text"), *names_shown, Column("by", "by", "text"), *numbers)
+    return Finding({"comparisons": shown.shown_as(*columns, title=shown.title)}, _tell)
 
 
 def _own_df(fitted: Fitted) -> list[Column]:
-    return [Column("df", "df", "df")] if fitted.estimates and fitted.estimates.covariance.has_own_df else []
+    return (
+        [Column("df", "df", "df")] if fitted.estimates and fitted.estimates.covariance.has_separate_df else []
+    )
 
 
 def _names(headings: Sequence[str]) -> list[Column]:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from regfit import limits
+from regfit.arrays import Array
 from regfit.errors import DataError, UsageError, listing, quoted
 from regfit.formula.expressions import Expr
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows, Schema
 from regfit.formula.terms import Numeric
 from regfit.inference.fitted import Fitted
-from regfit.numerics.double import Array
 
 _STEP = 1e-5  # of a column's range, for a slope
 

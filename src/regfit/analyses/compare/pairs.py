@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.inference.estimates import Estimates
-from regfit.numerics.double import Array
 from regfit.numerics.multiple import dunnett, tukey
 from regfit.results.table import ResultTable
 

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regfit.analyses import NoSettings
 from regfit.analyses.diagnostics.findings import findings_of, panels, tell
 from regfit.analyses.lack_of_fit import Settings, Test, fingerprints
+from regfit.arrays import Array
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows
 from regfit.inference.effects import variance_inflation
-from regfit.inference.fitted import Fitted
+from regfit.inference.fitted import Finding, Fitted, Refit
 from regfit.inference.residuals import Solved
 from regfit.numerics.distributions import chi_squared_tail, f_tail
-from regfit.numerics.double import Array
-from regfit.options import Options
 from regfit.results.table import ResultTable, plain, record
 from regfit.sample.replay import Replay
 
@@ -50,20 +50,25 @@ class _Part(NamedTuple):
 _TESTS = ("durbin_watson", "press", "breusch_pagan", "lack_of_fit", "reset")
 
 
-def run(fitted: Fitted, options: Options) -> None:
+def run(fitted: Fitted, refit: Refit, settings: NoSettings) -> Finding:
     assert fitted.solved is not None
     replay, solved = fitted.sample.rows, fitted.solved
     inflation = (
-        variance_inflation(*solved.linear) if solved.linear else np.full(len(fitted.coefficients), np.nan)
+        variance_inflation(*solved.linear, solved.eliminated)
+        if solved.linear
+        else np.full(len(fitted.coefficients), np.nan)
     )
     inflated = [
         row.term for row, vif in zip(fitted.coefficients, inflation, strict=True) if vif > HIGH_INFLATION
     ]
     found = _diagnose(replay, solved, inflated)
-    fitted.coefficients = fitted.coefficients.plus(vif=inflation)
-    fitted.add(tell, diagnostics=record(found))
     worst = [row.line for row in found["influential"] if row.file is None]
-    fitted.panels.append(partial(panels, replay, solved, worst))
+    return Finding(
+        {"diagnostics": record(found)},
+        tell,
+        coefficient_columns={"vif": inflation},
+        drawing=partial(panels, replay, solved, worst),
+    )
 
 
 def _influential(rows: list[tuple[int, float | None, float, str | None]]) -> ResultTable:

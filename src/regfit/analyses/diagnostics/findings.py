@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from regfit import limits
+from regfit.arrays import Array
 from regfit.errors import counted, listing
 from regfit.inference.estimates import TERM
 from regfit.inference.residuals import Solved
 from regfit.numerics.distributions import normal_quantile
-from regfit.numerics.double import Array
 from regfit.results.document import Section, Sentence, prose
 from regfit.results.fit import Fit
 from regfit.results.panels import Panel, Series, ends

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib import dates, ticker
 
+from regfit.arrays import Array
 from regfit.errors import visible
-from regfit.numerics.double import Array
 from regfit.results.panels import Panel, Series, ends
 from regfit.results.styles import width
 

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 import plotille
 
+from regfit.arrays import Array
 from regfit.errors import visible
-from regfit.numerics.double import Array
 from regfit.results.panels import AxisKind, Panel
 from regfit.results.styles import number, width
 

@@ -6,11 +6,9 @@ from itertools import islice
 import numpy as np
 
 from regfit import limits
-from regfit.analyses.compare.analysis import factor_keys
 from regfit.errors import Notice
 from regfit.formula.rows import join
 from regfit.inference.fitted import Fitted
-from regfit.options import Options
 from regfit.report.plots import effects
 from regfit.report.plots.curves import curves
 from regfit.report.plots.treatments import treatments
@@ -20,6 +18,7 @@ from regfit.results.grouped import GroupedFit
 from regfit.results.panels import Panel, ends
 from regfit.sample.replay import Replay
 from regfit.sample.sample import Sample
+from regfit.settings import Figure
 
 POINTS = 3000
 MAX_GROUPS = 36
@@ -27,13 +26,13 @@ _LIKE_SIZE = 4  # responses share a y axis if none would fill less than this fra
 
 
 def panels_of(
-    result: Fit | GroupedFit, sample: Sample, analysed: Sequence[Fitted], options: Options
+    result: Fit | GroupedFit, sample: Sample, analysed: Sequence[Fitted], figure: Figure
 ) -> tuple[list[Panel], list[Notice]]:
-    """The picture of the fit, among those that its kind and analyses add. Groups share the latter."""
+    """The picture of the fit, among those that its fitter and analyses add. Groups share the latter."""
     added: dict[str, Panel] = {}
     for fitted in analysed:
         points = max(POINTS * fitted.sample.rows.size // sample.rows.size, 1)
-        for panel in (panel for make in fitted.panels for panel in make(points)):
+        for panel in (panel for make in fitted.drawings for panel in make(points)):
             if earlier := added.get(panel.title):
                 panel = earlier._replace(series=earlier.series + panel.series, marks=())
             if isinstance(result, Fit) or not panel.leads:
@@ -41,11 +40,11 @@ def panels_of(
     notices = []
     if isinstance(result, Fit):
         own, size = (
-            _of_one_fit(View(result, sample.rows.some(POINTS)), options, "diagnostics" not in options),
+            _of_one_fit(View(result, sample.rows.some(POINTS)), has_room=True),
             sample.rows.size,
         )
     else:
-        own, size = _of_groups(result, sample, options)
+        own, size = _of_groups(result, sample)
         if len(result.groups) > MAX_GROUPS:
             notices.append(
                 Notice(
@@ -56,30 +55,27 @@ def panels_of(
         notices.append(
             Notice("plot_sampled", f"The plot shows about {POINTS:,} of {size:,} rows; its curves use all.")
         )
-    labels = {
-        name: str(options[key])
-        for name, key in (("x_label", "xlabel"), ("y_label", "ylabel"))
-        if key in options
-    }
-    own = [panel._replace(**labels) for panel in own]  # type: ignore[arg-type]
+    if figure.xlabel is not None:
+        own = [panel._replace(x_label=figure.xlabel) for panel in own]
+    if figure.ylabel is not None:
+        own = [panel._replace(y_label=figure.ylabel) for panel in own]
     return sorted([*own, *added.values()], key=lambda panel: not panel.leads), notices
 
 
-def _of_one_fit(view: View, options: Options, has_room: bool) -> list[Panel]:
-    formula, keys = view.formula, list(view.formula.factors)
-    if view.fit.means and "slope" not in options:
-        assert view.rows.schema.table is not None
-        return [treatments(view, *factor_keys(options["compare"], view.rows.schema.table.columns))]
+def _of_one_fit(view: View, has_room: bool) -> list[Panel]:
+    formula, keys, has_diagnostics = view.formula, list(view.formula.factors), bool(view.fit.diagnostics)
+    if compared := view.fit.story.compared:
+        return [treatments(view, *compared)]
     if not formula.leaves and len(view.cells(keys)) <= limits.MAX_COMPARED:
         is_paired = len(keys) > 1 and len(view.predictor.levels[keys[0]]) <= MAX_SERIES
         return [treatments(view, keys[:1], keys[1:]) if is_paired else treatments(view, keys, [])]
     if len(formula.leaves) == 1 and "offset" not in formula.roles and len(view.cells(keys)) <= MAX_SERIES:
-        return [curves(view) if "diagnostics" not in options else curves(view)._replace(caption=())]
-    is_drawable = has_room and len(formula.leaves) <= effects.MAX_LEAVES
+        return [curves(view)._replace(caption=()) if has_diagnostics else curves(view)]
+    is_drawable = has_room and not has_diagnostics and len(formula.leaves) <= effects.MAX_LEAVES
     return (effects.partial_effects(view) if is_drawable else []) or [effects.against_fitted(view)]
 
 
-def _of_groups(result: GroupedFit, sample: Sample, options: Options) -> tuple[list[Panel], int]:
+def _of_groups(result: GroupedFit, sample: Sample) -> tuple[list[Panel], int]:
     """Also how many rows they stand for."""
     fits = dict(
         islice(((name, fit) for name, fit in result.groups.items() if isinstance(fit, Fit)), MAX_GROUPS)
@@ -95,10 +91,11 @@ def _of_groups(result: GroupedFit, sample: Sample, options: Options) -> tuple[li
             own = join([block.take(block.level_index(key, [name]) == 0) for block in replay.stored()]).take(
                 slice(POINTS)
             )
-        (panel,), name = _of_one_fit(View(fit, own), options, has_room=False), told(result.by, name)
+        (panel,), name = _of_one_fit(View(fit, own), has_room=False), told(result.by, name)
         panels.append(
             panel._replace(
-                title=name, caption=(name + ":", *panel.caption) if fit.method.curve and panel.caption else ()
+                title=name,
+                caption=(name + ":", *panel.caption) if fit.story.half_doses and panel.caption else (),
             )
         )
     spans = [ends(np.concatenate([each.y.ravel() for each in panel.series])) for panel in panels]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.formula.expressions import Expr
-from regfit.numerics.double import Array
 from regfit.report.plots.view import View, told
 from regfit.results.panels import Panel, Series
 from regfit.results.styles import number, phrases
@@ -20,7 +20,7 @@ def along(view: View, leaf: Expr, keys: Sequence[str], codes: Array, y: Array | 
     if kind == "log" and not values.min():
         least = values[values > 0].min()
         zero_at = least / max(4.0, (values.max() / least) ** 0.25)
-    series, halves, offset = [], view.half_doses(), view.offsets().mean()
+    series, halves, offset = [], view.fit.story.half_doses or {}, view.offsets().mean()
     for look, (names, members) in enumerate(view.cells(keys).items()):
 
         def band_at(x: Array, own: Array = codes[:, members[:1]]) -> Array:
@@ -37,7 +37,7 @@ def along(view: View, leaf: Expr, keys: Sequence[str], codes: Array, y: Array | 
         name = ", ".join(
             told(view.formula.factors[key].name, own) for key, own in zip(keys, names, strict=True)
         )
-        half = halves.get(f"ec50[{', '.join(names)}]", halves.get("ec50"))
+        half = halves.get(", ".join(names), halves.get(""))
         if half and x[x > 0].min(initial=np.inf) <= half <= x.max():
             heights = np.array([np.nanmin(view.observed(view.rows)), band_at(np.array([half]))[0, 0]])
             series.append(Series("guide", np.full(2, half), heights))

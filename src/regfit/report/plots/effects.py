@@ -3,7 +3,7 @@
 import numpy as np
 
 from regfit import limits
-from regfit.numerics.double import Array
+from regfit.arrays import Array
 from regfit.report.plots.curves import along
 from regfit.report.plots.treatments import spread
 from regfit.report.plots.view import MAX_SERIES, View

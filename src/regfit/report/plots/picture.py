@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from regfit.errors import Notice, visible
-from regfit.options import Options, plot_size
 from regfit.results.panels import Panel
 from regfit.results.styles import width
+from regfit.settings import Figure, parse_plot_size
 
 INCH = 25.4
 _NO_DATE: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -56,11 +56,11 @@ def _own_settings() -> Iterator[None]:
         os.environ.update({"MPLBACKEND": backend} if backend else {})
 
 
-def picture(panels: list[Panel], format: str, options: Options) -> tuple[bytes, list[Notice]]:
+def picture(panels: list[Panel], format: str, settings: Figure) -> tuple[bytes, list[Notice]]:
     content = io.BytesIO()
     with _own_settings(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        _figure(panels, options).savefig(content, format=format, dpi=300, metadata=_NO_DATE[format])
+        _figure(panels, settings).savefig(content, format=format, dpi=300, metadata=_NO_DATE[format])
     faults = {
         "missing from": Notice("missing_font", "Some labels have characters that regfit's fonts lack."),
         "collapsed": Notice("crowded_plot", "The plot is too small for its labels. Give a larger --size."),
@@ -69,20 +69,20 @@ def picture(panels: list[Panel], format: str, options: Options) -> tuple[bytes, 
     return content.getvalue(), [notice for words, notice in faults.items() if words in said]
 
 
-def _figure(panels: list[Panel], options: Options) -> Any:
+def _figure(panels: list[Panel], settings: Figure) -> Any:
     import matplotlib
-    from matplotlib.figure import Figure
+    import matplotlib.figure
 
     from regfit.report.plots.axes import draw, wrapped
 
-    count, size = len(panels), plot_size(options.get("size", ""))
+    count, size = len(panels), parse_plot_size(settings.size or "")
     wide = size[0] if size else 120 if count == 1 else 180
     across = min(count if count <= 3 else math.ceil(math.sqrt(count)), max(int(wide / 28), 1))
     down = -(-count // across)
     high = size[1] if size else 85 if count == 1 else 14 + down * min(0.75 * wide / across, 62)
     points = matplotlib.rcParams["font.size"] = 9 if wide / across > 100 else 8 if wide / across > 50 else 6.5
     letters = wide / (0.6 * points * INCH / 72)  # how many fit across the figure
-    figure = Figure(figsize=(wide / INCH, high / INCH), layout="constrained")
+    figure = matplotlib.figure.Figure(figsize=(wide / INCH, high / INCH), layout="constrained")
     firsts: dict[str, Any] = {}
     is_grid = count > 1 and all(panel.shares or panel.y_label == panels[0].y_label for panel in panels)
     has_one_x = is_grid and len({panel.x_label for panel in panels}) == 1
@@ -106,8 +106,8 @@ def _figure(panels: list[Panel], options: Options) -> Any:
     if is_grid:
         figure.supylabel(visible(panels[0].y_label), fontsize="medium")
     _add_legends(figure, legends, letters)
-    if "title" in options:
-        figure.suptitle(wrapped(str(options["title"]).split(" "), letters * 0.8))
+    if settings.title is not None:
+        figure.suptitle(wrapped(settings.title.split(" "), letters * 0.8))
     return figure
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regfit.numerics.double import Array
+from regfit.arrays import Array
 from regfit.report.plots.view import MAX_SERIES, View, told
 from regfit.results.panels import Panel, Series
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.formula.expressions import LOG_UNITS, Expr
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows, Schema
-from regfit.numerics.double import Array
-from regfit.read.cells import is_number
+from regfit.read.cells.values import is_number
 from regfit.results.fit import Fit
 from regfit.results.panels import AxisKind, Panel, Series
 
@@ -69,7 +69,7 @@ class View:
         if leaf.op in _DAYS and column.kind == "date":
             return column.name, "date", _DAYS[leaf.op]
         uses = [part.base for part in self.formula.predictors if leaf in part.base.leaves()]
-        is_log = self.half_doses() or all(own.op in LOG_UNITS for own in uses)
+        is_log = self.fit.story.half_doses or all(own.op in LOG_UNITS for own in uses)
         values = self.rows.of(leaf)
         is_log = is_log and values.min() >= 0 and values.max() > 0
         return (
@@ -77,11 +77,6 @@ class View:
             "log" if is_log else "linear",
             1.0,
         )
-
-    def half_doses(self) -> dict[str, float | None]:
-        """A dose-response curve's EC50 by name, such as ec50[tir1]."""
-        rows = (*self.fit.coefficients, *(self.fit.derived or ())) if self.fit.method.curve else ()
-        return {row.term: row.estimate for row in rows if row.term.partition("[")[0] == "ec50"}
 
     def panel(self, x_label: str, series: list[Series]) -> Panel:
         label = self.scale.own_label if self._is_log else self.scale.label

@@ -1,0 +1,158 @@
+"""Response distributions. Each is whole in its class: nothing else knows which it has."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from regfit.arrays import Array
+from regfit.fitting.family.links import EPS
+from regfit.formula.rows import Rows
+from regfit.numerics.distributions import log_gamma
+
+
+class Distribution(ABC):
+    """y is the response as a mean: with trials, a proportion, and the weights then include the trials."""
+
+    name: str
+    ratio_name: str
+    canonical_link: str | None = None
+    has_dispersion = False
+    is_yes_or_no = False  # without trials; such a response may be text, and cannot be overdispersed
+
+    @abstractmethod
+    def check(self, rows: Rows, counts: Array, trials: Array | None) -> None:
+        """Refuses a response that the family cannot have."""
+
+    @abstractmethod
+    def start(self, y: Array, weights: Array) -> Any:
+        """A mean to begin from."""
+
+    @abstractmethod
+    def variance(self, mean: Array) -> Any: ...
+
+    @abstractmethod
+    def half_deviance(self, y: Array, mean: Array) -> Any: ...
+
+    @abstractmethod
+    def saturated(self, counts: Array, trials: Array | None) -> Any:
+        """Each row's share of the log-likelihood that no coefficient can change."""
+
+    def admit(self, mean: Array) -> Any:
+        """The mean, held off its bounds; NaN outside them."""
+        return np.where(mean >= 0, np.maximum(mean, 1e-150), np.nan)
+
+    def edges(self, y: Array) -> Any:
+        """+1 or -1 where y is at the top or bottom of what it can be."""
+        return np.where(y == 0, -1.0, 0.0)
+
+    def log_likelihood(self, saturated: float, deviance: float, weight: float) -> float:
+        return saturated - deviance / 2
+
+    def true_curvature(self, link: str) -> Callable[[Array, Array], Any] | None:
+        """From y and the mean, over the expected curvature.
+        Given where steps by the latter swing for ever."""
+        return None
+
+    def _require_counts(self, rows: Rows, counts: Array) -> None:
+        is_count = (counts >= 0) & (np.abs(counts - np.rint(counts)) < 1e-6)
+        rows.refuse(~is_count, f"--family {self.name} needs a count (0, 1, 2…), not {{}}.", counts)
+
+
+def _y_log(y: Array, mean: Array) -> Array:
+    """y log(y / mean), which is 0 at y = 0."""
+    return np.asarray(y * np.log((y + (y == 0)) / mean))
+
+
+class Binomial(Distribution):
+    name, ratio_name, is_yes_or_no = "binomial", "odds ratio", True
+    canonical_link = "logit"
+
+    def check(self, rows: Rows, counts: Array, trials: Array | None) -> None:
+        if trials is not None:
+            self._require_counts(rows, counts)
+            rows.refuse(counts > trials, "the count {} is more than --trials.", counts)
+            return
+        advice = "For counts out of a total, add --trials; for two other codes, use factor() in --y."
+        rows.refuse(
+            (counts != 0) & (counts != 1), f"--family binomial needs 0 or 1, not {{}}. {advice}", counts
+        )
+
+    def start(self, y: Array, weights: Array) -> Any:
+        return (weights * y + 0.5) / (weights + 1)
+
+    def variance(self, mean: Array) -> Any:
+        return mean * (1 - mean)
+
+    def half_deviance(self, y: Array, mean: Array) -> Any:
+        return _y_log(y, mean) + _y_log(1 - y, 1 - mean)
+
+    def saturated(self, counts: Array, trials: Array | None) -> Any:
+        if trials is None:
+            return np.zeros(counts.shape)
+        ways = log_gamma(trials + 1) - log_gamma(counts + 1) - log_gamma(trials - counts + 1)
+        return ways + _y_log(counts, trials) + _y_log(trials - counts, trials)
+
+    def admit(self, mean: Array) -> Any:
+        return np.where(np.abs(mean - 0.5) <= 0.5 + 4 * EPS, np.clip(mean, EPS, 1 - EPS), np.nan)
+
+    def edges(self, y: Array) -> Any:
+        return np.where(y == 1, 1.0, super().edges(y))
+
+
+class Poisson(Distribution):
+    name, ratio_name = "poisson", "rate ratio"
+    canonical_link = "log"
+
+    def check(self, rows: Rows, counts: Array, trials: Array | None) -> None:
+        self._require_counts(rows, counts)
+
+    def start(self, y: Array, weights: Array) -> Any:
+        return y + 0.1
+
+    def variance(self, mean: Array) -> Any:
+        return mean
+
+    def half_deviance(self, y: Array, mean: Array) -> Any:
+        return _y_log(y, mean) - y + mean
+
+    def saturated(self, counts: Array, trials: Array | None) -> Any:
+        return _y_log(counts, np.ones(1)) - counts - log_gamma(counts + 1)
+
+
+class Gamma(Distribution):
+    name, ratio_name, has_dispersion = "gamma", "ratio of means", True
+
+    def check(self, rows: Rows, counts: Array, trials: Array | None) -> None:
+        advice = "Leave such rows out with --where."
+        rows.refuse(counts <= 0, f"--family gamma needs a positive response, not {{}}. {advice}", counts)
+
+    def start(self, y: Array, weights: Array) -> Any:
+        return y
+
+    def variance(self, mean: Array) -> Any:
+        return mean * mean
+
+    def half_deviance(self, y: Array, mean: Array) -> Any:
+        return y / mean - 1 - np.log(y / mean)
+
+    def saturated(self, counts: Array, trials: Array | None) -> Any:
+        return -np.log(counts)
+
+    def log_likelihood(self, saturated: float, deviance: float, weight: float) -> float:
+        if deviance <= 0:
+            return math.inf
+        shape = weight / deviance  # R's estimate, for the likelihood only
+        return (
+            saturated
+            + weight * (shape * math.log(shape) - math.lgamma(shape))
+            - shape * (deviance / 2 + weight)
+        )
+
+    def true_curvature(self, link: str) -> Callable[[Array, Array], Any] | None:
+        return np.divide if link == "log" else None
+
+
+DISTRIBUTIONS = {distribution.name: distribution for distribution in (Binomial(), Poisson(), Gamma())}

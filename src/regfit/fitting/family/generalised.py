@@ -1,0 +1,195 @@
+"""The families of generalised linear models: a distribution and a link, on a sample's response."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from regfit.arrays import Array
+from regfit.errors import DataError, listing, quoted
+from regfit.fitting.family.distributions import Distribution
+from regfit.fitting.family.scale import LinkScale
+from regfit.fitting.parts import Account, Canonical, Described, Family, Solution, Spread, Working
+from regfit.formula.design import with_baseline_first
+from regfit.formula.roles import response, role, role_or
+from regfit.formula.rows import Rows
+from regfit.formula.terms import Factor
+from regfit.inference.estimates import TERM, interval_columns
+from regfit.inference.fitted import Likelihood
+from regfit.numerics.criteria import complexity
+from regfit.results.document import Section
+from regfit.results.fit import Fit
+from regfit.results.table import Column, ResultTable, plain
+from regfit.sample.sample import Sample
+
+_WIDTH = 16  # about how many values a row spreads into
+_NUDGE = 1e-5  # of a linear predictor, for a derivative
+
+
+class Generalised(Family):
+    checks = ("durbin_watson", "reset")
+
+    def __init__(
+        self,
+        distribution: Distribution,
+        link: str,
+        sample: Sample,
+        deviance_of_constant: Callable[[Sample, Family], float],
+    ) -> None:
+        self._distribution, self._sample, self._formula = distribution, sample, sample.formula
+        self._deviance_of_constant = deviance_of_constant
+        self.scale: LinkScale = LinkScale(
+            sample.formula, distribution.name, link, _outcomes(sample, distribution)
+        )
+        self._link, self._curvature = self.scale.link, distribution.true_curvature(link)
+        self.takes_newton_steps = self._curvature is not None
+        self.known_sigma = None if distribution.has_dispersion else 1.0
+        sums = sum(sample.rows.map(self._survey, _WIDTH), np.zeros(4))
+        self.weight, weighted_sum, saturated, offset_sum = map(float, sums)
+        self._saturated: float = saturated
+        self._mean = weighted_sum / (self.weight or 1)
+        if distribution.edges(np.array(self._mean)):
+            raise DataError(
+                f"the response {quoted(sample.formula.response.label)} is constant, so there is nothing "
+                "to explain."
+            )
+        self.typical_value = float(self._link.forward(np.array(self._mean))) - offset_sum / self.weight
+
+    def _observed(self, rows: Rows) -> tuple[Array, Array]:
+        """The response as a mean, and the prior weight of each copy of the row."""
+        weights, trials = role_or(rows, self._formula, "weights", 1.0), role(rows, self._formula, "trials")
+        return self.scale.observed(rows), weights if trials is None else weights * trials
+
+    def _survey(self, rows: Rows) -> Array:
+        (y, weights), trials = self._observed(rows), role(rows, self._formula, "trials")
+        counts = y if trials is None else response(rows, self._formula)
+        self._distribution.check(rows, counts, trials)
+        saturated = self._distribution.saturated(counts, trials) * role_or(
+            rows, self._formula, "weights", 1.0
+        )
+        parts = (weights, weights * y, saturated, weights * role_or(rows, self._formula, "offset", 0.0))
+        return np.array([role_or(rows, self._formula, "frequency", 1.0) @ part for part in parts])
+
+    def _means(self, linear_predictor: Array) -> Array:
+        return np.asarray(self._distribution.admit(self._link.inverse(linear_predictor)))
+
+    def _with_offset(self, rows: Rows, values: Array) -> Array:
+        offset = role(rows, self._formula, "offset")
+        return values if offset is None else values + offset
+
+    def working(self, rows: Rows, values: Array | None, by_newton: bool = False) -> Working:
+        (y, weights), distribution = self._observed(rows), self._distribution
+        if values is None:  # the data themselves are the first guess at the means
+            linear_predictor = self._link.forward(distribution.start(y, weights))
+        else:
+            linear_predictor = self._with_offset(rows, values)
+        means = self._means(linear_predictor)
+        slopes = self._link.slope(linear_predictor, means)
+        residuals = (y - means) / slopes
+        if values is None:
+            residuals += linear_predictor - role_or(rows, self._formula, "offset", 0.0)
+        frequency = role(rows, self._formula, "frequency")
+        deviance = 2 * float(
+            (weights if frequency is None else weights * frequency) @ distribution.half_deviance(y, means)
+        )
+        weights = weights * slopes**2 / distribution.variance(means)
+        if by_newton and self._curvature:
+            ratio = self._curvature(y, means)
+            weights, residuals = weights * ratio, residuals / ratio
+        return Working(residuals, weights, deviance)
+
+    def weight_slopes(self, rows: Rows, values: Array) -> Array:
+        def weights(linear_predictor: Array) -> Array:
+            means = self._means(linear_predictor)
+            return np.asarray(
+                self._link.slope(linear_predictor, means) ** 2 / self._distribution.variance(means)
+            )
+
+        middle = self._with_offset(rows, values)
+        return np.nan_to_num(np.log(weights(middle + _NUDGE) / weights(middle - _NUDGE)) / (2 * _NUDGE))
+
+    def edges(self, rows: Rows) -> Array:
+        return np.asarray(self._distribution.edges(self._observed(rows)[0]) * (not self._link.reaches_zero))
+
+    def canonical(self) -> Canonical | None:
+        return self if self._distribution.canonical_link == self.scale.link_name else None
+
+    def gains(self, rows: Rows, values: Array, moved: Array) -> Array:
+        (y, weights), linear_predictor = self._observed(rows), self._with_offset(rows, values)
+        means = self._link.inverse(linear_predictor)
+        moved_means = means + self._link.slope(linear_predictor, means) * (moved - values)
+        is_inside = (moved_means > 0) & ((moved_means < 1) | (not self._distribution.is_yes_or_no))
+        gaps = (y - moved_means) * values
+        gaps -= self._distribution.half_deviance(moved_means, np.broadcast_to(means, moved.shape))
+        return np.asarray(
+            np.where(is_inside, gaps, -np.inf) @ (weights * role_or(rows, self._formula, "frequency", 1.0))
+        )
+
+    def log_likelihood(self, deviance: float) -> float:
+        return self._distribution.log_likelihood(self._saturated, deviance, self.weight)
+
+    def likelihood(self, solution: Solution) -> Likelihood:
+        others = self._distribution.has_dispersion + self.has_parameters
+        return Likelihood(self.log_likelihood(solution.deviance), solution.solved.rank, others)
+
+    def _null_deviance(self) -> float:
+        if self._formula.intercept and "offset" in self._formula.roles:
+            return self._deviance_of_constant(self._sample, self.with_parameters_held())
+        value = self.typical_value if self._formula.intercept else 0.0
+        blocks = self._sample.rows.map(lambda rows: self.working(rows, np.full(rows.size, value)), _WIDTH)
+        return sum(working.deviance for working in blocks)
+
+    def with_ratios(self, coefficients: ResultTable) -> ResultTable:
+        sources = {"ratio": "estimate", "ratio_lower": "lower", "ratio_upper": "upper"}
+        if not self._link.gives_ratios:
+            return coefficients
+        return coefficients.plus(**{ratio: np.exp(coefficients.data[key]) for ratio, key in sources.items()})
+
+    def account(self, solution: Solution, spread: Spread, described: Described) -> Account:
+        solved, distribution, link = solution.solved, self._distribution, self.scale.link_name
+        log, rank, others = self.likelihood(solution)
+        df = int(solved.n) - rank
+        statistics = {
+            "df_residual": df,
+            "log_likelihood": plain(log),
+            **{name: plain(complexity(name, rank + others, solved.n) - 2 * log) for name in ("aic", "bic")},
+            "deviance": solution.deviance,
+            "null_deviance": plain(self._null_deviance()),
+            "dispersion": solved.rss / df if distribution.has_dispersion else 1.0,
+        }
+        phrases = (
+            "deviance = {deviance:number} on {df_residual:thousands} df",
+            "null deviance = {null_deviance:number}",
+            *(["dispersion = {dispersion:number}"] if distribution.has_dispersion else []),
+            "AIC = {aic:fixed}",
+            "BIC = {bic:fixed}",
+        )
+        name, outcomes = distribution.name.replace("-", " "), self.scale.outcomes
+        return Account(
+            f"{described.name}, {name} errors"
+            if described.name
+            else f"{name.capitalize()} regression, {link} link",
+            {"name": distribution.name, "link": link, "modelled_level": outcomes and outcomes[1]},
+            statistics,
+            phrases,
+            (Column("statistics.deviance", "deviance"),),
+            (partial(_tell_ratios, distribution.ratio_name),),
+        )
+
+
+def _outcomes(sample: Sample, distribution: Distribution) -> list[str] | None:
+    """A text response's two levels, of which the second is modelled."""
+    if not isinstance(outcome := sample.formula.response, Factor):
+        return None
+    if len(names := sample.rows.level_names(outcome.key)) != 2:
+        raise DataError(
+            f"a {distribution.name} response needs two levels, but {quoted(outcome.name)} has "
+            f"{len(names):,}: {listing(names)}."
+        )
+    return with_baseline_first(outcome, names)
+
+
+def _tell_ratios(name: str, fit: Fit, digits: int | None) -> Iterator[Section]:
+    if "ratio" in fit.coefficients.data and len(slopes := fit.coefficients[fit.model.formula.intercept :]):
+        columns = (TERM, Column("ratio", name), *interval_columns(fit.method.level, "ratio_", "number"))
+        yield [slopes.shown_as(*columns).grid(digits)]

@@ -1,0 +1,47 @@
+"""What the API asks of an estimator."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from regfit.errors import Notice
+from regfit.formula.design import Design
+from regfit.formula.request import Formula
+from regfit.inference.fitted import Fitted
+from regfit.read.cells.columns import Columns
+from regfit.results.grouped import Batch
+from regfit.sample.grouping import Wave
+from regfit.sample.sample import Sample
+from regfit.settings import Given
+
+
+class ModelRequest(NamedTuple):
+    """A call, once its table's columns are known."""
+
+    y: str
+    x: Sequence[str]
+    given: Given
+    columns: Columns
+    notices: list[Notice]
+    is_search: bool
+
+
+class Fitter(ABC):
+    """One call's formula and settings, and the fitting that follows from them."""
+
+    formula: Formula
+    needs_rows = False  # true if it visits them more than once
+    takes_wide = False  # true if it can do without the cross-product of all columns
+    may_lose_terms = True  # a default term that --where makes constant can be left out
+    has_pure_error = False  # replicates can tell whether its shape is wrong
+
+    @abstractmethod
+    def fit(self, sample: Sample) -> Fitted: ...
+
+    def refusals(self, design: Design) -> dict[int, str]:
+        """By number of rows: why no group of that size can be fitted, where that is plain without a look."""
+        return {}
+
+    def fit_together(self, sample: Sample, wave: Wave) -> Iterator[tuple[list[int], Batch]]:
+        """Any groups that can be solved at once, as arrays. The others are then fitted one by one."""
+        return iter(())

@@ -1,0 +1,1 @@
+"""The mean that is a sum of terms."""

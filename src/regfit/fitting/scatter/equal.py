@@ -1,0 +1,23 @@
+"""The textbook's scatter: one σ, or for counts the family's own variance, and independent rows."""
+
+import numpy as np
+
+from regfit.fitting.parts import Scatter, Setting, Spread
+from regfit.inference.covariance import Covariance
+from regfit.inference.estimates import too_few_rows
+from regfit.inference.residuals import Solved
+from regfit.sample.sample import Sample
+
+
+class Equal(Scatter):
+    needs_rows = False
+
+    def is_plain(self, sample: Sample) -> bool:
+        return True
+
+    def estimate(self, setting: Setting, solved: Solved, previous: Spread | None) -> Spread:
+        if solved.known_sigma:
+            return Spread(solved, Covariance(solved.known_sigma, np.inf))
+        if (df := int(solved.n) - solved.rank) < 1 and setting.is_restricted and solved.linear:
+            raise too_few_rows(int(solved.n), solved.linear[0].design)
+        return Spread(solved, Covariance(solved.sigma, df))

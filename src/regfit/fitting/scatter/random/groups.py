@@ -1,0 +1,191 @@
+"""The random factors: their levels, and the sums over each level's rows.
+
+Nested factors split the rows' covariance into blocks, and crossed ones make one block. In each, the factor
+with most levels comes first, to be eliminated in linear time. The columns of the others follow, t in all,
+and then the P columns that every block shares.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from regfit import limits
+from regfit.arrays import Array
+from regfit.errors import DataError, Notice, TooLittleData, UsageError, listing, quoted
+from regfit.fitting.parts import Varying
+from regfit.formula.parser import parse_label
+from regfit.formula.rows import Label, Rows
+from regfit.formula.scanner import split_outside_brackets
+from regfit.numerics.small import semidefinite_factor, solve_lower
+from regfit.read.cells.columns import Columns
+from regfit.sample.replay import Replay
+
+
+class Grouping(NamedTuple):
+    """A random factor, and the k things that differ between its levels."""
+
+    label: Label
+    varying: tuple[Varying, ...]
+
+
+class Block(NamedTuple):
+    """Some rows, each multiplied by the root of its weight."""
+
+    levels: list[Array]  # for each factor, as `RandomFactors.levels` gives them
+    columns: list[Array]  # for each factor, (k, n)
+    shared: Array  # (P, n)
+
+
+class Sums(NamedTuple):
+    """Blocks are padded to one size with levels that have no rows. Each of the q levels of the first factor
+    has its rows rotated into k, which hold all that its own columns explain."""
+
+    triangles: Array  # (blocks, q, k, k): those rows of its own columns
+    explained: Array  # (blocks, q, k, t + P): those of the other columns
+    within: Array  # (blocks, t, t + P): the cross-product of what is left, for the other factors' columns
+    shared: Array  # (P, P): the same for the shared columns, over all blocks
+    spans: list[slice]  # of each other factor among the t columns, level by level
+
+
+def random_labels(texts: Sequence[str], columns: Columns) -> list[Label]:
+    labels: list[Label] = []
+    for text in texts:
+        if text not in columns and "|" in text:
+            raise UsageError(
+                f"--random {quoted(text)}: regfit has random intercepts only, and no random slopes. "
+                f"Write --random {text.rpartition('|')[2].strip(' ()')}."
+            )
+        for crossed in [text] if text in columns else split_outside_brackets(text, ",+"):
+            nested = [
+                parse_label(own, columns).parts
+                for own in ([crossed] if crossed in columns else split_outside_brackets(crossed, "/"))
+            ]
+            labels += map(Label.of, accumulate(nested))
+    return list(dict.fromkeys(labels))
+
+
+def _ranks(blocks: Array) -> Array:
+    """Each level's number within its block."""
+    order, ranks = blocks.argsort(kind="stable"), np.empty(len(blocks), int)
+    ranks[order] = np.arange(len(blocks)) - np.searchsorted(blocks[order], blocks[order])
+    return ranks
+
+
+class RandomFactors:
+    """In order of their number of levels, the most first."""
+
+    def __init__(self, replay: Replay, groupings: Sequence[Grouping]) -> None:
+        self._replay = replay
+        present = {label: replay.counts(label) > 0 for label, _ in groupings}
+        self.groupings = sorted(groupings, key=lambda grouping: -present[grouping.label].sum())
+        self.labels = [grouping.label for grouping in self.groupings]
+        self.sizes = [int(present[label].sum()) for label in self.labels]
+        if self.sizes[-1] < 2:
+            raise TooLittleData(
+                f"--random {quoted(self.labels[-1])} has only one level, so it has no variance."
+            )
+        self._numbers = [present[label].cumsum() - 1 for label in self.labels]  # by code
+        blocks = self._blocks()
+        self._count = int(blocks[0].max()) + 1
+        self._widths = [int(np.bincount(block_of).max()) for block_of in blocks]  # the most levels in a block
+        self._numbers = [
+            (block_of * width + _ranks(block_of))[numbers]
+            for block_of, width, numbers in zip(blocks, self._widths, self._numbers, strict=True)
+        ]
+        columns = [
+            width * len(grouping.varying)
+            for width, grouping in zip(self._widths, self.groupings, strict=True)
+        ]
+        self._spans = [slice(*ends) for ends in pairwise(accumulate(columns[1:], initial=0))]
+        others = sum(columns[1:])
+        if others > limits.MAX_COLUMNS or others * self._count * columns[0] > limits.MAX_CROSSED_CELLS:
+            raise DataError(
+                f"--random has too many crossed levels: the smaller factors may have {limits.MAX_COLUMNS:,} "
+                f"in all, and that number times the largest factor's may be {limits.MAX_CROSSED_CELLS:,}."
+            )
+
+    def _blocks(self) -> list[Array]:
+        """For each factor, each level's block. If all nest in the last, a block is a few of its levels."""
+        owners, as_one = (
+            [np.full(size, -1) for size in self.sizes],
+            [np.zeros(size, int) for size in self.sizes],
+        )
+        if sum(self.sizes[1:]) <= limits.RANDOM_BLOCK:
+            return as_one
+        for rows in self._replay.stored():
+            levels = self.levels(rows)
+            for owner, numbers in zip(owners, levels, strict=True):
+                before, owner[numbers] = owner[numbers], levels[-1]
+                if ((owner[numbers] != levels[-1]) | ((before >= 0) & (before != levels[-1]))).any():
+                    return as_one
+        firsts, others = np.bincount(owners[0]), np.bincount(np.concatenate(owners[1:]))
+        room = max(limits.RANDOM_BLOCK, others.max())
+        fullness = others / room + firsts / max(firsts.max(), room * firsts.sum() / others.sum())
+        block_of = (fullness.cumsum() - fullness).astype(int) // 2
+        return [block_of[owner] for owner in owners]
+
+    def levels(self, rows: Rows) -> list[Array]:
+        """Each row's place among each factor's levels, with the blocks one below the other."""
+        return [
+            numbers[rows.codes_of(label)] for label, numbers in zip(self.labels, self._numbers, strict=True)
+        ]
+
+    def sums(self, blocks: Iterable[Block], shared_size: int) -> Sums:
+        levels, k = self._count * self._widths[0], len(self.groupings[0].varying)
+        t = self._spans[-1].stop if self._spans else 0
+        squares, by_level = np.zeros((levels, k, k)), np.zeros((levels, k, t + shared_size))
+        gram, shared = np.zeros((self._count, t, t + shared_size)), np.zeros((shared_size, shared_size))
+
+        def add(
+            sums: Array, places: Array, column: Array, partners: Iterable[tuple[Array | int, Array]]
+        ) -> None:
+            starts = places * sums.shape[-1]
+            for position, partner in partners:
+                np.add.at(sums.ravel(), starts + position, column * partner)
+
+        for (first, *later), (first_columns, *later_columns), dense in blocks:
+            others = [
+                (span.start + places % width * len(columns) + i, column)
+                for span, places, width, columns in zip(
+                    self._spans, later, self._widths[1:], later_columns, strict=True
+                )
+                for i, column in enumerate(columns)
+            ]
+            partners = [*others, *enumerate(dense, t)]
+            for i, column in enumerate(first_columns):
+                add(squares, first * k + i, column, enumerate(first_columns[: i + 1]))
+                add(by_level, first * k + i, column, partners)
+            for position, column in others:
+                add(gram, first // self._widths[0] * t + position, column, partners)
+            shared += dense @ dense.T
+        lower = semidefinite_factor(squares)
+        explained = solve_lower(lower, by_level).reshape(self._count, -1, t + shared_size)
+        last = explained[..., t:].reshape(-1, shared_size)
+        return Sums(
+            lower.mT.reshape(self._count, -1, k, k),
+            explained.reshape(self._count, -1, k, t + shared_size),
+            gram - explained[..., :t].mT @ explained,
+            shared - last.T @ last,
+            self._spans,
+        )
+
+    def numbering_notices(self, rows: Rows, factors: dict[str, str]) -> list[Notice]:
+        """Plates numbered 1 to 3 in each treatment look like three blocks.
+        `factors` are the fixed ones' names."""
+
+        def count(*keys: str) -> int:
+            return len(set(zip(*(rows.codes_of(key).tolist() for key in keys), strict=True)))
+
+        label = self.labels[0]
+        crossed = [name for key, name in factors.items() if count(label, key) > count(label)]
+        if not crossed or len(label.parts) > 1 or 2 * count(label, *factors) > rows.size:
+            return []
+        advice = ":".join([*crossed, label])
+        message = (
+            f"Each level of {quoted(label)} occurs under several of {listing(crossed)}, and was counted as "
+            f"one. If it is numbered afresh within them, as plates often are, "
+            f"use --random {quoted(advice, 200)}."
+        )
+        return [Notice("shared_levels", message)]

@@ -1,0 +1,81 @@
+"""The random factors' columns, and each level's estimated effects: their conditional modes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from regfit.arrays import Array
+from regfit.fitting.parts import Effects, Varying
+from regfit.fitting.scatter.random.groups import RandomFactors
+from regfit.formula.roles import role_or
+from regfit.formula.rows import Rows, join
+from regfit.inference.residuals import Residuals, Solved
+from regfit.sample.replay import Replay
+
+_SURVEYED_ROWS = 5000
+
+
+class RandomColumns:
+    """Each factor's columns, recombined so that an average level's are orthonormal.
+
+    A variance of 1 is then as large as the noise in a level's own estimate, whatever the units and origins.
+    """
+
+    def __init__(
+        self, factors: RandomFactors, varying: Sequence[Varying], replay: Replay, solved: Solved
+    ) -> None:
+        self.factors, self.count = factors, len(varying)
+        self.positions = [list(map(varying.index, grouping.varying)) for grouping in factors.groupings]
+        rows = replay.some(_SURVEYED_ROWS) if replay.size > _SURVEYED_ROWS else join(list(replay.stored()))
+        residuals = solved.residuals(rows)
+        assert residuals.varying is not None
+        weights = (
+            residuals.weights * role_or(rows, solved.formula, "frequency", 1.0) * replay.size / rows.size
+        )
+        self.mixes: list[Array] = []  # for each factor, (k, k): from the columns as they are
+        for positions, size in zip(self.positions, factors.sizes, strict=True):
+            columns = residuals.varying[positions] * np.sqrt(weights / size)
+            # A trace of each column stands apart, in case these rows leave one constant.
+            lengths = np.linalg.norm(columns, axis=1)
+            traces = np.diag(np.where(lengths > 0, 1e-10 * lengths, 1.0))
+            self.mixes.append(np.linalg.inv(np.linalg.qr(np.vstack([columns.T, traces]), mode="r")).T)
+
+    def of(self, residuals: Residuals) -> list[Array]:
+        assert residuals.varying is not None
+        return [
+            mix @ residuals.varying[positions]
+            for mix, positions in zip(self.mixes, self.positions, strict=True)
+        ]
+
+
+class Modes(NamedTuple):
+    columns: RandomColumns
+    by_level: list[Array]  # for each factor, (levels, k), along its recombined columns
+
+    def at(self, rows: Rows) -> Array:
+        columns, total = self.columns, np.zeros((self.columns.count, rows.size))
+        for i, levels in enumerate(columns.factors.levels(rows)):
+            total[columns.positions[i]] += (self.by_level[i] @ columns.mixes[i]).T.take(levels, axis=1)
+        return total
+
+    def blended(self, earlier: Effects | None, share: float) -> "Modes":
+        starts = earlier.by_level if isinstance(earlier, Modes) else [0 * modes for modes in self.by_level]
+        pairs = zip(starts, self.by_level, strict=True)
+        return self._replace(by_level=[start + share * (end - start) for start, end in pairs])
+
+
+def along(columns: Array, by_level: Array, levels: Array) -> Array:
+    """(n, ...): each row's (k, n) columns times its level's (k, ...) entry."""
+    return np.asarray(np.einsum("kn,nk...->n...", columns, by_level.take(levels, axis=0)))
+
+
+def effect_variances(
+    uncertainty: tuple[Array, list[Array]], columns: list[Array], levels: list[Array]
+) -> Array:
+    """Of the sum of each row's random effects, from `Marginal.uncertainty`."""
+    first, roots = uncertainty
+    spread = sum(map(along, columns, roots, levels), np.zeros(1))
+    return np.asarray(
+        np.vecdot(along(columns[0], first, levels[0]), columns[0].T) + np.vecdot(spread, spread)
+    )

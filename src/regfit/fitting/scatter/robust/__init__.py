@@ -1,0 +1,1 @@
+"""Sandwich errors, for --robust and --cluster. `by_level` gives them beside an eliminated factor."""

@@ -1,0 +1,96 @@
+"""A column of dates or durations as numbers. Day and month have one order in a whole column."""
+
+import math
+import re
+from contextlib import suppress
+from datetime import datetime
+
+import numpy as np
+
+from regfit.arrays import Array
+from regfit.read.cells import dates
+from regfit.read.cells.columns import Column
+from regfit.read.cells.fields import Ambiguous, Cells, Fault, Faults, Texts, Unsettled, duration_terms
+from regfit.read.cells.values import MissingMarks, narrow
+
+REMEMBERED = 100_000  # days repeat from block to block, but times do not
+
+
+class TimeField:
+    def __init__(self, column: Column, marks: MissingMarks, measure: str, pattern: str | None) -> None:
+        """`measure` is the function that reads the column, such as doy or hours."""
+        self.column, self._marks, self._measure, self._pattern = column, marks, measure, pattern
+        self._order, self._is_length = column.day_order, column.kind == "duration" and not pattern
+        self._known: dict[str, float] = {}
+
+    def convert(self, column: Cells, may_settle: bool, faults: Faults) -> Array:
+        assert isinstance(column, Texts)
+        known = self._known if len(self._known) < REMEMBERED else {}
+        new = [
+            text
+            for text in dict.fromkeys(column.values)
+            if text not in known and not self._marks.in_numbers(text)
+        ]
+        if not (self._pattern or self._order):
+            self._settle(new, may_settle)
+        for text in new:
+            if isinstance(value := self._value(text), Fault):
+                faults[text] = value
+            else:
+                known[text] = value
+        return column.spread(np.array([known.get(text, math.nan) for text in column.values], float))
+
+    def _settle(self, texts: list[str], may_settle: bool) -> None:
+        if (text := next(filter(dates.depends_on_order, texts), None)) is None:
+            return
+        if not may_settle:
+            raise Unsettled
+        self._order = dates.proven_order(texts)
+        if self._order is None:
+            mark = re.findall("[-/.]", narrow(text))[0]
+            clock = ("", " %H:%M", " %H:%M:%S")[min(text.count(":"), 2)]
+            first, second = (
+                repr(order + clock) if clock else order for order in (dates.DAY_FIRST, dates.MONTH_FIRST)
+            )
+            choices = f"{first} or {second}".replace("/", mark)
+            raise Ambiguous(text, f"could have the day or the month first. Add --date-format {choices}.")
+
+    def _value(self, text: str) -> float | Fault:
+        if self._is_length and (seconds := dates.to_seconds(text, None)) is not None:
+            return self._length(text, seconds)
+        moment = self._date(text)
+        if moment is None and dates.is_duration(text):
+            return self._length(text, dates.to_seconds(text, self._pattern))
+        if moment is None:
+            return self._fault(text)
+        if self._pattern and not re.search("%[dmyYjbBcx]", self._pattern):
+            return self._length(text, (moment - datetime(1900, 1, 1, tzinfo=moment.tzinfo)).total_seconds())
+        if self._is_length:
+            return Fault("is a date in a column of durations. In a spreadsheet, format them as [h]:mm.")
+        return dates.measure(moment, self._measure)
+
+    def _length(self, text: str, seconds: float | None) -> float | Fault:
+        if self._measure not in dates.SECONDS_IN:
+            return Fault(f"is a duration, which has no date. Use {duration_terms(self.column.name)}.")
+        if seconds is None:
+            return Fault(
+                "could be minutes and seconds, or hours and minutes. Add --date-format %M:%S or %H:%M."
+            )
+        return seconds / dates.SECONDS_IN[self._measure]
+
+    def _date(self, text: str) -> datetime | None:
+        if self._pattern:
+            with suppress(ValueError, re.error):
+                return datetime.strptime(narrow(text), self._pattern)
+            if dates.depends_on_order(text):
+                return None
+        return dates.to_date(text, self._order or dates.DAY_FIRST)
+
+    def _fault(self, text: str) -> Fault:
+        is_stray = self.column.kind in ("date", "duration") and not any(map(str.isdigit, text))
+        if self._pattern:
+            return Fault(f"does not match --date-format {self._pattern}.", is_stray)
+        if narrow(text).isdigit() and len(narrow(text)) == 5:
+            return Fault("is not a date. If it is a spreadsheet's day number, save the column as dates.")
+        advice = "" if is_stray else " If the column holds them, give their pattern with --date-format."
+        return Fault(f"is not a date or a duration.{advice}", is_stray)

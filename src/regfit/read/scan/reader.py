@@ -1,0 +1,206 @@
+"""One text file or sheet, from its bytes to typed blocks."""
+
+import codecs
+import re
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from itertools import chain
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from regfit import limits
+from regfit.errors import DataError, Notice, RegfitError, counted, listing, quoted
+from regfit.read.cells.fields import Unsettled
+from regfit.read.layout.body import Body, Sifted
+from regfit.read.layout.first_rows import read_layout
+from regfit.read.layout.remainder import Remainder
+from regfit.read.layout.shape import Row
+from regfit.read.layout.summaries import Summaries
+from regfit.read.layout.tally import Tally
+from regfit.read.scan.parser import ChunkParser, ForeignRow
+from regfit.read.table import Block, Request
+from regfit.read.text import syntax
+from regfit.read.text.source import Source
+from regfit.read.text.syntax import Chunk, Records
+from regfit.runtime.threads import ordered_map
+from regfit.settings import Reading
+
+T = TypeVar("T")
+
+_LISTED = 5
+
+
+class FileReader:
+    def __init__(
+        self, source: Source, names: Collection[str], settings: Reading, notices: list[Notice]
+    ) -> None:
+        self._source, self._names, self._settings, self._notices = source, names, settings, notices
+        self._start, last = settings.line_range
+        self._pieces = syntax.only_lines(syntax.with_plain_line_ends(source.pieces()), self._start, last)
+        self._head, self._is_small = self._read_head()
+        whole_lines = self._head + b"\n" if self._is_small else self._head[: self._head.rfind(b"\n") + 1]
+        self.layout = read_layout(whole_lines, self._start, source, names, settings, notices)
+        self.columns, self.header = self.layout.columns, self.layout.header
+
+    def _read_head(self) -> tuple[bytes, bool]:
+        """Enough whole lines to see the layout, and whether they are the whole file."""
+        head = b""
+        for piece in self._pieces:
+            head += piece
+            if len(head) - head.rfind(b"\n") - 1 > limits.MAX_LINE_BYTES:
+                raise syntax.line_too_long(self._source, head.count(b"\n") + self._start)
+            if len(head) >= limits.HEAD_BYTES and head.count(b"\n") >= (3 if len(head) > 1 << 22 else 40):
+                return head.removeprefix(codecs.BOM_UTF8), False
+            self._source.read_size = max(limits.HEAD_BYTES, len(head) // 4)
+        return head.removeprefix(codecs.BOM_UTF8), True
+
+    def scan(self, request: Request, work: Callable[[Block], T], order: list[int], base: int) -> Iterator[T]:
+        """`order` arranges a block's cells, and `base` is added to its lines."""
+        layout = self.layout
+        parser = ChunkParser(layout, request, self._settings, order, use_arrow=not self._is_small)
+        fields = parser.converter.fields
+        # Each column and each level of a chunk has a cost, so tables with many take larger chunks.
+        self._source.read_size = limits.CHUNK_BYTES * (2 if request.labels or layout.width >= 100 else 1)
+        rest = self._head[syntax.line_offset(self._head, layout.first_line - self._start) :]
+        self._head = b""
+        pieces = chain(
+            [rest + next(self._pieces, b"") if len(rest) < limits.CHUNK_BYTES else rest], self._pieces
+        )
+        unlabelled = [field.column.position for field in fields[: len(request.numbers)]]
+        unlabelled += [field.column.position for field in fields if parser.converter.is_filled(field)]
+        body = Body(layout, unlabelled, self._settings.lines is not None, request.keep_incomplete)
+        scan = _Scan(
+            self, request, parser, body, lambda block: work(block._replace(lines=block.lines + base))
+        )
+        chunks = syntax.chunks(pieces, self._source, layout.first_line, layout.delimiter)
+        yield from scan.run(body.whole_blocks(chunks))
+        self._notices += scan.finish()
+
+    def rival_names(self, request: Request) -> list[str]:
+        """A second table that holds all of these leaves it open which one is meant."""
+        if self._settings.header_line is not None:
+            return []
+        typed = [name for name in self._names if name in self.columns and not re.match(r"@\d", name)]
+        keys = typed or [*(key for key, _ in request.numbers), *(each.key for each in request.labels)]
+        return [self.header[column.position] for key in keys for column in self.columns.matches(key)[:1]]
+
+
+class _Attempt(NamedTuple, Generic[T]):
+    """A chunk as far as it could be read without knowing the chunks before it."""
+
+    chunk: Chunk
+    sifted: Sifted | None = None
+    done: tuple[Tally, T] | None = None
+
+
+class _Scan(Generic[T]):
+    """Chunks are read on all cores. One that depends on those before it is read again in its turn."""
+
+    def __init__(
+        self, file: FileReader, request: Request, parser: ChunkParser, body: Body, work: Callable[[Block], T]
+    ) -> None:
+        self._layout, self._parser, self._body, self._work = file.layout, parser, body, work
+        self._plain = [i for i, (_, measure) in enumerate(request.numbers) if measure == "column"]
+        self._are_all_plain = len(self._plain) == len(request.numbers)
+        self._summaries = Summaries(file.layout, [parser.converter.fields[i].column for i in self._plain])
+        self._rival_names = partial(file.rival_names, request)
+        self._remainder: Remainder | None = None
+        self._last_line = file.layout.header_line
+        self._comments: list[int] = []
+        self._footnotes: list[Row] = []
+
+    def run(self, chunks: Iterator[Chunk]) -> Iterator[T]:
+        for attempt in ordered_map(self._attempt, chunks):
+            if attempt.sifted or self._remainder:
+                yield from self._take(*attempt)
+            else:
+                for part in self._body.whole_blocks(self._body.growing_parts(attempt.chunk)):
+                    yield from self._take(part, None, None)
+
+    def _take(self, chunk: Chunk, sifted: Sifted | None, done: tuple[Tally, T] | None) -> Iterator[T]:
+        if self._remainder is None:
+            sifted = sifted or self._body.sift(chunk, self._summaries.retired)
+            if done:
+                self._summaries.add(done[0])
+                results = [done[1]]
+            else:
+                sifted, results = self._in_turn(sifted)
+            self._note(sifted)
+            yield from results
+        if self._remainder:
+            self._remainder.take(chunk)
+
+    def _attempt(self, chunk: Chunk) -> _Attempt[T]:
+        sifted = None
+        try:
+            if self._remainder is None:
+                sifted = self._body.sift(chunk, self._summaries.retired, may_give_up=True)
+                if len(sifted.rows.lines) and not sifted.candidates:
+                    block = self._parser.block(sifted.rows, may_settle=False)
+                    return _Attempt(chunk, sifted, (self._tally(block), self._work(block)))
+        except (Unsettled, RegfitError):  # a fault is none if the table proves to end above it
+            pass
+        return _Attempt(chunk, sifted)
+
+    def _tally(self, block: Block) -> Tally:
+        return Tally.of(block.numbers if self._are_all_plain else block.numbers[self._plain])
+
+    def _in_turn(self, sifted: Sifted) -> tuple[Sifted, list[T]]:
+        rows, candidates = (
+            sifted.rows,
+            [each for each in sifted.candidates if each.meaning.key not in self._summaries.retired],
+        )
+        if candidates:
+            others = rows.take(~np.isin(rows.lines, [each.row.line for each in candidates]))
+            numbers, lines = self._parser.trial(others)
+            verdict = self._summaries.judge(
+                candidates, numbers[self._plain], lines, self._last_line, self._parser.keeps
+            )
+            is_data = ~np.isin(rows.lines, verdict.summaries) & (rows.lines < (verdict.end or np.inf))
+            sifted = sifted._replace(rows=rows.take(is_data), end=verdict.end or sifted.end)
+        if not len(sifted.rows.lines):
+            return sifted, []
+        try:
+            block = self._parser.block(sifted.rows, may_settle=True)
+        except ForeignRow as foreign:
+            last_line = _last_line(sifted.rows.take(sifted.rows.lines < foreign.line)) or self._last_line
+            option = self._summaries.taking_rows_to(last_line)
+            advice = (
+                f"If the table ends above it, add {option}." if option else "If it is no data, delete it."
+            )
+            raise DataError(f"{foreign} {advice}") from None
+        if not candidates:
+            self._summaries.add(self._tally(block))
+        return sifted, [self._work(block)]
+
+    def _note(self, sifted: Sifted) -> None:
+        end = sifted.end or np.inf
+        self._comments += [line for line in sifted.comments if line < end]
+        self._footnotes += [row for row in sifted.footnotes if row.line < end]
+        self._last_line = _last_line(sifted.rows) or self._last_line
+        if sifted.end:
+            self._remainder = Remainder(self._layout, self._rival_names(), sifted.end, self._last_line)
+
+    def finish(self) -> list[Notice]:
+        source, notices = self._layout.columns.source, []
+        after = (
+            [self._remainder.finish(self._summaries.taking_rows_to(self._last_line))]
+            if self._remainder
+            else []
+        )
+        if self._comments:
+            skipped = f"{counted(len(self._comments), 'row')} starting with # skipped"
+            notices.append(
+                Notice("comment_rows", f"{source}: {skipped} (line {listing(self._comments, _LISTED)}).")
+            )
+        notices += self._summaries.finish(self._last_line)
+        if self._footnotes:
+            lines = listing((row.line for row in self._footnotes), _LISTED)
+            message = f"{source}, line {lines}: set aside as a footnote: {quoted(self._footnotes[0].text)}."
+            notices.append(Notice("closing_row", message))
+        return notices + after
+
+
+def _last_line(records: Records) -> int | None:
+    return int(records.lines[-1]) + records.text(-1).count("\n") if len(records.lines) else None

@@ -1,0 +1,1 @@
+"""Bytes from a path, a pipe or a workbook, their encoding, and the syntax of CSV."""
