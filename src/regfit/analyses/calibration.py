@@ -80,10 +80,12 @@ def run(fitted: Fitted, refit: Refit, settings: NoSettings) -> Finding:
 def _read_back(model: Model, readings: Array) -> Array:
     """The readings are on the model's scale."""
     assert isinstance(model.formula.response, Numeric)
-    column, to_own_units = undo(model.formula.response.base)
+    column, to_measured_units = undo(model.formula.response.base)
     alone = model._replace(formula=model.formula._replace(labels={}))
     job = Inverse(
-        alone, MemoryTable({column.args[0]: to_own_units(readings)}, Reading()), Prediction(interval="none")
+        alone,
+        MemoryTable({column.args[0]: to_measured_units(readings)}, Reading()),
+        Prediction(interval="none"),
     )
     return np.concatenate(list(job.scan(lambda part: part.results["predicted"])))
 

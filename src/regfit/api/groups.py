@@ -15,8 +15,10 @@ from regfit.settings import Folding
 def fit_groups(call: Call) -> GroupedFit:
     sample, intake, fitter = call.sample, call.intake, call.fitter
     key = sample.formula.labels["by"]
-    for own in sample.formula.factors.keys() & key.parts:
-        raise UsageError(f"{quoted(own)} cannot be both --by and a term: it is constant within each group.")
+    for factor_key in sample.formula.factors.keys() & key.parts:
+        raise UsageError(
+            f"{quoted(factor_key)} cannot be both --by and a term: it is constant within each group."
+        )
     names = sample.rows.level_names(key)
     widest = sample.widest_group()
     check_budget(len(names) * (call.given.settings(Folding).folds or 1), widest.width, "groups")

@@ -58,10 +58,12 @@ def predict(
         for i, name in enumerate(job.header if has_samples else ()):
             results[name] = [row[i] for _, rows in parts for row in rows]
         for name in job.names:
-            own = [found[name] for found, _ in parts]
+            pieces = [found[name] for found, _ in parts]
             is_text = name in ("note", "month_day")
             results[name] = (
-                [text for texts in own for text in texts] if is_text else np.concatenate([np.zeros(0), *own])
+                [text for texts in pieces for text in texts]
+                if is_text
+                else np.concatenate([np.zeros(0), *pieces])
             )
         results["extrapolated"] = results["extrapolated"] == 1
     results.notices = [*job.table.notices, *job.notices]

@@ -39,7 +39,7 @@ def laid_out(table: Table, y: str, given: Given, may_group: bool) -> Arranged:
     if not may_group:
         raise UsageError("select takes one response. To treat several columns as one, add --stack NAME.")
     table.notices += unused_replicates(responses.columns, columns)
-    name, headings = columns.unused_name(RESPONSE), tuple(own.name for own in responses.columns)
+    name, headings = columns.unused_name(RESPONSE), tuple(column.name for column in responses.columns)
     given = given.replacing(by=",".join([f"`{name}`", *given.texts("by")]))
     return Arranged(
         StackedTable(table, responses.columns, {name: headings}, value, True), y, given, responses

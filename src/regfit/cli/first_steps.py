@@ -22,7 +22,7 @@ def _command(words: list[str]) -> str:
 def _apart(word: str, skipped: int = 0) -> UsageError:
     """`skipped` words before it go too."""
     words, (y, _, x) = sys.argv[1:], map(str.strip, word.partition("~"))
-    at = next(i for i, own in enumerate(words) if own.endswith(word))
+    at = next(i for i, typed in enumerate(words) if typed.endswith(word))
     before = words[: at - (skipped if words[at] == word else 0)]
     return UsageError(
         "give the two sides of a formula apart:" + _command([*before, "--y", y, "--x", x, *words[at + 1 :]])
@@ -38,7 +38,7 @@ def mending_formula(y: str) -> Iterator[None]:
         if (
             "~" in y[1:]
             and "has no column" in str(error)
-            and y in (*sys.argv, *(own[4:] for own in sys.argv))
+            and y in (*sys.argv, *(argument[4:] for argument in sys.argv))
         ):
             raise _apart(y, skipped=1) from error
         raise

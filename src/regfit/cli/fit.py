@@ -56,16 +56,18 @@ def _numbers(result: Any, names: Sequence[str]) -> list[bytes]:
     found = [get(result, name) for name in names]
     if not isinstance(found[0], dict):
         return [number_lines([found])]
-    return [number_lines([group, *(own[group] for own in found)] for group in found[0])]
+    return [number_lines([group, *(of_fit[group] for of_fit in found)] for group in found[0])]
 
 
 def _notices(result: Any) -> Iterator[Notice]:
     yield from result.notices
-    own = result.groups.notices() if hasattr(result, "groups") else []
-    for name, (code, message) in own[:GROUP_NOTICES]:
+    of_groups = result.groups.notices() if hasattr(result, "groups") else []
+    for name, (code, message) in of_groups[:GROUP_NOTICES]:
         yield Notice(code, f"In group {quoted(name)}: {message}")
-    if len(own) > GROUP_NOTICES:
-        yield Notice("more", f"{len(own) - GROUP_NOTICES:,} more notices on groups are in --show notices.")
+    if len(of_groups) > GROUP_NOTICES:
+        yield Notice(
+            "more", f"{len(of_groups) - GROUP_NOTICES:,} more notices on groups are in --show notices."
+        )
 
 
 def _left_out(options: dict[str, Any]) -> Iterator[Notice]:

@@ -52,7 +52,8 @@ class Command(click.Command):
         *groups, reading = option_groups(name).items()
         groups[0] = groups[0][0], (*first, *groups[0][1])
         self._groups = {
-            title: list(map(_Flag, own)) for title, own in (*groups, ("Output", delivery.OPTIONS), reading)
+            title: list(map(_Flag, options_of_group))
+            for title, options_of_group in (*groups, ("Output", delivery.OPTIONS), reading)
         }
         self._examples = examples
         flags = [each for group in self._groups.values() for each in group]
@@ -61,7 +62,10 @@ class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         flags = {each.name: each for group in self._groups.values() for each in group}
         common = [flags[name] for name in COMMON if "y" in flags and name in flags]
-        groups = {title: [each for each in own if each not in common] for title, own in self._groups.items()}
+        groups = {
+            title: [each for each in group_options if each not in common]
+            for title, group_options in self._groups.items()
+        }
         for title, options in (each for each in {"Most used": common, **groups}.items() if each[1]):
             with formatter.section(title):
                 formatter.write_dl([record for each in options if (record := each.get_help_record(ctx))])

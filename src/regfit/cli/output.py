@@ -33,10 +33,10 @@ def terminal_width() -> int | None:
 def terminal() -> dict[str, Any]:
     """What renderers need to know of stdout."""
     width = int(columns) if (columns := os.environ.get("COLUMNS", "")).isdecimal() else None
-    if (own_width := terminal_width()) is None:
+    if (found_width := terminal_width()) is None:
         return {"width": width, "styled": False}
     styled = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return {"width": width or own_width or None, "styled": styled}
+    return {"width": width or found_width or None, "styled": styled}
 
 
 def emit(pieces: Iterable[bytes], is_data: bool) -> None:

@@ -71,8 +71,8 @@ def _chain(*operands: tuple[dict[str, Any], Callable[[], Any]]) -> dict[str, Any
     for slopes, partial in operands:
         factor = partial() if slopes else None
         for name, slope in slopes.items():
-            own = slope if factor is _ONE else factor if slope is _ONE else factor * slope
-            total[name] = total[name] + own if name in total else own
+            product = slope if factor is _ONE else factor if slope is _ONE else factor * slope
+            total[name] = total[name] + product if name in total else product
     return total
 
 
@@ -87,18 +87,25 @@ def linear_parts(expr: Expr, names: Collection[str]) -> dict[str, Expr] | None:
     if left is None or right is None:
         return None
     if expr.op in ("+", "-"):
-        both = {name: Expr(expr.op, (left[name], own)) for name, own in right.items() if name in left}
+        both = {
+            name: Expr(expr.op, (left[name], coefficient))
+            for name, coefficient in right.items()
+            if name in left
+        }
         return (
             left
-            | {name: own if expr.op == "+" else Expr("neg", (own,)) for name, own in right.items()}
+            | {
+                name: coefficient if expr.op == "+" else Expr("neg", (coefficient,))
+                for name, coefficient in right.items()
+            }
             | both
         )
     if expr.op == "neg":
-        return {name: Expr("neg", (own,)) for name, own in left.items()}
+        return {name: Expr("neg", (coefficient,)) for name, coefficient in left.items()}
     if expr.op in ("*", "/") and list(right) == [""]:
-        return {name: _scaled(own, expr.op, right[""]) for name, own in left.items()}
+        return {name: _scaled(coefficient, expr.op, right[""]) for name, coefficient in left.items()}
     if expr.op == "*" and list(left) == [""]:
-        return {name: _scaled(own, "*", left[""]) for name, own in right.items()}
+        return {name: _scaled(coefficient, "*", left[""]) for name, coefficient in right.items()}
     return None
 
 

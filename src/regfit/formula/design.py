@@ -182,7 +182,7 @@ class Design:
             for base, power in powers:
                 rest = powers - {(base, power)}, skips
                 runs[base].setdefault(rest, [*plain.get(rest, ())]).append((power, coded.span))
-        return {base: list(own.values()) for base, own in runs.items()}
+        return {base: list(run.values()) for base, run in runs.items()}
 
     def chains(self, base: Expr) -> list[list[range]] | None:
         """The columns of those runs, if in each the powers rise from 0 in order; or else None."""

@@ -89,8 +89,8 @@ def read_formula(
     terms = distinct([term for term in terms if not _is_excluded(term, excluded)] + kept)
     rivals = tuple(_in_order(parse_terms(text, columns, others)) for text in variables.versus)
     formula = Formula(response, _in_order(terms), not variables.no_intercept, roles, labels, rivals)
-    for own in (formula.terms, *rivals):
-        _check(formula._replace(terms=own))
+    for model_terms in (formula.terms, *rivals):
+        _check(formula._replace(terms=model_terms))
     return formula
 
 

@@ -60,7 +60,7 @@ class Combinations(Levels):
 
     def _code(self, codes: Sequence[int]) -> int:
         names = [part.names[code] for part, code in zip(self.parts, codes, strict=True)]
-        name = ", ".join(f'"{own}"' if ", " in own else own for own in names)
+        name = ", ".join(f'"{part_names}"' if ", " in part_names else part_names for part_names in names)
         self.members[name] = names
         return self.code(name)
 
@@ -176,7 +176,10 @@ def in_order(names: Iterable[str], levels: Levels) -> list[str]:
     if isinstance(levels, Combinations):
         members = {name: levels.members[name] for name in names}
         ranks = [
-            {name: rank for rank, name in enumerate(in_order({own[i] for own in members.values()}, part))}
+            {
+                name: rank
+                for rank, name in enumerate(in_order({member[i] for member in members.values()}, part))
+            }
             for i, part in enumerate(levels.parts)
         ]
         return sorted(members, key=lambda name: list(map(dict.__getitem__, ranks, members[name])))

@@ -87,8 +87,8 @@ def prerequisites(terms: list[Term]) -> list[set[int]]:
     """For each term, the others that it needs: its parts and its lower powers."""
     powers = [term.powers for term in terms]
     by_variables: dict[frozenset[Hashable], list[int]] = {}
-    for i, own in enumerate(powers):
-        by_variables.setdefault(frozenset(own), []).append(i)
+    for i, power in enumerate(powers):
+        by_variables.setdefault(frozenset(power), []).append(i)
 
     def among(variables: Collection[Hashable]) -> Iterator[int]:
         """The terms that have no other variables."""
@@ -98,4 +98,6 @@ def prerequisites(terms: list[Term]) -> list[set[int]]:
             subsets = (frozenset(some) for size in sizes for some in combinations(variables, size))
         return (i for subset in subsets for i in by_variables.get(subset, ()))
 
-    return [{j for j in among(own) if powers[j] < own} if own.total() > 1 else set() for own in powers]
+    return [
+        {j for j in among(power) if powers[j] < power} if power.total() > 1 else set() for power in powers
+    ]

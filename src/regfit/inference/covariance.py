@@ -50,9 +50,11 @@ class Covariance:
 
     def test(self, directions: Array, effects: Array, given: int = 0) -> JointTest:
         """Of the effects along orthonormal (p, q) directions, given that they vanish along the first few."""
-        own = directions[:, given:].T @ effects
-        statistic = float(np.divide(own @ own, len(own) * self.sigma**2))
-        return JointTest(statistic, self.residual_df, float(f_tail(statistic, len(own), self.residual_df)))
+        tested_effects = directions[:, given:].T @ effects
+        statistic = float(np.divide(tested_effects @ tested_effects, len(tested_effects) * self.sigma**2))
+        return JointTest(
+            statistic, self.residual_df, float(f_tail(statistic, len(tested_effects), self.residual_df))
+        )
 
     def test_levels(self, slopes: Array, with_others: bool) -> JointTest | None:
         """That an eliminated factor's levels are alike, and `with_others` that the other slopes are zero too.

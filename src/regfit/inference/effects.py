@@ -30,15 +30,15 @@ class Effect(NamedTuple):
 def effects_of(design: Design) -> list[Effect]:
     variables = [frozenset(term.powers) for term in design.terms]
     members: dict[frozenset[Hashable], list[int]] = {}
-    for i, own in enumerate(variables):
-        members.setdefault(own, []).append(i)
+    for i, of_term in enumerate(variables):
+        members.setdefault(of_term, []).append(i)
     return [
         Effect(
             _label([design.terms[i] for i in terms]),
             terms,
-            [i for i, other in enumerate(variables) if not own <= other],
+            [i for i, other in enumerate(variables) if not of_term <= other],
         )
-        for own, terms in members.items()
+        for of_term, terms in members.items()
     ]
 
 
@@ -76,13 +76,15 @@ def tested_directions(design: Design, factor: Cholesky) -> list[tuple[str, Array
         containing = sorted(set(range(1 - start, len(columns))).difference(others, tested))
         if factor.aliased.any():
             given = new_directions(columns, others + tested, containing)
-            own = new_directions(columns, others, tested)
+            term_directions = new_directions(columns, others, tested)
         else:  # a column's dual is orthogonal to every other column, so the rest need no visit
             axes, triangle = np.linalg.qr(factor.root.hi[containing + tested].T)
-            given, own = np.split(axes, [len(containing)], axis=1)
+            given, term_directions = np.split(axes, [len(containing)], axis=1)
             # Along the coefficients' principal axes, where tests with their own df are independent.
-            own = own @ np.linalg.svd(triangle[len(containing) :, len(containing) :])[0]
-        found.append((label, given, own))
+            term_directions = (
+                term_directions @ np.linalg.svd(triangle[len(containing) :, len(containing) :])[0]
+            )
+        found.append((label, given, term_directions))
     return found
 
 
@@ -120,10 +122,10 @@ def _wald_rows(
     design: Design, factor: Cholesky, slopes: Array | None, covariance: Covariance
 ) -> list[TestRow]:
     effects, rows = factor.r[:-1, -1] if slopes is None else factor.r[:-1, :-1] @ slopes, []
-    for label, given, own in tested_directions(design, factor):
-        statistic, df, p_value = covariance.test(np.hstack([given, own]), effects, given.shape[1])
-        squares = np.nan if covariance.name else ((own.T @ effects) ** 2).sum()
-        rows.append(TestRow(label, own.shape[1], squares, statistic, p_value, df_denominator=df))
+    for label, given, term_directions in tested_directions(design, factor):
+        statistic, df, p_value = covariance.test(np.hstack([given, term_directions]), effects, given.shape[1])
+        squares = np.nan if covariance.name else ((term_directions.T @ effects) ** 2).sum()
+        rows.append(TestRow(label, term_directions.shape[1], squares, statistic, p_value, df_denominator=df))
     return rows
 
 

@@ -40,8 +40,8 @@ class Estimates(NamedTuple):
         )
         statistics = values / np.where((errors > 0) & covariance.has_tests, errors, np.nan)
         ends = [
-            np.where(self.is_log, values * np.exp(own / values), values + own)
-            for own in covariance.margins(self.contrasts, errors, df, level)
+            np.where(self.is_log, values * np.exp(margin / values), values + margin)
+            for margin in covariance.margins(self.contrasts, errors, df, level)
         ]
         if self.is_open is not None:
             ends = [np.where(self.is_open[..., side], np.nan, end) for side, end in enumerate(ends)]
@@ -99,7 +99,7 @@ def coefficient_table(names: Sequence[str], columns: Sequence[Column], **values:
     """With all the usual keys, whether they apply or not."""
     usual = dict.fromkeys(KEYS, np.full(len(names), np.nan))
     return ResultTable(
-        {"term": names, **usual, **{key: own.ravel() for key, own in values.items()}}, [TERM, *columns]
+        {"term": names, **usual, **{key: column.ravel() for key, column in values.items()}}, [TERM, *columns]
     )
 
 

@@ -23,11 +23,11 @@ class CurvePredictor(Predictor):
         level = next((rows.level_index(*factor) for factor in self.levels.items()), np.zeros(rows.size, int))
         numbers = {symbol: slots[level] for symbol, slots in self.slots.items()}
         known: dict[Expr, Dual] = {leaf: (rows.of(leaf), {}) for leaf in self.expr.leaves()}
-        for symbol, own in numbers.items():
+        for symbol, symbol_numbers in numbers.items():
             value = (
-                self.parameters[own]
+                self.parameters[symbol_numbers]
                 if self.parameters.ndim == 1
-                else self.parameters[np.arange(rows.size), own]
+                else self.parameters[np.arange(rows.size), symbol_numbers]
             )
             known[parameter(symbol)] = variable(symbol, value) if with_slopes else (value, {})
         return differentiate(self.expr, known), numbers

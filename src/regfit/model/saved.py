@@ -73,23 +73,23 @@ def expression(node: Any, depth: int = 0, has_parameters: bool = False) -> Expr:
 
 def predictor_fields(formula: Formula, saved: dict[str, Any]) -> dict[str, Any]:
     """Those of `Predictor`."""
-    own = msgspec.convert(saved, _Equation)
-    size, ranges = len(own.coefficients), array(own.ranges, "ranges", 2, len(formula.leaves))
+    equation = msgspec.convert(saved, _Equation)
+    size, ranges = len(equation.coefficients), array(equation.ranges, "ranges", 2, len(formula.leaves))
     require((ranges[0] <= ranges[1]).all(), "a range is reversed")
-    require(own.levels.keys() == formula.factors.keys(), "its levels do not match its terms")
-    require(all(len(set(names)) == len(names) for names in own.levels.values()), "a level is repeated")
+    require(equation.levels.keys() == formula.factors.keys(), "its levels do not match its terms")
+    require(all(len(set(names)) == len(names) for names in equation.levels.values()), "a level is repeated")
     return {
-        "names": [name for name, _ in own.coefficients],
-        "estimates": [value for _, value in own.coefficients],
-        "levels": own.levels,
-        "parameters": array(own.slopes, "slopes", size),
+        "names": [name for name, _ in equation.coefficients],
+        "estimates": [value for _, value in equation.coefficients],
+        "levels": equation.levels,
+        "parameters": array(equation.slopes, "slopes", size),
         "ranges": ranges,
-        "root": None if own.root is None else array(own.root, "root", size, None),
-        "blind": None if own.blind is None else array(own.blind, "blind", size, None),
-        "sigma": own.sigma,
-        "df": own.df,
-        "mean_weight": own.mean_weight,
-        "between": own.between,
+        "root": None if equation.root is None else array(equation.root, "root", size, None),
+        "blind": None if equation.blind is None else array(equation.blind, "blind", size, None),
+        "sigma": equation.sigma,
+        "df": equation.df,
+        "mean_weight": equation.mean_weight,
+        "between": equation.between,
     }
 
 
@@ -101,14 +101,16 @@ def _design(
 
 
 def linear_fields(formula: Formula, saved: dict[str, Any]) -> dict[str, Any]:
-    fields, own = predictor_fields(formula, saved), msgspec.convert(saved, _Linear)
+    fields, linear = predictor_fields(formula, saved), msgspec.convert(saved, _Linear)
     levels = tuple((key, tuple(names)) for key, names in fields["levels"].items())
     design = _design(formula.terms, formula.intercept, levels)
     require(fields["names"] == design.names, "its coefficients do not match its terms")
-    shifts = {expression(base): shift for base, shift in own.shifts}
-    relations = None if own.relations is None else array(own.relations, "relations", len(design.names), None)
+    shifts = {expression(base): shift for base, shift in linear.shifts}
+    relations = (
+        None if linear.relations is None else array(linear.relations, "relations", len(design.names), None)
+    )
     return fields | {
-        "design": design.moved(array(own.origin, "origin", design.width), shifts),
+        "design": design.moved(array(linear.origin, "origin", design.width), shifts),
         "relations": relations,
     }
 
@@ -123,11 +125,14 @@ def curve_predictor(formula: Formula, saved: dict[str, Any]) -> CurvePredictor:
     slots = msgspec.convert(saved["slots"], dict[str, list[int]])
     counts = [len(names) for names in fields["levels"].values()] or [1]
     fits = all(
-        [len(own)] == counts and 0 <= min(own) <= max(own) < len(fields["names"]) for own in slots.values()
+        [len(symbol_slots)] == counts and 0 <= min(symbol_slots) <= max(symbol_slots) < len(fields["names"])
+        for symbol_slots in slots.values()
     )
     is_whole = set(expr.parameters()) == slots.keys() and set(expr.leaves()) <= set(formula.leaves)
     require(fits and is_whole, "its curve does not match its parameters")
-    return CurvePredictor(**fields, expr=expr, slots={symbol: np.array(own) for symbol, own in slots.items()})
+    return CurvePredictor(
+        **fields, expr=expr, slots={symbol: np.array(symbol_slots) for symbol, symbol_slots in slots.items()}
+    )
 
 
 def posterior(formula: Formula, saved: dict[str, Any]) -> Posterior:

@@ -48,16 +48,16 @@ class Scale:
     def from_readings(self, rows: Rows, readings: Array) -> Array:
         return readings
 
-    def observed(self, rows: Rows, in_own_units: bool = False) -> Array:
+    def observed(self, rows: Rows, in_measured_units: bool = False) -> Array:
         """NaN where it is missing."""
-        expr = undo(self._response.base)[0] if in_own_units else self._response.base
+        expr = undo(self._response.base)[0] if in_measured_units else self._response.base
         return np.asarray(expr.evaluate(rows.of))
 
-    def to_own_units(self, values: Array) -> Array:
+    def to_measured_units(self, values: Array) -> Array:
         return undo(self._response.base)[1](values)
 
     @property
-    def own_label(self) -> str:
+    def measured_label(self) -> str:
         return next(self._response.base.leaves()).args[0] if self.log_unit else self.label
 
     @property
@@ -70,16 +70,16 @@ class Scale:
             else None
         )
 
-    def own_units_slope(self, values: Array) -> Array:
+    def measured_units_slope(self, values: Array) -> Array:
         """Where there is a `log_unit`."""
-        return np.asarray(self.to_own_units(values) * (self.log_unit or np.nan))
+        return np.asarray(self.to_measured_units(values) * (self.log_unit or np.nan))
 
-    def band_in_own_units(self, band: Band) -> Band:
-        centre, first, second = map(self.to_own_units, band)
+    def band_in_measured_units(self, band: Band) -> Band:
+        centre, first, second = map(self.to_measured_units, band)
         if centre is band.centre:
             return band
         # A falling transform swaps the ends. An end beyond a pole, as 1/y has at zero, is unbounded.
-        is_rising = self.to_own_units(band.centre + 1e-6 * (band.upper - band.centre)) >= centre
+        is_rising = self.to_measured_units(band.centre + 1e-6 * (band.upper - band.centre)) >= centre
         lower, upper = np.where(is_rising, first, second), np.where(is_rising, second, first)
         return Band(
             centre, np.where(lower <= centre, lower, np.nan), np.where(upper >= centre, upper, np.nan)

@@ -81,7 +81,9 @@ def plain_factor(gram: Array, magnitudes: Array) -> tuple[Cholesky, Array]:
     """The float64 factor, and whether it can be trusted."""
     try:
         is_shared = gram.ndim == 3 and (gram[:, :-1, :-1] == gram[0, :-1, :-1]).all()
-        r, inverse = _bordered(gram) if is_shared else (own := _cholesky(gram), triangular_inverse(own))
+        r, inverse = (
+            _bordered(gram) if is_shared else (triangle := _cholesky(gram), triangular_inverse(triangle))
+        )
     except np.linalg.LinAlgError:
         r = inverse = np.full(gram.shape, np.nan)
     inflation = (inverse**2).sum(axis=-1)
@@ -138,8 +140,10 @@ def exact_factor(gram: DD, magnitudes: Array, has_ones: bool) -> Cholesky:
     work[..., size:] = np.eye(size)
     spreads = diagonal(gram.hi)
     # Net of the first column, as the origin may be far from the weighted means.
-    own_spreads = np.maximum(spreads - gram.hi[..., 0, :] ** 2 / np.maximum(gram.hi[..., :1, 0], 1e-300), 0.0)
-    own_spreads = own_spreads if has_ones else spreads
+    column_spreads = np.maximum(
+        spreads - gram.hi[..., 0, :] ** 2 / np.maximum(gram.hi[..., :1, 0], 1e-300), 0.0
+    )
+    column_spreads = column_spreads if has_ones else spreads
     aliased = np.zeros(spreads.shape, bool)
     relations = np.zeros(gram.hi.shape)
     for start in range(0, size, PANEL):
@@ -154,9 +158,9 @@ def exact_factor(gram: DD, magnitudes: Array, has_ones: bool) -> Cholesky:
             floor = (relation**2 * (noise + ROUNDED_SUMS**2 * spreads)).sum(axis=-1)
             if j < last:
                 saved = np.minimum(
-                    TEN_DIGITS**2 * magnitudes[..., j], NEARLY_REPEATED**2 * own_spreads[..., j]
+                    TEN_DIGITS**2 * magnitudes[..., j], NEARLY_REPEATED**2 * column_spreads[..., j]
                 )
-                floor = floor + np.maximum(OWN_SPREAD**2 * own_spreads[..., j], saved)
+                floor = floor + np.maximum(OWN_SPREAD**2 * column_spreads[..., j], saved)
             aliased[..., j] = pivot.hi <= floor
             if j == last:
                 break

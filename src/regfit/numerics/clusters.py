@@ -70,8 +70,8 @@ def wishart_df(clusters: Sequence[Rotated], directions: Array) -> Array:
         alongs.append(along.reshape(tests, count, *some.leverages.shape).swapaxes(1, 2))
     inflations = [some.inflation for some in clusters]
 
-    def variance(*own: Array) -> float:
-        corrected = [along * inflation[:, None] for along, inflation in zip(own, inflations, strict=True)]
+    def variance(*parts: Array) -> float:
+        corrected = [along * inflation[:, None] for along, inflation in zip(parts, inflations, strict=True)]
         sizes = [
             np.einsum("gqr,gqr,gr->g", each, each, some.leverages)
             for each, some in zip(corrected, clusters, strict=True)
@@ -82,14 +82,14 @@ def wishart_df(clusters: Sequence[Rotated], directions: Array) -> Array:
                 [each[i] @ some.rows[i] for each, some, i in zip(corrected, clusters, chosen, strict=True)]
             )
 
-        within = sum(traces(each @ each.mT if count <= each.shape[2] else each.mT @ each) for each in own)
+        within = sum(traces(each @ each.mT if count <= each.shape[2] else each.mT @ each) for each in parts)
         return within + between_clusters(sizes, count, lambda _: width, images)
 
     return df_of(count, list(map(variance, *alongs)))
 
 
 def df_of(count: int, variances: list[float]) -> Array:
-    return np.array([count * (count + 1) / (own or np.nan) for own in variances])
+    return np.array([count * (count + 1) / (variance_row or np.nan) for variance_row in variances])
 
 
 def traces(blocks: Array) -> float:
@@ -113,7 +113,9 @@ def between_clusters(
     # With very many clusters the pairs add little, and the largest stand for all.
     is_taken = np.zeros(len(sizes), bool)
     is_taken[np.argpartition(-sizes, taken)[:taken]] = True
-    every, seen = (own.sum() ** 2 - own @ own for own in (sizes, sizes[is_taken]))
+    every, seen = (
+        cluster_sizes.sum() ** 2 - cluster_sizes @ cluster_sizes for cluster_sizes in (sizes, sizes[is_taken])
+    )
     images = images_of(np.split(is_taken, np.cumsum(list(map(len, parts)))[:-1]))
     return float(_all_pairs(images) * every / seen) if seen > 0 else 0.0
 

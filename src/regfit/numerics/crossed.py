@@ -23,7 +23,7 @@ class Units(NamedTuple):
     """Vectors that each lie in one cluster or row, in the coordinates of the columns and of the levels."""
 
     shared: Array  # (units, k)
-    own: Array  # (units, m): along the levels in `places`
+    by_level: Array  # (units, m): along the levels in `places`
     places: Array
 
 
@@ -50,12 +50,18 @@ class Crossed(NamedTuple):
         room = 1 - self.shares
         sizes, axes = np.linalg.eigh(self._weighed(1.0, 1 / room)[..., :-1])
         owners, which = np.nonzero(sizes >= WHOLE)
-        blind, own = axes[owners, :, which], Crossed._make(field[owners] for field in self)
-        lengths = np.einsum("gi,gij,gj->g", blind, own._weighed(1.0, room[owners] ** -2)[..., :-1], blind)
+        blind, of_owners = axes[owners, :, which], Crossed._make(field[owners] for field in self)
+        lengths = np.einsum(
+            "gi,gij,gj->g", blind, of_owners._weighed(1.0, room[owners] ** -2)[..., :-1], blind
+        )
         blind = blind / np.sqrt(lengths)[:, None]
-        along = np.einsum("gmk,gk->gm", own.cells[..., :-1], blind) * np.sqrt(own.shares) / room[owners]
+        along = (
+            np.einsum("gmk,gk->gm", of_owners.cells[..., :-1], blind)
+            * np.sqrt(of_owners.shares)
+            / room[owners]
+        )
         least = room.min(initial=1.0) * (1 - sizes[sizes < WHOLE].max(initial=0.0))
-        return Units(blind, along, own.places), float(least)
+        return Units(blind, along, of_owners.places), float(least)
 
     def corrected(self, least: float) -> "Images":
         """By the midpoint rule on x^(−1/2) = 2/π ∫ √μ / (x cos²θ + μ sin²θ) dθ, for x from `least` to 1."""
@@ -87,11 +93,11 @@ class Images(NamedTuple):
 
 def crossed_df(clusters: Sequence[Images], directions: Array) -> Array:
     """`clusters.wishart_df`, along directions among the other columns."""
-    return df_of(directions.shape[2], [_variance(clusters, own) for own in directions])
+    return df_of(directions.shape[2], [_variance(clusters, direction) for direction in directions])
 
 
 def _variance(clusters: Sequence[Images], directions: Array) -> float:
-    own = sum(traces(directions.T @ some.totals[..., :-1] @ directions) for some in clusters)
+    within_clusters = sum(traces(directions.T @ some.totals[..., :-1] @ directions) for some in clusters)
     shared = [some.shared[..., :-1] @ directions for some in clusters]
     cells = [some.cells[..., :-1] @ directions for some in clusters]
     sizes = [(np.hstack(pair) ** 2).sum(axis=(1, 2)) for pair in zip(shared, cells, strict=True)]
@@ -113,4 +119,4 @@ def _variance(clusters: Sequence[Images], directions: Array) -> float:
         levels = max(int(some.places.max(initial=-1)) + 1 for some in clusters)
         return len(directions) + min(count * max(each.shape[1] for each in cells), levels)
 
-    return own + between_clusters(sizes, directions.shape[1], width, images)
+    return within_clusters + between_clusters(sizes, directions.shape[1], width, images)

@@ -23,11 +23,11 @@ def by_level(columns: Array, levels: Array | None, count: int) -> Array:
     order, sizes = levels.argsort(kind="stable"), np.bincount(levels, minlength=count)
     starts, classes = sizes.cumsum() - sizes, np.frexp(sizes)[1]
     r = np.zeros((len(columns), len(columns), count, columns.shape[2]))
-    for own in (np.flatnonzero(classes == each) for each in set(classes.tolist()) - {0}):  # of like sizes
-        steps = np.arange(sizes[own].max())[:, None]
-        padded = columns.take(order.take(starts[own] + steps, mode="clip"), axis=1)
-        padded[:, steps >= sizes[own]] = 0.0
-        r[:, :, own] = triangles(padded)
+    for members in (np.flatnonzero(classes == each) for each in set(classes.tolist()) - {0}):  # of like sizes
+        steps = np.arange(sizes[members].max())[:, None]
+        padded = columns.take(order.take(starts[members] + steps, mode="clip"), axis=1)
+        padded[:, steps >= sizes[members]] = 0.0
+        r[:, :, members] = triangles(padded)
     return r
 
 
@@ -48,17 +48,17 @@ def explained(r: Array, is_shared: Array) -> Array:
     """(batch,): the sum of squares that the solution takes from the response."""
     if not is_shared.any():
         return np.asarray(np.einsum("klb,klb->b", r[:-1, -1], r[:-1, -1]))
-    own, common = _split(r, is_shared)
-    return np.asarray((own[:, -1] ** 2).sum(axis=(0, 1)) + (common[:-1, -1] ** 2).sum(axis=0))
+    separate, common = _split(r, is_shared)
+    return np.asarray((separate[:, -1] ** 2).sum(axis=(0, 1)) + (common[:-1, -1] ** 2).sum(axis=0))
 
 
 def solution(r: Array, is_shared: Array) -> Array:
     """(k, levels, batch)."""
     if not is_shared.any():
         return back_substitute(r[:-1])
-    own, common = _split(r, is_shared)
+    separate, common = _split(r, is_shared)
     found = np.empty((len(r) - 1, *r.shape[2:]))
     found[is_shared] = (shared := back_substitute(common[:-1]))[:, None]
-    left = own[:, -1:] - np.einsum("kslb,sb->klb", own[:, len(own) : -1], shared)[:, None]
-    found[~is_shared] = back_substitute(np.concatenate([own[:, : len(own)], left], axis=1))
+    left = separate[:, -1:] - np.einsum("kslb,sb->klb", separate[:, len(separate) : -1], shared)[:, None]
+    found[~is_shared] = back_substitute(np.concatenate([separate[:, : len(separate)], left], axis=1))
     return found

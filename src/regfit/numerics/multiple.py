@@ -69,16 +69,18 @@ class Family:
         if self.count <= 1:
             return critical_values(level, df)
 
-        def solved(own: Array) -> Array:
-            distinct = sorted(set(own[~np.isnan(own)].tolist()))
+        def solved(candidates: Array) -> Array:
+            distinct = sorted(set(candidates[~np.isnan(candidates)].tolist()))
             found = dict(zip(distinct, self._roots(level, tuple(distinct)), strict=True))
-            return np.array([found.get(each, np.nan) for each in own.tolist()])
+            return np.array([found.get(each, np.nan) for each in candidates.tolist()])
 
         return for_each_df(solved, df)
 
     def _find_roots(self, level: float, distinct: tuple[float, ...]) -> Array:
         df = np.array(distinct)
-        low, high = (critical_values(own, df) for own in (level, 1 - (1 - level) / self.count))
+        low, high = (
+            critical_values(bracket_level, df) for bracket_level in (level, 1 - (1 - level) / self.count)
+        )
         return find_roots(lambda t, i: np.log(self.p_values(t, df[i]) / (1 - level)), low, high, 1e-9)
 
 

@@ -119,10 +119,10 @@ def _orthonormal(vectors: Array, tolerance: float) -> tuple[list[int], Array, Ar
         k = len(new)
         shares = basis[:k] @ vector
         shares += basis[:k] @ (vector - shares @ basis[:k])  # twice is enough
-        own = vector - shares @ basis[:k]
-        if (length := np.sqrt(own @ own)) > tolerance:
+        remainder = vector - shares @ basis[:k]
+        if (length := np.sqrt(remainder @ remainder)) > tolerance:
             basis[k], inverse[k, :k], inverse[k, k] = (
-                own / length,
+                remainder / length,
                 -shares @ inverse[:k, :k] / length,
                 1 / length,
             )

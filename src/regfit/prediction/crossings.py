@@ -106,8 +106,8 @@ class Crossings:
         curve, found = self._which, np.zeros((4, self._rows.size))
         settings = [self._rows.level_index(*factor) for factor in self._stack.first.levels.items()]
         for values in (*settings, *map(self._rows.of, self._unknown.held)):
-            own = np.unique(values, return_inverse=True)[1]
-            curve = np.unique(curve * len(own) + own, return_inverse=True)[1]
+            value_codes = np.unique(values, return_inverse=True)[1]
+            curve = np.unique(curve * len(value_codes) + value_codes, return_inverse=True)[1]
         order, leaf = curve.argsort(kind="stable"), self._unknown.formula.leaves.index(self._unknown.unknown)
         for members in np.split(order, np.flatnonzero(np.diff(self._which[order])) + 1):
             low, high = self._stack.at(self._which[members[0]]).ranges[:, leaf]
@@ -123,9 +123,9 @@ class Crossings:
         is_new = np.diff(curves, prepend=-1) != 0
         grid, heights = self._with_turning_points(grid, numbers[is_new])
         curves = is_new.cumsum() - 1
-        own = curves if curves[-1] else slice(None)  # one curve needs no copy for each reading
-        inside, beyond = (cells[own] for cells in _usable_cells(grid, heights, low, high))
-        is_above = heights[own] > self._targets[numbers, None]
+        of_points = curves if curves[-1] else slice(None)  # one curve needs no copy for each reading
+        inside, beyond = (cells[of_points] for cells in _usable_cells(grid, heights, low, high))
+        is_above = heights[of_points] > self._targets[numbers, None]
         crosses = is_above[:, 1:] != is_above[:, :-1]
         # An answer within the fitted range wins over any outside it.
         crosses &= np.where((crosses & inside).any(axis=1, keepdims=True), inside, beyond)

@@ -62,11 +62,11 @@ def _of_one_fit(rows: Rows, model: Model, solved: Solved | None) -> list[Array]:
     if solved is None:
         fitted = predicted_means(rows, model)
         return [fitted, model.scale.observed(rows) - fitted]
-    own = solved.residuals(rows)
-    fitted = own.fitted if model.scale.has_normal_errors else predicted_means(rows, model)
-    leverage = solved.coordinates(own)[1]
-    standardised, df = solved.standardised(own, leverage), solved.n - solved.rank
+    of_block = solved.residuals(rows)
+    fitted = of_block.fitted if model.scale.has_normal_errors else predicted_means(rows, model)
+    leverage = solved.coordinates(of_block)[1]
+    standardised, df = solved.standardised(of_block, leverage), solved.n - solved.rank
     # Where σ is estimated, it is estimated again without the row.
     shrink = 1.0 if solved.known_sigma else np.sqrt((df - 1) / (df - standardised**2))
-    residuals = own.values if model.scale.has_normal_errors else model.scale.observed(rows) - fitted
+    residuals = of_block.values if model.scale.has_normal_errors else model.scale.observed(rows) - fitted
     return [fitted, residuals, standardised * shrink, leverage, solved.cooks_distance(standardised, leverage)]

@@ -21,10 +21,10 @@ class Forward(Job):
     def __init__(self, model: Model, table: Table, settings: Prediction) -> None:
         super().__init__(model, table, settings)
         formula = self.formula
-        self._in_own_units = settings.scale != "model"
+        self._in_measured_units = settings.scale != "model"
         self._weights, self._leaves = self.weights(set()), formula.leaves
         outcome = [formula.response, *(part for role, part in formula.roles.items() if role == "trials")]
-        is_comparable = self._in_own_units or model.scale.has_normal_errors
+        is_comparable = self._in_measured_units or model.scale.has_normal_errors
         self._has_response = is_comparable and all(map(self.provides, Term(tuple(outcome)).keys))
         optional = [*(outcome if self._has_response else ()), *filter(None, [self._weights])]
         # Only their columns are read: log(y) of a zero must not stop a prediction.
@@ -59,7 +59,11 @@ class Forward(Job):
             results[3, numbers] = predictor.is_outside(some, self._leaves)
         if offset := self.formula.roles.get("offset"):
             results[:3] += rows.of(offset.base)
-        band = scale.band_in_own_units(Band(*results[:3])) if self._in_own_units else Band(*results[:3])
+        band = (
+            scale.band_in_measured_units(Band(*results[:3]))
+            if self._in_measured_units
+            else Band(*results[:3])
+        )
         found: dict[str, Any] = {
             "predicted": band.centre,
             "lower": band.lower,
@@ -67,7 +71,7 @@ class Forward(Job):
             "extrapolated": results[3],
         }
         if self._has_response:
-            found["residual"] = scale.observed(rows, self._in_own_units) - band.centre
+            found["residual"] = scale.observed(rows, self._in_measured_units) - band.centre
         if "month_day" in self.names:
             found["month_day"] = list(map(_month_and_day, band.centre.tolist()))
         return RowBlock(block, {name: found[name] for name in self.names})

@@ -84,7 +84,10 @@ class Inverse(Job):
         used = {columns.find(key).key for key in read if key in columns}
         others = [column for column in columns if column.key not in used]
         if parts := list(
-            self.table.scan(request, lambda own: (self._rows(own), replicates.fingerprints(own, others)))
+            self.table.scan(
+                request,
+                lambda of_readings: (self._rows(of_readings), replicates.fingerprints(of_readings, others)),
+            )
         ):
             blocks, prints = zip(*parts, strict=True)
             samples = self._samples(join(blocks))
@@ -142,7 +145,7 @@ class Inverse(Job):
             results[:3] *= factors
         named = dict(zip(("predicted", "lower", "upper", "extrapolated"), results, strict=False))
         found = {name: named[name] for name in self.names if name in named}
-        found["note"] = ["; ".join(filter(None, (NOTES[own], _BELOW[below]))) for own, below in said]  # type: ignore[assignment]
+        found["note"] = ["; ".join(filter(None, (NOTES[unknown], _BELOW[below]))) for unknown, below in said]  # type: ignore[assignment]
         return found | ({"variance": results[4], "df": results[5]} if samples else {})
 
     def _limits_missed(self, rows: Rows, answers: Array) -> Array:

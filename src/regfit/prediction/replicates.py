@@ -56,10 +56,12 @@ def fingerprints(block: Block, others: Sequence[Column]) -> Array:
 def varying_columns(samples: Samples, others: Sequence[Column], prints: Array) -> list[Notice]:
     """Text that differs in every row only names the wells."""
     varying = []
-    for column, own in zip(others, prints, strict=True):
+    for column, fingerprint in zip(others, prints, strict=True):
         seen = np.zeros(samples.rows.size, np.int64)
-        seen[samples.members] = own
-        if (seen[samples.members] != own).any() and not (column.kind == "text" and column.identifies_rows):
+        seen[samples.members] = fingerprint
+        if (seen[samples.members] != fingerprint).any() and not (
+            column.kind == "text" and column.identifies_rows
+        ):
             varying.append(quoted(column.name))
     message = (
         f"Readings were averaged although they differ in {listing(varying)}. If that is a dilution, "

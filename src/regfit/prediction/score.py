@@ -12,9 +12,11 @@ from regfit.results.table import OneTable, ResultTable, plain
 def _sums(part: RowBlock) -> Array:
     """n, Σe², Σ|e|, the number inside their interval, and the response's mean and sum of squares."""
     known = np.isfinite(part.results["residual"])
-    own = {name: values[known] for name, values in part.results.items() if not isinstance(values, list)}
-    errors, seen = own["residual"], own["residual"] + own["predicted"]
-    inside = ~((seen < own.get("lower", np.nan)) | (seen > own.get("upper", np.nan)))
+    known_results = {
+        name: values[known] for name, values in part.results.items() if not isinstance(values, list)
+    }
+    errors, seen = known_results["residual"], known_results["residual"] + known_results["predicted"]
+    inside = ~((seen < known_results.get("lower", np.nan)) | (seen > known_results.get("upper", np.nan)))
     mean = seen.mean() if len(seen) else 0.0
     return np.array(
         [len(seen), errors @ errors, np.abs(errors).sum(), inside.sum(), mean, ((seen - mean) ** 2).sum()]
@@ -36,5 +38,5 @@ def score(job: Job) -> OneTable:
         "coverage": inside / n if job.interval == "prediction" else np.nan,
     }
     return OneTable(
-        "score", ResultTable({"n": [int(n)]} | {key: [plain(own)] for key, own in found.items()}), True
+        "score", ResultTable({"n": [int(n)]} | {key: [plain(figure)] for key, figure in found.items()}), True
     )

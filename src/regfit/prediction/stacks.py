@@ -50,8 +50,8 @@ class Stacks:
         for members in filter(len, np.split(numbers, cuts)):
             stack = self._stacks[self._stack_of[groups[members[0]]]]
             for key, levels in stack.first.levels.items():
-                own = rows.take(members)
-                _refuse_unseen(own, key, own.level_index(key, levels) < 0, levels)
+                member_rows = rows.take(members)
+                _refuse_unseen(member_rows, key, member_rows.level_index(key, levels) < 0, levels)
             size = max(limits.SLICE_CELLS // stack.cells_per_row, 1)
             for some in np.array_split(members, -(-len(members) // size)):
                 yield stack, some, self._place_of[groups[some]]

@@ -61,12 +61,16 @@ def table_lines(table: ResultTable, verbatim: bool) -> list[bytes]:
 
     columns = []
     for kind, run in groupby(
-        table.data.values(), lambda own: own.dtype.kind if isinstance(own, np.ndarray) else "O"
+        table.data.values(),
+        lambda column_values: column_values.dtype.kind if isinstance(column_values, np.ndarray) else "O",
     ):
         if kind in "fi":
             columns.append(csv_numbers(np.column_stack(list(run))))
         else:
-            columns += [cells(own.tolist() if isinstance(own, np.ndarray) else own) for own in run]
+            columns += [
+                cells(column_values.tolist() if isinstance(column_values, np.ndarray) else column_values)
+                for column_values in run
+            ]
     return columns[0] if len(columns) == 1 else list(map(b",".join, zip(*columns, strict=True)))
 
 
@@ -115,11 +119,12 @@ def _input_lines(stream: RowStream, part: RowBlock, verbatim: bool) -> list[byte
 def _lines(stream: RowStream, part: RowBlock, verbatim: bool) -> bytes:
     columns = [_input_lines(stream, part, verbatim)]
     for is_flag, names in groupby(part.results, FLAGS.__contains__):
-        own = {name: part.results[name] for name in names}
+        results = {name: part.results[name] for name in names}
         if is_flag:
             columns += [
-                [_FLAGS[i] for i in np.nan_to_num(each, nan=2).astype(int).tolist()] for each in own.values()
+                [_FLAGS[i] for i in np.nan_to_num(each, nan=2).astype(int).tolist()]
+                for each in results.values()
             ]
         else:
-            columns.append(table_lines(ResultTable(own), verbatim))
+            columns.append(table_lines(ResultTable(results), verbatim))
     return b"\n".join([*map(b",".join, zip(*columns, strict=True)), b""])

@@ -17,13 +17,15 @@ _SIMPLE = (float, int, str, bool, type(None))
 def _plain(value: Any, pack: Callable[[Any], Any]) -> Any:
     """`pack` is applied to each item of an iterator, which may have a great many."""
     if isinstance(value, dict):
-        return {key: own if type(own) in _SIMPLE else _plain(own, pack) for key, own in value.items()}
+        return {
+            key: member if type(member) in _SIMPLE else _plain(member, pack) for key, member in value.items()
+        }
     if isinstance(value, ResultTable):
         keys = list(value.data)
         return [dict(zip(keys, row, strict=False)) for row in zip(*value.lists.values(), strict=True)]
     if hasattr(value, "_fields"):
         return _plain(
-            {key.removesuffix("_"): own for key, own in zip(value._fields, value, strict=True)}, pack
+            {key.removesuffix("_"): member for key, member in zip(value._fields, value, strict=True)}, pack
         )
     if isinstance(value, list | tuple):
         return [_plain(item, pack) for item in value]

@@ -56,8 +56,8 @@ def _column(header: str, cells: Sequence[str], is_numeric: bool) -> list[str]:
     widths = list(map(len if is_numeric and header.isascii() else width, cells))
     size = max(widths)
     if is_numeric:
-        return [" " * (size - own) + cell for cell, own in zip(cells, widths, strict=True)]
-    return [cell + " " * (size - own) for cell, own in zip(cells, widths, strict=True)]
+        return [" " * (size - cell_width) + cell for cell, cell_width in zip(cells, widths, strict=True)]
+    return [cell + " " * (size - cell_width) for cell, cell_width in zip(cells, widths, strict=True)]
 
 
 def _grid(grid: Grid, columns: int | None) -> Iterator[Line]:

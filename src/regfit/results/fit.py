@@ -70,8 +70,8 @@ class Fit(NamedTuple):
             return self.rows.whole()
         if key == "notices":
             return ResultTable.of_rows("code message", self.notices)
-        for own, part in tables_in(self.parts):
-            if own == key:
+        for table_name, part in tables_in(self.parts):
+            if table_name == key:
                 return as_table(part)
         raise UsageError(
             f"there is no table {quoted(key)} here. --show takes: {listing([*self.table_keys, 'rows'], 30)}."

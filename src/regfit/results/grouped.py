@@ -108,10 +108,10 @@ class GroupedFit(NamedTuple):
         if key == "rows" and self.rows:
             return self.rows.whole()
         if key == "notices":
-            own = [(None, *each) for each in self.notices] + [
+            all_notices = [(None, *each) for each in self.notices] + [
                 (name, *each) for name, each in self.groups.notices()
             ]
-            return ResultTable.of_rows("group code message", own)
+            return ResultTable.of_rows("group code message", all_notices)
         sources: list[ResultTable] = []
         placed: dict[int, tuple[int, int]] = {}  # by batch: where its rows start, and how many a fit has
         spans, total = [], 0

@@ -17,7 +17,8 @@ def get(result: Fit | GroupedFit, name: str) -> Any:
         found = {"": _matches(result, name)}
     else:
         found = {
-            own: _matches(fit, name) if isinstance(fit, Fit) else [] for own, fit in result.groups.items()
+            of_group: _matches(fit, name) if isinstance(fit, Fit) else []
+            for of_group, fit in result.groups.items()
         }
     if any(len(values) > 1 for values in found.values()):
         raise UsageError(
@@ -33,7 +34,7 @@ def get(result: Fit | GroupedFit, name: str) -> Any:
         )
     if isinstance(result, Fit) and found[""][0] is None:
         raise DataError(f"--get: this fit has no value for {quoted(name)}.")
-    values = {group: own[0] if own else None for group, own in found.items()}
+    values = {group: of_group[0] if of_group else None for group, of_group in found.items()}
     return values[""] if isinstance(result, Fit) else values
 
 

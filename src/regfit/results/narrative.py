@@ -139,8 +139,13 @@ def _side_by_side(by: str, fits: dict[str, Fit], with_coefficients: bool) -> Res
     columns = [Column("group", by, "text"), Column("n", "n", "count")]
     errors = [column.heading for column in first.coefficients.columns if column.key == "std_error"]
     for i, fit in enumerate(fits.values() if with_coefficients else ()):
-        own = fit.coefficients.lists
-        for term, *values in zip(own["term"], own["estimate"], own["std_error"], strict=True):
+        coefficient_lists = fit.coefficients.lists
+        for term, *values in zip(
+            coefficient_lists["term"],
+            coefficient_lists["estimate"],
+            coefficient_lists["std_error"],
+            strict=True,
+        ):
             for key, heading, value in zip(("b", "se"), (term, *errors), values, strict=False):
                 if (key := f"{key} {term}") not in data:
                     data[key] = [None] * len(fits)

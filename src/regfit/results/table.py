@@ -121,8 +121,8 @@ class ResultTable(Sequence[Any]):
     def cells(self, column: Column, digits: int | None) -> list[str]:
         style, values = STYLES[column.style], self.lists[column.key]
         if column.style == "resolved" and digits is None:
-            own = map(digits_to_resolve, self.lists["estimate"], self.lists["std_error"])
-            return list(map(style, values, own))
+            resolving_digits = map(digits_to_resolve, self.lists["estimate"], self.lists["std_error"])
+            return list(map(style, values, resolving_digits))
         return [style(value, digits or DEFAULT_DIGITS) for value in values]
 
     def grid(self, digits: int | None) -> Grid:
@@ -167,12 +167,12 @@ def as_table(part: Any) -> ResultTable:
     if isinstance(part, ResultTable):
         return part
     nested = dict(tables_in(part._asdict()))
-    own = {
+    scalars = {
         key: value
         for key, value in part._asdict().items()
         if key not in nested and not isinstance(value, dict)
     }
-    return ResultTable({key.removesuffix("_"): [value] for key, value in own.items()})
+    return ResultTable({key.removesuffix("_"): [value] for key, value in scalars.items()})
 
 
 def _as_list(values: Any) -> list[Any]:

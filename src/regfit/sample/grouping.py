@@ -33,11 +33,11 @@ class Wave:
         if len(sizes) > 1:
             blocks = list(replay.stored())
             labels = join([rows._replace(values=rows.values[:0]) for rows in blocks])
-            own = (position - first).astype(np.min_scalar_type(len(sizes)))[labels.codes_of(key)]
+            places_in_wave = (position - first).astype(np.min_scalar_type(len(sizes)))[labels.codes_of(key)]
             # Each row's values lie together, so that fetching it takes one trip to memory.
             self._by_row = np.empty((replay.size, len(blocks[0].values)))
             gather = partial(np.concatenate, [rows.values for rows in blocks], axis=1, out=self._by_row.T)
-            values, self._order = ordered_map(call, [gather, partial(own.argsort, kind="stable")])
+            values, self._order = ordered_map(call, [gather, partial(places_in_wave.argsort, kind="stable")])
             self.rows, self._starts = labels._replace(values=values), np.append(0, sizes.cumsum())
 
     def _take(self, which: Array) -> Rows:
@@ -62,11 +62,11 @@ class Wave:
             waiting = waiting[count:]
 
     def stack(self, groups: Array) -> Stack:
-        own = groups - self.groups.start
-        steps = np.arange(self.sizes[own].max())
-        is_real = steps < self.sizes[own, None]
+        places = groups - self.groups.start
+        steps = np.arange(self.sizes[places].max())
+        is_real = steps < self.sizes[places, None]
         return Stack(
-            groups, self._take(self._order[self._starts[own, None] + steps * is_real].ravel()), is_real
+            groups, self._take(self._order[self._starts[places, None] + steps * is_real].ravel()), is_real
         )
 
 
@@ -102,7 +102,7 @@ def _filed(replay: Replay, key: str, wave_of: Array) -> Iterator[Replay]:
     for start in numbers[::OPEN_WAVES]:
         parts = {i: Replay(replay.schema, in_memory=False) for i in numbers[start : start + OPEN_WAVES]}
         for rows in replay.stored():
-            own = wave_of[rows.codes_of(key)]
-            for i in parts.keys() & np.bincount(own).nonzero()[0].tolist():
-                parts[i].append(rows.take(own == i))
+            waves = wave_of[rows.codes_of(key)]
+            for i in parts.keys() & np.bincount(waves).nonzero()[0].tolist():
+                parts[i].append(rows.take(waves == i))
         yield from map(parts.pop, list(parts))

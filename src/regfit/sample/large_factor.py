@@ -40,7 +40,7 @@ class LargeFactor(NamedTuple):
     @staticmethod
     def of(design: Design, least: int) -> "LargeFactor | None":
         """The design's largest factor, if it has so many columns and is in no interaction."""
-        coded = max(design.coded, key=lambda own: len(own.span), default=None)
+        coded = max(design.coded, key=lambda coded_term: len(coded_term.span), default=None)
         if coded is None or len(coded.span) < least or not design.intercept:
             return None
         key, *others = [factor.key for factor in coded.term.factors]
@@ -57,12 +57,12 @@ class LargeFactor(NamedTuple):
     def sums(self, rows: Rows, values: Array) -> Array:
         """Of each row of `values`, for each level."""
         places = self.places(rows)
-        return np.array([np.bincount(places, own, len(self.levels)) for own in values])
+        return np.array([np.bincount(places, column, len(self.levels)) for column in values])
 
     def among(self, design: Design) -> "LargeFactor | None":
         """In a design of some of the terms."""
-        coded = (own for own in design.coded if own.term == self.coded.term)
-        return next((self._replace(coded=own) for own in coded), None)
+        coded = (candidate for candidate in design.coded if candidate.term == self.coded.term)
+        return next((self._replace(coded=candidate) for candidate in coded), None)
 
     def summarise(self, replay: Replay, formula: Formula, design: Design) -> "Eliminated":
         first = next(replay.blocks(limits.FEW_ROWS))
@@ -140,10 +140,14 @@ class Eliminated(Solvable):
     def weight(self) -> Array:
         return np.asarray(self.level_weights.sum())
 
-    def spread_over(self, own: Array, levels: Array, first: Array | float) -> Array:
+    def spread_over(self, of_others: Array, levels: Array, first: Array | float) -> Array:
         """An entry for each column of the design: for the others, the later levels and the intercept."""
-        whole = np.zeros((self.design.width, *own.shape[1:]))
-        whole[self.others[: len(own)]], whole[self.factor.coded.span], whole[0] = own, levels, first
+        whole = np.zeros((self.design.width, *of_others.shape[1:]))
+        whole[self.others[: len(of_others)]], whole[self.factor.coded.span], whole[0] = (
+            of_others,
+            levels,
+            first,
+        )
         return whole
 
     def of_levels(self, constants: Array) -> Array:
@@ -167,8 +171,8 @@ class Eliminated(Solvable):
 
     @property
     def squares(self) -> Array:
-        own = np.diag(self.within.hi) + self.level_means**2 @ self.level_weights
-        return self.spread_over(own, self.level_weights[1:], self.weight)
+        of_others = np.diag(self.within.hi) + self.level_means**2 @ self.level_weights
+        return self.spread_over(of_others, self.level_weights[1:], self.weight)
 
     def _between(self) -> Array:
         gaps = self.level_means - (self.level_means @ self.level_weights / self.weight)[:, None]
@@ -198,12 +202,12 @@ class Eliminated(Solvable):
             )
         x, y = self.level_means[:-1].T, self.level_means[-1]
         # The slopes, and then their root, for the other columns and for each level's own constant
-        own = np.column_stack([inner.slopes.hi, inner.root.hi, np.zeros(x.shape[1])])
-        levels = -x @ own
+        of_others = np.column_stack([inner.slopes.hi, inner.root.hi, np.zeros(x.shape[1])])
+        levels = -x @ of_others
         levels[:, 0] += y
         levels[:, -1] = self.level_weights**-0.5
         whole = self.of_levels(levels)
-        whole[self.others[:-1]] = own
+        whole[self.others[:-1]] = of_others
         r = np.zeros((len(inner.r) + 2,) * 2)  # only its last column is asked for
         r[:, -1] = (
             y @ self.level_weights / np.sqrt(self.weight),

@@ -67,7 +67,7 @@ class WideMoments(Searchable):
             yield self._columns[part].compress(self._members, axis=1) - means[part, None] * shares
 
     def spreads(self) -> Array:
-        spreads = np.concatenate([np.einsum("pn,pn->p", own, own) for own in self._centred()])
+        spreads = np.concatenate([np.einsum("pn,pn->p", centred, centred) for centred in self._centred()])
         return np.asarray(np.where(spreads > 1e-26 * self.squares[1:], spreads, 0.0))
 
     def root(self) -> Array:
@@ -108,5 +108,5 @@ def wide_moments(
     if folding is None:
         return whole, []
     folds = Folds(replay, formula, folding)
-    numbers = np.concatenate([own for _, own in folds.numbered(1)])
+    numbers = np.concatenate([fold_rows for _, fold_rows in folds.numbered(1)])
     return whole, [WideMoments(held, numbers == fold) for fold in range(folds.count)]

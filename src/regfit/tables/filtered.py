@@ -28,7 +28,7 @@ class FilteredTable:
     def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
         parts, keys = needs_of(self._conditions)
         schema = Schema(None, parts, [Levels(key, self.columns.find(key).kind == "number") for key in keys])
-        own, numbers, labels = schema.request(), len(request.numbers), len(request.labels)
+        condition_request, numbers, labels = schema.request(), len(request.numbers), len(request.labels)
 
         def keeps(values: Array, codes: Array) -> Array:
             rows = Rows(schema, values[numbers:], codes[labels:], np.zeros(values.shape[1], int))
@@ -39,5 +39,10 @@ class FilteredTable:
             block = block._replace(numbers=block.numbers[:numbers], codes=block.codes[:labels])
             return [work(block)] if len(block.lines) else []
 
-        both = Request([*request.numbers, *own.numbers], [*request.labels, *own.labels], True, keeps)
+        both = Request(
+            [*request.numbers, *condition_request.numbers],
+            [*request.labels, *condition_request.labels],
+            True,
+            keeps,
+        )
         return (result for results in self._table.scan(both, take) for result in results)

@@ -57,7 +57,8 @@ def run(fitted: Fitted, refit: Refit, settings: CompareSettings) -> Finding:
         raise UsageError(f"--compare: {quoted(key)} is not a factor of the model. It needs {term} in --x.")
     levels = fitted.model.predictor.levels
     names, blocks = (
-        [", ".join(own) for own in product(*map(levels.__getitem__, keys))] for keys in (compared, within)
+        [", ".join(in_block) for in_block in product(*map(levels.__getitem__, keys))]
+        for keys in (compared, within)
     )
     if len(names) > limits.MAX_COMPARED:
         raise DataError(
@@ -73,22 +74,28 @@ def run(fitted: Fitted, refit: Refit, settings: CompareSettings) -> Finding:
     unit = None if slope else scale.log_unit
     means, pairs = [], []
     for i, block in enumerate(blocks):
-        own = slice(i * len(names), (i + 1) * len(names))
-        estimates = fitted.estimates._replace(names=names, values=found.values[own], contrasts=contrasts[own])
+        in_block = slice(i * len(names), (i + 1) * len(names))
+        estimates = fitted.estimates._replace(
+            names=names, values=found.values[in_block], contrasts=contrasts[in_block]
+        )
         pairs.append(_pairs(estimates, control, fitted.model.level, unit, block or None))
         data = estimates.table(fitted.model.level, with_df=True).data
-        table = {"level": names, "within": [block or None] * len(names), "n": found.counts[own]}
+        table = {"level": names, "within": [block or None] * len(names), "n": found.counts[in_block]}
         table |= {key: data[key] for key in ("estimate", "std_error", "df", "lower", "upper")}
         if unit:
-            table |= {key: scale.to_own_units(data[key]) for key in ("estimate", "lower", "upper")}
-            table["std_error"] = data["std_error"] * scale.own_units_slope(data["estimate"])
+            table |= {key: scale.to_measured_units(data[key]) for key in ("estimate", "lower", "upper")}
+            table["std_error"] = data["std_error"] * scale.measured_units_slope(data["estimate"])
         marks = (
             letters(estimates.values, pairs[-1].data["p_value"], 1 - fitted.model.level)
             if control is None
             else None
         )
         means.append(ResultTable(table | {"letters": marks or [None] * len(names)}))
-    what = f"Slopes on {slope.label}" if slope else f"Means of {scale.own_label if unit else scale.left_side}"
+    what = (
+        f"Slopes on {slope.label}"
+        if slope
+        else f"Means of {scale.measured_label if unit else scale.left_side}"
+    )
     shown = _shown_means(joined(means), headings, what, fitted)
     ratio = scale.ratio_name if unit else "difference"
     return Finding(
@@ -129,8 +136,8 @@ def _compare_parameters(fitted: Fitted, names: list[str], control: int | None, h
     """Each that the levels do not share: by ratio if it must be positive."""
     estimates, tables = fitted.estimates, []
     assert estimates is not None
-    for symbol, own in fitted.by_level.items():
-        places = list(map(estimates.names.index, own))
+    for symbol, level_names in fitted.by_level.items():
+        places = list(map(estimates.names.index, level_names))
         values, gradients = estimates.values[places], np.eye(len(estimates.names))[places]
         if is_log := estimates.is_log[places[0]]:
             values, gradients = np.log(values), gradients / np.nan_to_num(values, nan=1.0)[:, None]
@@ -156,7 +163,7 @@ def _compare_parameters(fitted: Fitted, names: list[str], control: int | None, h
     return Finding({"comparisons": shown.shown_as(*columns, title=shown.title)}, _tell)
 
 
-def _own_df(fitted: Fitted) -> list[Column]:
+def _df_column(fitted: Fitted) -> list[Column]:
     return (
         [Column("df", "df", "df")] if fitted.estimates and fitted.estimates.covariance.has_separate_df else []
     )
@@ -179,7 +186,7 @@ def _shown_means(table: ResultTable, headings: Sequence[str], title: str, fitted
     return table.shown_as(
         *_names(headings),
         *numbers,
-        *_own_df(fitted),
+        *_df_column(fitted),
         *interval_columns(fitted.model.level),
         *marks,
         title=title,
@@ -198,7 +205,7 @@ def _shown_pairs(
         Column("versus", "versus", "text"),
         Column("estimate", measure, "resolved"),
         Column("std_error", "SE"),
-        *_own_df(fitted),
+        *_df_column(fitted),
         *(tests if covariance.has_tests else []),
         *interval_columns(fitted.model.level),
         title=title if covariance.has_tests else "Comparisons, with posterior intervals",

@@ -44,9 +44,11 @@ def adjusted_means(fitted: Fitted, keys: Sequence[str], slope: Numeric | None) -
     step = max(limits.SLICE_CELLS // predictor.cells_per_row, 1)
     for start in range(0, total, step):
         numbers = np.arange(start, min(start + step, total))
-        own = np.array([each[i] for each, i in zip(codes, np.unravel_index(numbers, sizes), strict=True)])
+        cell_codes = np.array(
+            [each[i] for each, i in zip(codes, np.unravel_index(numbers, sizes), strict=True)]
+        )
         for leaves, weight in settings:
-            rows = schema.rows(np.outer(leaves, np.ones(len(numbers))), own, numbers)
+            rows = schema.rows(np.outer(leaves, np.ones(len(numbers))), cell_codes, numbers)
             both = np.vstack([predictor.mean(rows), predictor.gradient(rows)]).T
             np.add.at(sums, numbers // (total // cells), both * (weight * cells / total))
     values = sums[:, 0] + (offset if slope is None else 0.0)
@@ -73,13 +75,13 @@ def _either_side(
     fitted: Fitted, leaves: list[Expr], middle: Array, slope: Numeric
 ) -> list[tuple[Array, float]]:
     """Two settings, and the weights that make a slope of the predictions there."""
-    own = set(slope.base.leaves())
-    if len(own) != 1 or not own <= set(leaves):
+    slope_columns = set(slope.base.leaves())
+    if len(slope_columns) != 1 or not slope_columns <= set(leaves):
         known = listing(dict.fromkeys(part.label for part in fitted.model.formula.predictors)) or "none"
         raise UsageError(
             f"--slope {quoted(slope.label)} must be a numeric term of one column. The model's: {known}."
         )
-    i = leaves.index(own.pop())
+    i = leaves.index(slope_columns.pop())
     shift = np.eye(len(leaves))[i] * _STEP * np.ptp(fitted.model.predictor.ranges[:, i])
     above, below = (slope.expr.evaluate(lambda _, x=each[i]: x) for each in (middle + shift, middle - shift))  # type: ignore[misc]
     return [(middle + shift, 1 / (above - below)), (middle - shift, -1 / (above - below))]

@@ -52,13 +52,13 @@ def letters(values: Array, p_values: Array, alarm: float) -> list[str | None]:
     tested = {level for *pair, p_value in pairs if not np.isnan(p_value) for level in pair}
     sets = {frozenset(tested)}
     for first, second, p_value in pairs:
-        if p_value < alarm and (both := {own for own in sets if first in own and second in own}):
+        if p_value < alarm and (both := {alike for alike in sets if first in alike and second in alike}):
             sets -= both
-            parts = {own - {level} for own in both for level in (first, second)}
+            parts = {alike - {level} for alike in both for level in (first, second)}
             sets |= {part for part in parts if not any(part < other for other in sets | parts)}
-    ordered = sorted(sets, key=lambda own: sorted((-values[level], level) for level in own))
+    ordered = sorted(sets, key=lambda alike: sorted((-values[level], level) for level in alike))
     marks = [ascii_letters[i % 52] + (str(i // 52) if i >= 52 else "") for i in range(len(ordered))]
     return [
-        "".join(mark for mark, own in zip(marks, ordered, strict=True) if i in own) or None
+        "".join(mark for mark, alike in zip(marks, ordered, strict=True) if i in alike) or None
         for i in range(len(values))
     ]

@@ -171,8 +171,8 @@ def _breusch_pagan(moments: Array, n: float, by_level: Array) -> Test | None:
 
 def _reset(moments: Array, rss: float, residual_df: int, by_levels: Array) -> Test | None:
     """Ramsey's test: what the square and cube of the fitted values would add."""
-    known, own = np.hstack([moments[:, :-3], by_levels]), moments[:, -3:-1]
-    explained, df = _explained(own - known @ known.T, moments[:, -1], np.diag(own))
+    known, test_gram = np.hstack([moments[:, :-3], by_levels]), moments[:, -3:-1]
+    explained, df = _explained(test_gram - known @ known.T, moments[:, -1], np.diag(test_gram))
     if not 0 < df < residual_df:
         return None
     statistic = explained / df / (max(rss - explained, 1e-16 * rss) / (residual_df - df))

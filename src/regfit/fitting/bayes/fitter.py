@@ -178,8 +178,10 @@ def _priors(design: Design, texts: Sequence[str], widths: Array) -> tuple[Array,
             raise UsageError(
                 f"--prior {quoted(text)} must be TERM=MEAN,SD with a positive SD, such as dose=2,0.5."
             )
-        matches = [i for i, own in enumerate(names) if own == name]
-        matches = matches or [i for i, own in enumerate(names) if fold(own) == fold(name.strip("`"))]
+        matches = [i for i, known_name in enumerate(names) if known_name == name]
+        matches = matches or [
+            i for i, known_name in enumerate(names) if fold(known_name) == fold(name.strip("`"))
+        ]
         if len(matches) != 1:
             raise DataError(f"--prior {quoted(text)} must name one of the slopes: {listing(names)}.")
         means[matches[0]], widths[matches[0]] = values

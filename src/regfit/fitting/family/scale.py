@@ -47,17 +47,17 @@ class LinkScale(Scale):
     def to_mean(self, values: Array) -> Array:
         return np.asarray(self.link.inverse(values))
 
-    to_own_units = to_mean
+    to_measured_units = to_mean
 
     @property
-    def own_label(self) -> str:
+    def measured_label(self) -> str:
         return self.label
 
     @property
     def log_unit(self) -> float | None:
         return 1.0 if self.link.gives_ratios else None
 
-    def own_units_slope(self, values: Array) -> Array:
+    def measured_units_slope(self, values: Array) -> Array:
         return np.asarray(self.link.slope(values, self.to_mean(values)))
 
     def from_readings(self, rows: Rows, readings: Array) -> Array:
@@ -66,7 +66,7 @@ class LinkScale(Scale):
             rows.refuse(is_wrong, "--inverse needs a proportion, such as 0.5, not {}.", readings)
         return np.where(np.isnan(readings), np.nan, np.nan_to_num(self.link.forward(readings), nan=np.inf))
 
-    def observed(self, rows: Rows, in_own_units: bool = False) -> Array:
+    def observed(self, rows: Rows, in_measured_units: bool = False) -> Array:
         response = self.formula.response
         if isinstance(response, Factor):
             position = rows.level_index(response.key, self.outcomes or ())

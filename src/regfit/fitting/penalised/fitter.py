@@ -76,7 +76,7 @@ class Penalised(Fitter):
             "lambda": lambdas,
             "cv_error": errors,
             "cv_std_error": spread,
-            "nonzero": np.concatenate([np.count_nonzero(own, axis=0) for own in path.runs()]),
+            "nonzero": np.concatenate([np.count_nonzero(run, axis=0) for run in path.runs()]),
         }
         penalty = {
             "lambda": float(lambdas[chosen]),

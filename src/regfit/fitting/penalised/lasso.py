@@ -41,12 +41,12 @@ def lasso_path(gram: Array, c: Array, penalty: Penalty, root: Array | None = Non
         b, gradient = (path[i - 1], gradients[i - 1]) if i else (np.zeros(len(c)), c)
         # Between changes of the active set the gradient moves steadily, so it foretells who enters.
         entering = np.abs(2 * gradient - (gradients[i - 2] if i > 1 else c)) > lambdas[i] * l1 + slack
-        signs, own = (
+        signs, at_penalty = (
             np.sign(np.where(b != 0, b, gradient * entering)),
             (gram, c, lambdas[i] * l1, lambdas[i] * l2),
         )
-        solved = _by_swapping(*own, signs, slack, 2 * int(np.count_nonzero(b)) + 30, root)
-        path[i], gradients[i] = solved or _by_descent(*own, b, slack)
+        solved = _by_swapping(*at_penalty, signs, slack, 2 * int(np.count_nonzero(b)) + 30, root)
+        path[i], gradients[i] = solved or _by_descent(*at_penalty, b, slack)
     return path
 
 
@@ -68,9 +68,14 @@ def wide_lasso_path(columns: Array, c: Array, penalty: Penalty) -> tuple[Array, 
             : min(max(RECRUITS, len(chosen) // 2), np.count_nonzero(urge))
         ]
         chosen = np.union1d(chosen, newcomers)
-        own = columns[chosen]
-        found = lasso_path(own @ own.T, c[chosen], Penalty(lambdas, l1[chosen], l2[chosen]), own)
-        fits, urge = (found @ own).T, np.zeros(len(c))
+        chosen_columns = columns[chosen]
+        found = lasso_path(
+            chosen_columns @ chosen_columns.T,
+            c[chosen],
+            Penalty(lambdas, l1[chosen], l2[chosen]),
+            chosen_columns,
+        )
+        fits, urge = (found @ chosen_columns).T, np.zeros(len(c))
         # Over λ, each gradient can be held against its column's own l1.
         scales = 1 / np.maximum(lambdas, slack + 1e-300)
         for start in range(0, len(c), 1024):
@@ -101,9 +106,9 @@ def _solve(gram: Array, l2: Array, active: Array, target: Array, root: Array | N
     if root is None or len(active) <= root.shape[1] or not l2[active].min() > _LEAST_L2:
         return np.linalg.solve(_system(gram, l2, active), target)
     # An elastic net keeps more columns than there are rows, and Woodbury's identity needs only the rows.
-    own = root[active]
-    scaled = own / l2[active, None]
-    fit = np.linalg.solve(np.eye(root.shape[1]) + own.T @ scaled, target @ scaled)
+    active_root = root[active]
+    scaled = active_root / l2[active, None]
+    fit = np.linalg.solve(np.eye(root.shape[1]) + active_root.T @ scaled, target @ scaled)
     return np.asarray(target / l2[active] - scaled @ fit)
 
 

@@ -39,9 +39,9 @@ class Path(NamedTuple):
         return (self.at(slice(start, start + step)) for start in range(0, self.values.shape[1], step))
 
     def at(self, lambdas: slice | int) -> Array:
-        own = self._replace(values=self.values[:, lambdas]).of_used(slice(None))
-        slopes = np.zeros((self.width, *own.shape[1:]))
-        slopes[self.used] = own
+        at_lambdas = self._replace(values=self.values[:, lambdas]).of_used(slice(None))
+        slopes = np.zeros((self.width, *at_lambdas.shape[1:]))
+        slopes[self.used] = at_lambdas
         return slopes
 
 

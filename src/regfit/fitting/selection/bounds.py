@@ -132,12 +132,12 @@ def least_rss(nodes: Nodes, limits: Array) -> tuple[Array, Array]:
         target = (b + shift) / ceiling
         costs = target * (b + shift)
         ranked = np.sort(costs, axis=1)
-        own = ranked.cumsum(axis=1) - np.einsum("ni,ni->n", v, shift)[:, None]
-        np.maximum(bound, own, out=bound)
+        running_bound = ranked.cumsum(axis=1) - np.einsum("ni,ni->n", v, shift)[:, None]
+        np.maximum(bound, running_bound, out=bound)
         if step == ASCENT_STEPS - 1 or not (bound <= room).any():
             break
         # Step towards the v that is exact for the set that now looks most promising.
-        cut = np.where(bound <= room, room - own, -np.inf).argmax(axis=1)
+        cut = np.where(bound <= room, room - running_bound, -np.inf).argmax(axis=1)
         price = (ranked[each, cut] + ranked[each, np.minimum(cut + 1, nodes.free - 1)])[:, None] / 2 + 1e-300
         dropped = np.clip(0.5 + (1 - costs / price) / SOFTNESS, 0, 1)
         v = v + STEP_SIZE * (dropped * target - v)

@@ -163,7 +163,7 @@ def _subsets(title: str, subsets: ResultTable, found: Any) -> Grid:
 
     terms = subsets.data["terms"]
     last = Column("terms", "terms", "terms")
-    if max(len(", ".join(own)) for own in terms) > LONG_LIST:
+    if max(len(", ".join(candidate)) for candidate in terms) > LONG_LIST:
         last = Column("changes", "change from the best", "text")
     table = subsets.plus(
         behind=np.array(subsets.data["value"]) - found.value,

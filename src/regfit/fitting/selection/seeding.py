@@ -19,9 +19,9 @@ def seed(scorer: LeastSquaresScorer, space: Space, board: Leaderboard) -> None:
         """A model with an idle term only repeats a smaller one."""
         if not full.has_collinear_columns():
             return True
-        own = copy(scorer)
-        own.move_to(list(terms))
-        return not own.idle(space.droppable(terms))
+        seeded = copy(scorer)
+        seeded.move_to(list(terms))
+        return not seeded.idle(space.droppable(terms))
 
     chosen, trace = search(scorer, space, "stepwise")
     board.record([(tuple(sorted(chosen)), trace[-1].value)])

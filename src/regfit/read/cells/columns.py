@@ -188,7 +188,11 @@ class Columns:
     def replicates(self, column: Column) -> list[Column]:
         """The unnamed columns of numbers that its heading covers, to its right."""
         later = (self._all[i] for i in range(column.position + 1, len(self._all) if column.is_named else 0))
-        return [own for own in takewhile(lambda own: not own.is_named, later) if own.kind == "number"]
+        return [
+            neighbour
+            for neighbour in takewhile(lambda neighbour: not neighbour.is_named, later)
+            if neighbour.kind == "number"
+        ]
 
     def unused_name(self, name: str) -> str:
         return self.unused_name(name + "_") if name in self else name

@@ -80,7 +80,11 @@ class MissingMarks:
     def values(self, point: str) -> list[float]:
         """The marks that are numbers in a column with that decimal mark: --na -999 also means -999.0."""
         readings = ((to_number(mark, point), to_number(mark, ".")) for mark in self.extra)
-        return [value for own, usual in readings if (value := usual if own is None else own) is not None]
+        return [
+            value
+            for reading, usual in readings
+            if (value := usual if reading is None else reading) is not None
+        ]
 
     def in_numbers(self, text: str) -> bool:
         return narrow(text).casefold() in self._numbers

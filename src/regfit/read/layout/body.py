@@ -216,7 +216,10 @@ class Body:
         broken = records.take(np.diff(records.lines, append=end) > 1)
         numeric = [column.position for column in layout.columns if column.kind == "number"]
         for line, text in zip(broken.lines.tolist(), broken.texts(), strict=True):
-            rows = [split(own, layout.delimiter) or [] for own in text.replace('"', "").split("\n", 2)[:2]]
+            rows = [
+                split(swallowed, layout.delimiter) or []
+                for swallowed in text.replace('"', "").split("\n", 2)[:2]
+            ]
             if numeric and all(len(cells) == layout.width and is_number(cells[numeric[0]]) for cells in rows):
                 raise DataError(
                     f"{layout.columns.source}, line {line}: a quote is not closed on this line, "

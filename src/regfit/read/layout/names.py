@@ -43,8 +43,8 @@ def column_names(rows: Sequence[Sequence[str]], main: int | None) -> Names:
     count = len(rows[main])
     uppers = _joined([_spanning(row) for row in rows[:main]], count)
     lowers = _joined(rows[main + 1 :], count)
-    owns = _joined([row for row in rows[:main] if any(row[1:])], count)
-    plain = [name or own for name, own in zip(rows[main], owns, strict=True)]
+    fallbacks = _joined([row for row in rows[:main] if any(row[1:])], count)
+    plain = [name or fallback for name, fallback in zip(rows[main], fallbacks, strict=True)]
     names = [
         f"{upper} {name}".strip() if is_needed else name
         for name, upper, is_needed in zip(plain, uppers, _tells_apart(plain, uppers), strict=True)

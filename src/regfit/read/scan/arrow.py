@@ -132,7 +132,7 @@ def _cast(data: Any, spans: Array, kind: Any, skipped: Array | None = None) -> A
     is_cell = np.full(length // 8 + 1, 0b01010101, np.uint8)
     if skipped is not None:
         np.subtract.at(is_cell, skipped >> 2, (1 << 2 * (skipped & 3)).astype(np.uint8))
-    buffers = [pa.py_buffer(own) for own in (is_cell, np.ascontiguousarray(spans), data)]
+    buffers = [pa.py_buffer(buffer) for buffer in (is_cell, np.ascontiguousarray(spans), data)]
     cells = pa.RecordBatch.from_arrays([pa.Array.from_buffers(pa.binary(), length, buffers)], ["cell"])
     try:  # `Array.cast` would import pyarrow.compute, which takes as long as pyarrow itself
         batches = pa.RecordBatchReader.from_batches(cells.schema, [cells]).cast(pa.schema([("cell", kind)]))

@@ -56,7 +56,11 @@ class FileTable:
         ours, theirs = self.columns, file.columns
         if file is self._first:
             return list(range(len(theirs)))
-        pairs = [(column, other) for own, other in ((ours, theirs), (theirs, ours)) for column in own]
+        pairs = [
+            (column, other)
+            for columns_of_one, other in ((ours, theirs), (theirs, ours))
+            for column in columns_of_one
+        ]
         if odd := [column.name for column, other in pairs if column.key not in other and not column.is_blank]:
             raise DataError(
                 f"{theirs.source} and {ours.source} must have the same columns, "

@@ -41,8 +41,8 @@ class MemoryTable:
                 raise DataError(f"column {quoted(name)} must be one sequence, as long as the other columns.")
         traits = [self._traits(series) for series in self._series]
         points = [
-            "." if series.is_numeric else settings.decimal or proven_point(own.sample)
-            for series, own in zip(self._series, traits, strict=True)
+            "." if series.is_numeric else settings.decimal or proven_point(series_traits.sample)
+            for series, series_traits in zip(self._series, traits, strict=True)
         ]
         self.columns = Columns(self.header, traits, points, source, has_extra_marks=bool(settings.na))
 

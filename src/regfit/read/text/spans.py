@@ -33,8 +33,8 @@ def with_empty_cell(records: Records, delimiter: str, position: int) -> Array:
         is_separator = np.frombuffer(records.chunk.data, np.uint8) == ord(delimiter)
         return np.searchsorted(records.ends, positions(is_separator[1:] & is_separator[:-1]), "right")
     ends = _cell_ends(records.chunk.data, delimiter)
-    own = np.searchsorted(ends, records.starts) + position
-    return np.flatnonzero(ends.take(own, mode="clip") - ends.take(own - 1, mode="clip") == 1)
+    cell_ends = np.searchsorted(ends, records.starts) + position
+    return np.flatnonzero(ends.take(cell_ends, mode="clip") - ends.take(cell_ends - 1, mode="clip") == 1)
 
 
 def _cell_ends(data: bytes, delimiter: str) -> Array:

@@ -124,7 +124,7 @@ def _plain_log_ticks(axis: Any, span: Array, most: int, zero: float | None = Non
         np.outer(decades, [1, 2, 5]),
         np.array(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)),
     ]
-    ticks = next((own for own in map(within, choices) if len(own) >= 3), within(choices[-1]))
+    ticks = next((shown for shown in map(within, choices) if len(shown) >= 3), within(choices[-1]))
     ticks = within(decades) if len(ticks) > most and len(within(decades)) > 1 else ticks
     ticks = ticks[:: max(-(-len(ticks) // most), 1)]
     axis.set_ticks([*filter(None, [zero]), *ticks], ["0"] * bool(zero) + [f"{value:g}" for value in ticks])

@@ -50,7 +50,8 @@ def _limits(arrays: list[Array]) -> tuple[float, float]:
 
 def _draw(panel: Panel) -> str:
     placed = [
-        own._replace(x=_placed(own.x, panel.x_kind), y=_placed(own.y, panel.y_kind)) for own in panel.series
+        each_series._replace(x=_placed(each_series.x, panel.x_kind), y=_placed(each_series.y, panel.y_kind))
+        for each_series in panel.series
     ]
     panel = panel._replace(series=placed)
     left, right = _limits([series.x for series in panel.series])

@@ -39,12 +39,12 @@ def panels_of(
                 added[panel.title] = panel
     notices = []
     if isinstance(result, Fit):
-        own, size = (
+        of_result, size = (
             _of_one_fit(View(result, sample.rows.some(POINTS)), has_room=True),
             sample.rows.size,
         )
     else:
-        own, size = _of_groups(result, sample)
+        of_result, size = _of_groups(result, sample)
         if len(result.groups) > MAX_GROUPS:
             notices.append(
                 Notice(
@@ -56,10 +56,10 @@ def panels_of(
             Notice("plot_sampled", f"The plot shows about {POINTS:,} of {size:,} rows; its curves use all.")
         )
     if figure.xlabel is not None:
-        own = [panel._replace(x_label=figure.xlabel) for panel in own]
+        of_result = [panel._replace(x_label=figure.xlabel) for panel in of_result]
     if figure.ylabel is not None:
-        own = [panel._replace(y_label=figure.ylabel) for panel in own]
-    return sorted([*own, *added.values()], key=lambda panel: not panel.leads), notices
+        of_result = [panel._replace(y_label=figure.ylabel) for panel in of_result]
+    return sorted([*of_result, *added.values()], key=lambda panel: not panel.leads), notices
 
 
 def _of_one_fit(view: View, has_room: bool) -> list[Panel]:
@@ -86,12 +86,12 @@ def _of_groups(result: GroupedFit, sample: Sample) -> tuple[list[Panel], int]:
     rows = replay.some(POINTS)
     places, panels = rows.level_index(key, names), []
     for i, (name, fit) in enumerate(fits.items()):
-        own = rows.take(places == i)
-        if own.size < min(fit.n, 10):  # a small group beside large ones
-            own = join([block.take(block.level_index(key, [name]) == 0) for block in replay.stored()]).take(
-                slice(POINTS)
-            )
-        (panel,), name = _of_one_fit(View(fit, own), has_room=False), told(result.by, name)
+        group_rows = rows.take(places == i)
+        if group_rows.size < min(fit.n, 10):  # a small group beside large ones
+            group_rows = join(
+                [block.take(block.level_index(key, [name]) == 0) for block in replay.stored()]
+            ).take(slice(POINTS))
+        (panel,), name = _of_one_fit(View(fit, group_rows), has_room=False), told(result.by, name)
         panels.append(
             panel._replace(
                 title=name,

@@ -23,8 +23,8 @@ def along(view: View, leaf: Expr, keys: Sequence[str], codes: Array, y: Array | 
     series, halves, offset = [], view.fit.story.half_doses or {}, view.offsets().mean()
     for look, (names, members) in enumerate(view.cells(keys).items()):
 
-        def band_at(x: Array, own: Array = codes[:, members[:1]]) -> Array:
-            return view.band(view.at({leaf: x}, own.repeat(len(x), axis=1)), offset)
+        def band_at(x: Array, of_level: Array = codes[:, members[:1]]) -> Array:
+            return view.band(view.at({leaf: x}, of_level.repeat(len(x), axis=1)), offset)
 
         x = values[members]
         stretches = [(grid := _grid(x, kind == "log"), grid * unit)]
@@ -35,7 +35,7 @@ def along(view: View, leaf: Expr, keys: Sequence[str], codes: Array, y: Array | 
             series += [Series("band", places, band[1:], look)] if np.isfinite(band[1:]).any() else []
             series.append(Series("line", places, band[0], look))
         name = ", ".join(
-            told(view.formula.factors[key].name, own) for key, own in zip(keys, names, strict=True)
+            told(view.formula.factors[key].name, of_level) for key, of_level in zip(keys, names, strict=True)
         )
         half = halves.get(", ".join(names), halves.get(""))
         if half and x[x > 0].min(initial=np.inf) <= half <= x.max():

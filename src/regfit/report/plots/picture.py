@@ -34,7 +34,7 @@ _SETTINGS: Any = {
 
 
 @contextmanager
-def _own_settings() -> Iterator[None]:
+def _drawing_settings() -> Iterator[None]:
     """The user's backend and matplotlibrc are for their own plots. Both are left as they were."""
     backend = None if "matplotlib" in sys.modules else os.environ.pop("MPLBACKEND", None)
     logger = logging.getLogger("matplotlib")
@@ -58,7 +58,7 @@ def _own_settings() -> Iterator[None]:
 
 def picture(panels: list[Panel], format: str, settings: Figure) -> tuple[bytes, list[Notice]]:
     content = io.BytesIO()
-    with _own_settings(), warnings.catch_warnings(record=True) as caught:
+    with _drawing_settings(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         _figure(panels, settings).savefig(content, format=format, dpi=300, metadata=_NO_DATE[format])
     faults = {
@@ -89,7 +89,7 @@ def _figure(panels: list[Panel], settings: Figure) -> Any:
     legends: list[dict[str, Any]] = []
     for i, panel in enumerate(panels):
         axes = figure.add_subplot(
-            down, across, i + 1, **{f"share{own}": firsts.get(own) for own in panel.shares}
+            down, across, i + 1, **{f"share{share}": firsts.get(share) for share in panel.shares}
         )
         firsts = dict.fromkeys(panel.shares, axes) | firsts
         legends.append(
@@ -113,7 +113,7 @@ def _figure(panels: list[Panel], settings: Figure) -> Any:
 
 def _add_legends(figure: Any, legends: list[dict[str, Any]], letters: float) -> None:
     """One below the panels, where it covers no data, unless they need different ones."""
-    different = {tuple(own): own for own in legends if own}
+    different = {tuple(legend): legend for legend in legends if legend}
     if len(different) == 1:
         (entries,) = different.values()
         columns = max(min(len(entries), int(letters / (max(map(width, entries)) + 7))), 1)

@@ -27,7 +27,7 @@ class View:
         self.scale, self.predictor = fit.model.scale, fit.model.predictor
         # A logarithm of the response is drawn in the response's units, on a log axis.
         self._is_log = self.scale.has_normal_errors and bool(self.scale.log_unit)
-        self.shown = self.scale.to_own_units if self._is_log else self.scale.to_mean
+        self.shown = self.scale.to_measured_units if self._is_log else self.scale.to_mean
         self._schema = Schema(None, self.formula.predictors, rows.schema.labels.values())
 
     def observed(self, rows: Rows) -> Array:
@@ -52,14 +52,14 @@ class View:
     def cells(self, keys: Sequence[str]) -> dict[tuple[str, ...], Array]:
         """The numbers of the rows in each combination of levels, in the model's order."""
         levels = [self.predictor.levels[key] for key in keys]
-        places = np.array([self.rows.level_index(*own) for own in zip(keys, levels, strict=True)])
+        places = np.array([self.rows.level_index(*cell) for cell in zip(keys, levels, strict=True)])
         places = places.reshape(len(keys), self.rows.size).T
         members: dict[tuple[int, ...], list[int]] = {}
-        for i, own in enumerate(places.tolist()):
-            members.setdefault(tuple(own), []).append(i)
+        for i, cell in enumerate(places.tolist()):
+            members.setdefault(tuple(cell), []).append(i)
         return {
-            tuple(names[i] for names, i in zip(levels, own, strict=True)): np.array(members[own])
-            for own in sorted(members)
+            tuple(names[i] for names, i in zip(levels, cell, strict=True)): np.array(members[cell])
+            for cell in sorted(members)
         }
 
     def axis(self, leaf: Expr) -> tuple[str, AxisKind, float]:
@@ -69,7 +69,7 @@ class View:
         if leaf.op in _DAYS and column.kind == "date":
             return column.name, "date", _DAYS[leaf.op]
         uses = [part.base for part in self.formula.predictors if leaf in part.base.leaves()]
-        is_log = self.fit.story.half_doses or all(own.op in LOG_UNITS for own in uses)
+        is_log = self.fit.story.half_doses or all(use.op in LOG_UNITS for use in uses)
         values = self.rows.of(leaf)
         is_log = is_log and values.min() >= 0 and values.max() > 0
         return (
@@ -79,5 +79,5 @@ class View:
         )
 
     def panel(self, x_label: str, series: list[Series]) -> Panel:
-        label = self.scale.own_label if self._is_log else self.scale.label
+        label = self.scale.measured_label if self._is_log else self.scale.label
         return Panel("", x_label, label, series, y_kind="log" if self._is_log else "linear")

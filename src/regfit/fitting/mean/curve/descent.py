@@ -57,9 +57,9 @@ def descend(
         if not len(live):
             break
         # The largest length so far, as in MINPACK: a parameter that has lost its grip must not run away.
-        own = r[:, free:-1]
+        level_rows = r[:, free:-1]
         scales[free:, :, live] = np.maximum(
-            scales[free:, :, live], np.sqrt(np.einsum("ijlb,ijlb->jlb", own, own))
+            scales[free:, :, live], np.sqrt(np.einsum("ijlb,ijlb->jlb", level_rows, level_rows))
         )
         step = _damped_step(r, scales[..., live] * np.sqrt(damping[live]), is_shared)[free:]
         trial = problem.at(state.parameters[first:, live] + function.gathered(step, linear), groups[live])

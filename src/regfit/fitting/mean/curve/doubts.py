@@ -29,11 +29,11 @@ class Doubts(NamedTuple):
 
     def of(self, contrasts: Array, gradients: Array) -> tuple[Array, Array]:
         """The same for (groups, k) values, given their gradients, and those times the root."""
-        lengths, own = np.linalg.norm(contrasts, axis=-1), np.linalg.norm(self.root, axis=-1)
+        lengths, root_lengths = np.linalg.norm(contrasts, axis=-1), np.linalg.norm(self.root, axis=-1)
         is_unknown = ((gradients != 0) & self.is_unknown[:, None]).any(axis=-1)
         if not self.is_open.any():
             return is_unknown, np.zeros((*is_unknown.shape, 2), bool)
-        correlations = contrasts @ self.root.mT / lengths[..., None] / own[:, None]
+        correlations = contrasts @ self.root.mT / lengths[..., None] / root_lengths[:, None]
         return is_unknown, (correlations > TIED) @ self.is_open | (correlations < -TIED) @ self.is_open[
             ..., ::-1
         ]
@@ -41,12 +41,12 @@ class Doubts(NamedTuple):
 
 def inverse_root(function: Function, state: State) -> tuple[Array, Array]:
     """A root of the inverse cross-product, and which parameters cannot be told from others."""
-    own = state.r[:-1, :-1].transpose(3, 2, 0, 1)
-    r = own[:, 0]
+    by_level = state.r[:-1, :-1].transpose(3, 2, 0, 1)
+    r = by_level[:, 0]
     if function.levels:  # one triangle, with a column for each parameter
-        rows = np.zeros((*own.shape[:-1], function.size))
-        np.put_along_axis(rows, function.numbers.T[None, :, None], own, axis=-1)
-        r = np.asarray(np.linalg.qr(rows.reshape(len(own), -1, function.size), mode="r"))
+        rows = np.zeros((*by_level.shape[:-1], function.size))
+        np.put_along_axis(rows, function.numbers.T[None, :, None], by_level, axis=-1)
+        r = np.asarray(np.linalg.qr(rows.reshape(len(by_level), -1, function.size), mode="r"))
     lengths = np.abs(r).max(axis=1)
     is_idle = lengths < _NO_EFFECT * np.sqrt(state.rss)[:, None]
     r, lengths = np.where(is_idle[:, None], 0.0, r), np.where(is_idle, 0.0, lengths)
@@ -83,9 +83,9 @@ def doubts_about(
     step = max(limits.SLICE_CELLS // (state.r[..., 0].size * limits.CURVE_WIDTH), 2)
     for start in range(0, trials.shape[1], step):
         groups, which, sides = trials[:, start : start + step]
-        held, own = np.arange(size - first)[:, None] == which, root[groups, first + which]
+        held, held_root = np.arange(size - first)[:, None] == which, root[groups, first + which]
         # The others follow as they would if the curve were linear, a margin at a time.
-        stride = np.einsum("gqk,gk->qg", root[groups, first:], own) / (own**2).sum(axis=1)
+        stride = np.einsum("gqk,gk->qg", root[groups, first:], held_root) / (held_root**2).sum(axis=1)
         stride *= np.where(sides, 1.0, -1.0) * margins[groups, which]
         enough = (state.rss * (1 + critical**2 / df))[groups]
         found, live = state.parameters[first:, groups], np.arange(len(groups))
@@ -121,9 +121,9 @@ def doubts_of(
     sizes = np.where(function.is_log[first:, None], 1.0, np.abs(state.parameters[first:])).T
     if ranges is not None:
         assert function.curve.named is not None
-        own = ranges[[function.nonlinear.index(symbol) for symbol in function.symbol_of[first:]]].T
+        held_ranges = ranges[[function.nonlinear.index(symbol) for symbol in function.symbol_of[first:]]].T
         is_place = [symbol in function.curve.named.places.split() for symbol in function.symbol_of[first:]]
-        sizes = np.where(is_place & ~function.is_log[first:], own / 5, sizes)
+        sizes = np.where(is_place & ~function.is_log[first:], held_ranges / 5, sizes)
         # A dose a million times beyond any that was tested has no estimate, whatever its error says.
         natural, tested = function.natural(state.parameters)[first:].T, found.tested.reshape(len(sizes), -1)
         has_run_off = (natural < 1e-6 * tested.min(axis=1)[:, None]) | (

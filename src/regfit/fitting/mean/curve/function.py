@@ -60,10 +60,12 @@ class Function:
         self.symbol_of: list[str] = []
         self.names: list[str] = []
         for symbol in self.linear + self.nonlinear:
-            own = [symbol] if symbol in shared or not levels else [f"{symbol}[{level}]" for level in levels]
-            self.slots[symbol] = len(self.names) + np.arange(max(len(levels), 1)) % len(own)
-            self.names += own
-            self.symbol_of += [symbol] * len(own)
+            parameter_names = (
+                [symbol] if symbol in shared or not levels else [f"{symbol}[{level}]" for level in levels]
+            )
+            self.slots[symbol] = len(self.names) + np.arange(max(len(levels), 1)) % len(parameter_names)
+            self.names += parameter_names
+            self.symbol_of += [symbol] * len(parameter_names)
         self.size = len(self.names)
         self.numbers = np.array(list(self.slots.values()))  # (symbols, levels)
         self.is_shared = np.array([bool(levels) and symbol in shared for symbol in self.slots])

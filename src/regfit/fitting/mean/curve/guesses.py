@@ -97,11 +97,13 @@ class _Draw:
         if size is None or self._linear.intersection(first.parameters()):  # a linear parameter takes any size
             self.aim(second, None)
             return
-        own = self._typical(first, by_spread)
+        typical_size = self._typical(first, by_spread)
         if expr.op == "*":
-            self.aim(second, size / own, by_spread)
+            self.aim(second, size / typical_size, by_spread)
         else:
-            self.aim(second, own / size if second is expr.args[1] else size * own, by_spread)
+            self.aim(
+                second, typical_size / size if second is expr.args[1] else size * typical_size, by_spread
+            )
 
     def _aim_sum(self, op: str, first: Expr, second: Expr, size: Array | None) -> None:
         self.aim(first, None if size is None else size * np.abs(self._sizes(-1, 0.3)))

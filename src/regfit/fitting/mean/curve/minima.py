@@ -92,13 +92,16 @@ def _each_level_searched(function: Function, points: Points, parameters: Array) 
     return start[function.linear_size :]
 
 
-def _joint_starts(function: Function, pooled: Array, own: Array) -> Array:
+def _joint_starts(function: Function, pooled: Array, separate: Array) -> Array:
     """A shared parameter takes the values of several levels in turn."""
     # A level that cannot fix its own curve may have run far off, so each also starts from the common one.
-    each = np.arange(len(own))[:, None]
-    bases = [own * 0 + pooled, *(np.where(each == i, pooled, own) for i in range(min(len(own), _VARIED)))]
-    commons = [pooled, np.median(own, axis=0), *own[:_VARIED]]
+    each = np.arange(len(separate))[:, None]
+    bases = [
+        separate * 0 + pooled,
+        *(np.where(each == i, pooled, separate) for i in range(min(len(separate), _VARIED))),
+    ]
+    commons = [pooled, np.median(separate, axis=0), *separate[:_VARIED]]
     is_shared = function.is_shared[len(function.linear) :]
-    starts = [np.where(is_shared, common, own) for common in (commons if is_shared.any() else [pooled])]
+    starts = [np.where(is_shared, common, separate) for common in (commons if is_shared.any() else [pooled])]
     starts += [np.where(is_shared, pooled, base) for base in bases]
     return function.gathered(np.array(starts).T, len(function.linear))

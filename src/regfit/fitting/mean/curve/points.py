@@ -104,8 +104,8 @@ def survey(
         copies = _by_group(role_or(rows, formula, "frequency", 1.0), is_real) * (weights > 0)
         each_level = partial(_each_level, points.levels, count)
         sums += [
-            each_level(np.add, own)
-            for own in (copies, weights, weights * y, weights * y * y, weights * residuals**2)
+            each_level(np.add, per_row)
+            for per_row in (copies, weights, weights * y, weights * y * y, weights * residuals**2)
         ]
         logs = logs + (copies * np.log(_by_group(role_or(rows, formula, "weights", 1.0), is_real))).sum(
             axis=0

@@ -106,10 +106,10 @@ class Problem:
         )
         for symbol in function.linear if linear is not None else ():
             assert linear is not None
-            slots, (value, own) = function.slots[symbol], parts[symbol]
+            slots, (value, symbol_slopes) = function.slots[symbol], parts[symbol]
             weight = linear[slots[0] if levels is None else slots[levels]]
             columns[-1] -= weight * value
-            for name, slope in own.items():
+            for name, slope in symbol_slopes.items():
                 by_symbol[name] = by_symbol[name] + weight * slope if name in by_symbol else weight * slope
         for i, symbol in enumerate(symbols):
             columns[i] = by_symbol.get(symbol, 0.0)

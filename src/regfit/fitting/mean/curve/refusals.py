@@ -30,7 +30,7 @@ def check_rows(blocks: Iterator[Rows], formula: Formula, function: Function) -> 
         if isinstance(formula.response, Numeric) and "trials" not in formula.roles:
             responses.update((response(rows, formula).min(), response(rows, formula).max()))
         if len(settings) < needed:
-            settings.update(zip(*(own.tolist() for own in x), strict=True))
+            settings.update(zip(*(predictor.tolist() for predictor in x), strict=True))
     if n <= function.size:
         raise TooLittleData(
             f"too few rows: {counted(n, 'row')} cannot give {function.size} parameters and their errors."

@@ -109,7 +109,9 @@ class Curves:
                     derived.setdefault(each.name, {})[name] = dual, each.is_positive
                     self._level_of[name], self._symbol_of[name] = -1 if is_common else level, each.name
         every = {function.names[i]: found[function.names[i]] for i in function.order}
-        every |= {name: own for by_level in derived.values() for name, own in by_level.items()}
+        every |= {
+            name: level_names for by_level in derived.values() for name, level_names in by_level.items()
+        }
         gradients = np.zeros((self.size, len(every), function.size))
         for row, ((_, slopes), _) in enumerate(every.values()):
             for number, slope in slopes.items():
@@ -130,11 +132,11 @@ class Curves:
         given = {key: dual for key, dual in known.items() if key.op == "parameter"}
 
         def height(log_x: Array, which: Array) -> Any:
-            own = {
+            parameter_values = {
                 key: ((value * np.ones(self.size))[which], dict[str, Any]())
                 for key, (value, _) in given.items()
             }
-            return differentiate(expr, own | {parameter("x"): (np.exp(log_x), {})})[0]
+            return differentiate(expr, parameter_values | {parameter("x"): (np.exp(log_x), {})})[0]
 
         each, grid = (
             np.arange(self.size),

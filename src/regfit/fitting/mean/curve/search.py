@@ -47,15 +47,15 @@ def grid_starts(function: Function, points: Points) -> tuple[Array, Array, Array
         np.log(guess[name]) if name in function.curve.positive else guess[name] for name in function.nonlinear
     ]
     cells = np.indices([len(axis) for axis in axes]).reshape(len(axes), -1)
-    trials = np.array([axis[own] for axis, own in zip(axes, cells, strict=True)])
+    trials = np.array([axis[along_axis] for axis, along_axis in zip(axes, cells, strict=True)])
     rss = _screened(function, points, trials)
     lowest = rss.min(axis=0)
     is_valley = np.isfinite(rss) & (rss <= (RIVAL * np.abs(lowest) if size > 1 else np.inf))
     grid, marks = (array.reshape(*map(len, axes), size) for array in (rss, is_valley))
     for axis in range(len(axes)):
-        heights, own = np.moveaxis(grid, axis, 0), np.moveaxis(marks, axis, 0)
-        own[1:] &= heights[1:] < heights[:-1]
-        own[:-1] &= heights[:-1] <= heights[1:]
+        heights, along_axis = np.moveaxis(grid, axis, 0), np.moveaxis(marks, axis, 0)
+        along_axis[1:] &= heights[1:] < heights[:-1]
+        along_axis[:-1] &= heights[:-1] <= heights[1:]
     is_valley[rss.argmin(axis=0), np.arange(size)] = True
     if size == 1:  # a kink may hide a valley between any two trials
         is_valley[np.argsort(rss[:, 0])[: STARTS // 2]] = True
@@ -85,9 +85,9 @@ def search(function: Function, points: Points, hints: Mapping[str, float], toler
     starts = grid_starts(function, points)[0] if function.curve.named else _formula_starts(problem, points)
     if hints:
         hinted = starts.copy()
-        for own, name in zip(hinted, function.nonlinear, strict=True):
+        for hint, name in zip(hinted, function.nonlinear, strict=True):
             if name in hints:
-                own[:] = np.log(hints[name]) if name in function.curve.positive else hints[name]
+                hint[:] = np.log(hints[name]) if name in function.curve.positive else hints[name]
         starts = np.hstack([starts, hinted])
     state = narrowed(problem, starts, np.zeros(starts.shape[1], int), tolerance)
     return state if function.curve.named else _plainest(problem, state)
@@ -154,7 +154,7 @@ def _plainest(problem: Problem, state: State) -> State:
         alike.setdefault(pattern, []).append(
             [function.nonlinear.index(name) for name in names if name in function.nonlinear]
         )
-    for slots in (slots for slots in alike.values() if len({len(own) for own in slots}) == 1 and slots[0]):
+    for slots in (slots for slots in alike.values() if len({len(slot) for slot in slots}) == 1 and slots[0]):
         values[slots, 0] = sorted(values[slots, 0].tolist())
     other = problem.at(values, one)
     return other if other.rss[0] <= state.rss[0] * (1 + _TIE) + 1e-24 * (state.r**2).sum() else state

@@ -166,7 +166,7 @@ def _differ_only_in_response(rows: Rows, is_real: Array, formula: Formula) -> bo
         *map(rows.codes_of, formula.factors),
     ]
     return bool(is_real.all()) and all(
-        (own.reshape(is_real.shape) == own[: is_real.shape[1]]).all() for own in given
+        (term.reshape(is_real.shape) == term[: is_real.shape[1]]).all() for term in given
     )
 
 
@@ -175,8 +175,8 @@ def _summarise_responses(rows: Rows, is_real: Array, formula: Formula, design: D
     first = rows.take(slice(is_real.shape[1]))
     one = _summarise(first, is_real[:1], formula, design, exact=False)
     origin, gram, n, logs, ranges = (
-        own.repeat(len(is_real), axis=0)
-        for own in (one.origin, one.gram.hi, one.n, one.log_weights, one.ranges)
+        field.repeat(len(is_real), axis=0)
+        for field in (one.origin, one.gram.hi, one.n, one.log_weights, one.ranges)
     )
     y, weights = response(rows, formula).reshape(is_real.shape), total_weights(first, formula)
     origin[:, -1] = y.mean(axis=1) * design.intercept

@@ -59,8 +59,8 @@ def random_labels(texts: Sequence[str], columns: Columns) -> list[Label]:
             )
         for crossed in [text] if text in columns else split_outside_brackets(text, ",+"):
             nested = [
-                parse_label(own, columns).parts
-                for own in ([crossed] if crossed in columns else split_outside_brackets(crossed, "/"))
+                parse_label(nested_text, columns).parts
+                for nested_text in ([crossed] if crossed in columns else split_outside_brackets(crossed, "/"))
             ]
             labels += map(Label.of, accumulate(nested))
     return list(dict.fromkeys(labels))

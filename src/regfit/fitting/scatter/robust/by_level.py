@@ -46,11 +46,11 @@ class _Products:
         self.by_level = np.zeros((size + 2, count))  # with each column's score, the baseline's and its own
 
     def add(self, units: Units) -> None:
-        shared, own, places = units
+        shared, by_level, places = units
         self.shared += shared.T @ shared
-        partners = (*shared.T[..., None], (own * (places == 0)).sum(axis=1, keepdims=True), own)
+        partners = (*shared.T[..., None], (by_level * (places == 0)).sum(axis=1, keepdims=True), by_level)
         for sums, partner in zip(self.by_level, partners, strict=True):
-            sums += np.bincount(places.ravel(), (own * partner).ravel(), len(sums))
+            sums += np.bincount(places.ravel(), (by_level * partner).ravel(), len(sums))
 
     def roots(self, plain: Array) -> tuple[Array, Array]:
         """For the coefficients and for the parameters, from the root of the plain fit."""
@@ -167,8 +167,8 @@ def by_level(replay: Replay, solved: Solved, large: Eliminated, kind: str | None
         )
         for units in ordered_map(partial(_of_rows, solved, large, kind), blocks):
             sums.add(*units)
-    for own in (sums.scores.shared, sums.scores.by_level):
-        own *= small_sample_factor(solved, kind, count)
+    for part in (sums.scores.shared, sums.scores.by_level):
+        part *= small_sample_factor(solved, kind, count)
     shared = Sandwich(solved, kind, sums.scores.shared, np.vstack(sums.blind_directions), count, sums.wishart)
     return ByLevel(large, solved.linear[1].root, shared, sums)
 
@@ -178,8 +178,10 @@ def _of_rows(solved: Solved, large: Eliminated, kind: str | None, rows: Rows) ->
     residuals, places = solved.residuals(rows), large.factor.places(rows)[:, None]
     coordinates, leverage = solved.coordinates(residuals)
     scores, is_alone = row_scores(solved, rows, residuals, leverage, kind)
-    own, alone = (coordinates * scores).T, whitened(solved, rows.take(is_alone))[0].T
-    return Units(own[:, :-1], own[:, -1:], places), Units(alone[:, :-1], alone[:, -1:], places[is_alone])
+    of_rows, alone = (coordinates * scores).T, whitened(solved, rows.take(is_alone))[0].T
+    return Units(of_rows[:, :-1], of_rows[:, -1:], places), Units(
+        alone[:, :-1], alone[:, -1:], places[is_alone]
+    )
 
 
 def _sum_clusters(sums: _Sums, parts: Iterator[tuple[Crossed, Array]], is_corrected: bool) -> None:
@@ -210,16 +212,16 @@ def _crossed(replay: Replay, solved: Solved, large: Eliminated, key: str) -> Ite
         return np.vstack([coordinates[:-1], residuals]), coordinates[-1]
 
     def together(stack: Stack) -> tuple[Crossed, Array]:
-        values, along = (own * stack.is_real.ravel() for own in values_of(stack.rows))
+        values, along = (of_rows * stack.is_real.ravel() for of_rows in values_of(stack.rows))
         owners = np.arange(len(stack.groups)).repeat(stack.is_real.shape[1])
         cells, members = np.unique(owners * count + large.factor.places(stack.rows), return_inverse=True)
-        sums = np.array([np.bincount(members, own * along) for own in (*values, along)])
+        sums = np.array([np.bincount(members, of_rows * along) for of_rows in (*values, along)])
         values = values.reshape(-1, *stack.is_real.shape).swapaxes(0, 1)
         return _in_cells(values[:, :-1] @ values.mT, *np.divmod(cells, count), sums)
 
-    def alone(own: Replay) -> tuple[Crossed, Array]:
+    def alone(of_rows: Replay) -> tuple[Crossed, Array]:
         totals, sums = np.zeros((solved.width - 2, solved.width - 1)), np.zeros((solved.width, count))
-        for rows in own.blocks(max(limits.BLOCK_CELLS // solved.width, count)):
+        for rows in of_rows.blocks(max(limits.BLOCK_CELLS // solved.width, count)):
             values, along = values_of(rows)
             totals += values[:-1] @ values.T
             sums += large.factor.sums(rows, np.vstack([values, along]) * along)
@@ -233,10 +235,10 @@ def _in_cells(totals: Array, owners: Array, places: Array, sums: Array) -> tuple
     """`sums` has a column for each cell, in order of their clusters, and last their shares."""
     is_whole = sums[-1] >= WHOLE
     kept = np.flatnonzero(~is_whole & (sums[-1] > 0))
-    owners, own = owners[kept], sums[:, kept]
+    owners, kept_sums = owners[kept], sums[:, kept]
     ranks = np.arange(len(owners)) - np.searchsorted(owners, owners)
     shape = (len(totals), ranks.max(initial=-1) + 1)
     found = Crossed(totals, np.zeros((*shape, len(sums) - 1)), np.zeros(shape), np.zeros(shape, int))
-    found.cells[owners, ranks] = (own[:-1] / np.sqrt(own[-1])).T
-    found.shares[owners, ranks], found.places[owners, ranks] = own[-1], places[kept]
+    found.cells[owners, ranks] = (kept_sums[:-1] / np.sqrt(kept_sums[-1])).T
+    found.shares[owners, ranks], found.places[owners, ranks] = kept_sums[-1], places[kept]
     return found, places[is_whole]

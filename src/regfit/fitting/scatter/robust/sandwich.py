@@ -64,7 +64,7 @@ class Sandwich(Covariance):
 
     def df(self, contrasts: Array) -> Array:
         if contrasts.ndim > 2:
-            return np.array([self.df(own) for own in contrasts])
+            return np.array([self.df(contrast) for contrast in contrasts])
         df = np.where(self._sees(contrasts), float(self.residual_df), np.nan)
         if self._wishart and (which := np.isfinite(df) & contrasts.any(axis=1)).any():
             df[which] = self._wishart(
@@ -159,9 +159,9 @@ def _by_row(replay: Replay, solved: Solved, kind: str | None) -> tuple[Array, Ar
         return coordinates @ coordinates.T, blind
 
     meat, blind = 0.0 * inverse if sums_first else np.zeros((root.shape[1],) * 2), []
-    for own_meat, own_blind in ordered_map(work, blocks):
-        meat += own_meat
-        blind.append(own_blind)
+    for block_meat, block_blind in ordered_map(work, blocks):
+        meat += block_meat
+        blind.append(block_blind)
     return root.T @ meat @ root if sums_first else meat, np.concatenate(blind)
 
 
@@ -239,12 +239,12 @@ def _rotated(replay: Replay, solved: Solved, key: str) -> Iterator[Rotated]:
         rows = coordinates.T.reshape(*stack.is_real.shape, -1) * stack.is_real[..., None]
         return Rotated.of_rows(rows, residuals.reshape(stack.is_real.shape))
 
-    def alone(own: Replay) -> Rotated:
-        if own.size < width:
-            coordinates, residuals = whitened(solved, next(own.blocks(2 * width)))
+    def alone(cluster_rows: Replay) -> Rotated:
+        if cluster_rows.size < width:
+            coordinates, residuals = whitened(solved, next(cluster_rows.blocks(2 * width)))
             return Rotated.of_rows(coordinates.T[None], residuals[None])
         sums = np.zeros((solved.root.shape[1], solved.root.shape[1] + 1))
-        for coordinates, residuals in own.map(lambda rows: whitened(solved, rows), width):
+        for coordinates, residuals in cluster_rows.map(lambda rows: whitened(solved, rows), width):
             sums += coordinates @ np.vstack([coordinates, residuals]).T
         return Rotated.of_sums(sums[None, :, :-1], sums[None, :, -1])
 
