@@ -12,6 +12,9 @@ MAX_DEPTH = 50  # of a term's nesting
 MAX_LINE_BYTES = 16_000_000
 MAX_CELLS = 260_000_000  # groups x folds x columns²: 2 GB, or twice that where digits are at risk
 MAX_CROSSED_CELLS = 50_000_000  # levels of the largest random factor x those of the others
+MAX_PATTERN_CELLS = (
+    50_000_000  # rows x columns of a scatter in time or by the mean; levels x columns² of one by level
+)
 MAX_CLUSTER_WORK = 2 * 10**10  # columns² x rows, counting no more rows of a cluster than there are columns
 MAX_CURVE_LEVELS = 500  # of the factor beside a curve
 MAX_COMPARED = 200  # levels
@@ -19,6 +22,8 @@ MAX_GRID_ROWS = 1_000_000  # of --at, or that --compare averages
 MAX_SETTINGS = 200_000  # distinct rows of predictors that the lack-of-fit test keeps track of
 UNASKED_ALARM = 0.01  # the p-value below which a check that nobody asked for gives a notice
 FEW_ROWS = 10_000  # so few are kept in any case, for checks that nobody asked for
+CHECKED_GROUPS = 20  # of --by: with more, one in a hundred would soon be a false alarm in every run
+CHECKED_COLUMNS = 100  # coefficients, past which the scatter and unused labels are not checked unasked
 
 # Sizes that change the time and the memory, but no answer
 HEAD_BYTES = 1 << 18  # a file within this size is read sooner than pyarrow is imported

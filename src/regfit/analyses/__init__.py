@@ -26,7 +26,9 @@ class Analysis(NamedTuple):
     keys: str  # those that it adds to a result
     settings: type[NamedTuple] = NoSettings
     needs_rows: bool = False
-    implies_terms: bool = False  # its module has `terms(x, settings, columns, notices)`
+    implies_terms: bool = (
+        False  # its module has `terms`, for before the rows are read, and `revised`, for after
+    )
     asked_by: tuple[str, ...] = ()  # if it has no options of its own
 
 

@@ -48,8 +48,10 @@ def run(fitted: Fitted, refit: Refit, settings: NoSettings) -> Finding:
     blank, top = model.predictor.mean(
         Schema(None, formula.predictors).rows(ends, rows.codes[:0, :2], rows.lines[:2])
     )
-    # With weights, the scatter near zero is that of the lowest standard.
-    sigma = model.predictor.sigma / np.sqrt(role_or(standards.rows, formula, "weights", 1.0)[0])
+    # Where the scatter is uneven, that near zero is taken to be the lowest standard's.
+    lowest = standards.rows.take(slice(1))
+    noise = 1 / role_or(lowest, formula, "weights", 1.0)
+    sigma = np.sqrt(model.predictor.reading_variance(lowest, model.predictor.mean(lowest), noise)[0])
     thresholds = blank + np.sign(top - blank) * MULTIPLES * sigma
     found = _read_back(model, np.append(thresholds, standards.rows.of(response.base)))
     lod, loq = plain(np.where(found[:2] > 0, found[:2], np.nan))

@@ -80,15 +80,22 @@ def with_notices(result: Result, formula: Formula, blocks: list[Rows]) -> Result
     groups = rows.level_index(by, list(fits)) if by else np.zeros(rows.size, int)
     sums, counts = _pure_error(rows.take(groups >= 0), formula, groups[groups >= 0])
     for (name, fit), pure, count in zip(fits.items(), sums.tolist(), counts.tolist(), strict=True):
+        if fit.statistics.sigma is None:  # the scatter is uneven
+            continue
         df = fit.statistics.df_residual
         test = lack_of_fit(fit.statistics.sigma**2 * df, pure, fit.n, count, fit.n - df)
-        if test and (test.p_value or 0) < UNASKED_ALARM:
-            message = (
-                "Replicates agree with each other better than with the model "
-                f"(lack of fit, p = {test.p_value:.2g}), so its shape is wrong. "
-                "Look at --plot, and try --curve, poly() or log()."
-            )
+        for notice in notice_of(test):
             if isinstance(result, Fit):
-                return result.noting(Notice("lack_of_fit", message))
-            result.groups.entries[name] = fit.noting(Notice("lack_of_fit", message))
+                return result.noting(notice)
+            result.groups.entries[name] = fit.noting(notice)
     return result
+
+
+def notice_of(test: Test | None) -> list[Notice]:
+    if not test or not (test.p_value or 0) < UNASKED_ALARM:
+        return []
+    message = (
+        f"Replicates agree with each other better than with the model (lack of fit, p = {test.p_value:.2g}), "
+        "so its shape is wrong. Look at --plot, and try --curve, poly() or log()."
+    )
+    return [Notice("lack_of_fit", message)]

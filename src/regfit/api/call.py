@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 
+import numpy as np
+
 from regfit import limits
 from regfit.analyses import Analysis, asked_for
 from regfit.api.inputs import Data, open_table, paths_of
@@ -52,6 +54,8 @@ def _code_of(analysis: Analysis) -> ModuleType:
 
 
 class Call:
+    sample: Sample
+
     def __init__(self, data: Data, y: Texts, x: list[str], given: Given, is_search: bool) -> None:
         if isinstance(y, list | tuple) and y and all(isinstance(name, str) for name in y):
             y = y[0] if len(y) == 1 else ",".join(y)
@@ -80,6 +84,11 @@ class Call:
                 [columns.find(key) for key in sorted(Term((formula.response,)).keys)], columns
             )
         self._read(formula, has_default_terms=not x and self.fitter.may_lose_terms)
+        for analysis in (each for each in self.analyses if each.implies_terms and self.fitter.may_lose_terms):
+            settings = given.settings(analysis.settings)
+            self.sample = _code_of(analysis).revised(self.sample, settings, self.fitter.needs_term, notices)
+        by = formula.labels.get("by")
+        self._is_checked = not by or np.count_nonzero(self.sample.rows.counts(by)) <= limits.CHECKED_GROUPS
 
     def _read(self, formula: Formula, has_default_terms: bool) -> None:
         reading, columns = self.given.settings(Reading), self.table.columns
@@ -121,8 +130,16 @@ class Call:
             raise DataError(f"{error} {self.intake.losses()}".strip()) from error
 
     def analysed(self, fitted: Fitted) -> Fit:
+        if fitted.unasked and self._is_checked and self.intake.few_rows:
+            from regfit.analyses.unasked import check
+
+            fitted = fitted.with_finding(
+                check(fitted, self.intake.unused_labels, "diagnostics" in self.given)
+            )
         for analysis in self.analyses:
-            finding = _code_of(analysis).run(fitted, self.fitter.fit, self.given.settings(analysis.settings))
+            finding = _code_of(analysis).run(
+                fitted, fitted.refit or self.fitter.fit, self.given.settings(analysis.settings)
+            )
             fitted = fitted.with_finding(finding)
         if self._outputs.plot and fitted.drawings:
             self._plotted.append(fitted)

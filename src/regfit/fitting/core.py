@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from regfit.arrays import Array
-from regfit.errors import DataError, Notice
+from regfit.errors import DataError
 from regfit.fitting.parts import Effects, Family, Mean, Optimum, Scatter, Setting, Solution, Spread, Step
-from regfit.fitting.separation import is_running, separation_along
+from regfit.fitting.separation import Separation, is_running, separation_along
 from regfit.formula.rows import Rows
 from regfit.inference.residuals import Residuals, Solved
 from regfit.runtime import progress
@@ -50,10 +50,10 @@ class Core:
             found = loop.run(start, start, scatter, self._setting(found.family, False))._replace(
                 separation=found.separation
             )
-        spread = found.spread or scatter.estimate(
-            self._setting(found.family, True), found.solution.solved, None
-        )
-        return Optimum(found.solution, found.family, scatter, spread, found.separation)
+        notice, idle_df = found.separation or (None, 0)
+        setting = self._setting(found.family, True)._replace(idle_df=idle_df)
+        spread = found.spread or scatter.estimate(setting, found.solution.solved, None)
+        return Optimum(found.solution, found.family, scatter, spread.settled(), notice, idle_df)
 
     def _setting(self, family: Family, is_exact: bool) -> Setting:
         weight_slopes = None if self._is_least_squares else family.weight_slopes
@@ -86,7 +86,7 @@ class _Found(NamedTuple):
     solution: Solution
     family: Family
     spread: Spread | None = None
-    separation: Notice | None = None
+    separation: Separation | None = None
 
 
 class _Loop:
@@ -115,7 +115,7 @@ class _Loop:
         share, stride, lowest, last_move = 1.0, 1.0, np.inf, np.zeros(0)
         step: Step | None = None
         spread: Spread | None = None
-        separation: Notice | None = None
+        separation: Separation | None = None
         for count in range(MAX_PASSES):
             progress.report(f"Fitting, pass {count + 2}")
             position = here.towards(target, share)
@@ -149,7 +149,8 @@ class _Loop:
                 if separation and (has_stalled or not self._to_the_limit):
                     return _Found(solution, family, separation=separation)
                 has_settled = has_stalled and not mean.is_linear
-            refined = family.refined(_values_at(mean, here, scatter))
+            variances = here.effects.variances if here.effects else None
+            refined = family.refined(_values_at(mean, here, scatter), variances)
             if refined is not family:
                 family, lowest = refined, np.inf
             elif has_settled and step.factor.rank < self._least_rank and mean.is_linear and not separation:

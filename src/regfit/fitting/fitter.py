@@ -7,6 +7,7 @@ from typing import NamedTuple
 from regfit.errors import Notice
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
+from regfit.formula.terms import Term
 from regfit.inference.fitted import Fitted
 from regfit.read.cells.columns import Columns
 from regfit.results.grouped import Batch
@@ -32,11 +33,15 @@ class Fitter(ABC):
     formula: Formula
     needs_rows = False  # true if it visits them more than once
     takes_wide = False  # true if it can do without the cross-product of all columns
-    may_lose_terms = True  # a default term that --where makes constant can be left out
+    may_lose_terms = True  # the rows may revise its terms, as when --where makes a default one constant
     has_pure_error = False  # replicates can tell whether its shape is wrong
 
     @abstractmethod
     def fit(self, sample: Sample) -> Fitted: ...
+
+    def needs_term(self, term: Term) -> bool:
+        """Whether it must stay in the model as it is."""
+        return False
 
     def refusals(self, design: Design) -> dict[int, str]:
         """By number of rows: why no group of that size can be fitted, where that is plain without a look."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from regfit.arrays import Array
 from regfit.errors import Notice
-from regfit.formula.design import Design
+from regfit.formula.design import INTERCEPT, Design
+from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Label, Rows
 from regfit.formula.terms import Term
@@ -84,6 +85,7 @@ class Family(ABC):
     known_sigma: float | None = None  # 1 for counts, whose variance follows from their mean
     takes_newton_steps = False
     has_parameters = False  # of its own, besides a dispersion
+    may_be_overdispersed = False  # as counts may, but not a single yes or no
 
     @abstractmethod
     def working(self, rows: Rows, values: Array | None, by_newton: bool = False) -> Working: ...
@@ -103,8 +105,11 @@ class Family(ABC):
         """+1 or -1 where the response is a limit that no finite mean reaches."""
         return np.zeros(rows.size)
 
-    def refined(self, values: Callable[[Rows], Array]) -> Self:
-        """With any parameter of its own moved towards its best for this mean; itself once that is found."""
+    def refined(self, values: Callable[[Rows], Array], variances: Callable[[Rows], Array] | None) -> Self:
+        """With any parameter of its own moved towards its best for this mean; itself once that is found.
+
+        `variances` are those of any random effects in the values, given the data.
+        """
         return self
 
     def with_parameters_held(self) -> Self:
@@ -125,6 +130,7 @@ class FamilyChoice(NamedTuple):
     on: Callable[[Sample, Callable[[Sample, Family], float]], Family]  # also given how to fit a constant
     is_least_squares: bool = False
     admits_text: bool = False
+    may_be_overdispersed: bool = False
 
 
 # The scatter
@@ -135,6 +141,20 @@ class Varying(NamedTuple):
 
     label: str
     key: Hashable  # the mean's name for it; None for the level
+    is_log: bool = False  # it is positive, so its logarithm varies
+    words: str = "the intercept"
+
+
+LEVEL = Varying(INTERCEPT, None)
+
+
+class MayVary(NamedTuple):
+    """What can differ between groups in which `along` takes at least so many values."""
+
+    varying: Varying
+    along: Expr
+    least_values: int
+    is_tested: bool  # the model's conclusions rest on it
 
 
 class Effects(Protocol):
@@ -142,6 +162,9 @@ class Effects(Protocol):
 
     def at(self, rows: Rows) -> Array:
         """(k, n): their sum for each row, in the order of `Scatter.varying`."""
+
+    def variances(self, rows: Rows) -> Array:
+        """(n,): of what they add to each row's mean, given the data."""
 
     def blended(self, earlier: "Effects | None", share: float) -> "Effects":
         """That share of the way from the earlier ones, or from zero, to these."""
@@ -163,6 +186,9 @@ class Spread:
     gls: Gls | None = None
     effects: Effects | None = None
     change = 0.0  # of its parameters since the previous pass, in units of the deviance
+    gain = 0.0  # how far it lowers the deviance from that of one σ and independent rows
+    unasked: tuple[str, ...] = ()  # the checks that its residuals should pass: see `analyses.unasked`
+    tests_rivals_by_wald = False  # as its likelihood ratios are too bold in small samples
 
     def __init__(self, solved: Solved, covariance: Covariance) -> None:
         self._solved, self._covariance = solved, covariance
@@ -176,6 +202,10 @@ class Spread:
         """The residuals as checks and plots should see them."""
         return self._solved
 
+    def settled(self) -> "Spread":
+        """After the last pass, with anything that only the errors need."""
+        return self
+
     def amended(self, account: Account) -> Account:
         return account
 
@@ -188,34 +218,58 @@ class Spread:
         return {}
 
 
-class Scatter(ABC):
-    """How the rows vary about the mean, and together."""
+Fitting = Callable[["Scatter"], "Optimum"]  # one mean and family, under any scatter
+
+
+class ScatterChoice(ABC):
+    """A scatter before there are any rows. It may leave something for the data to decide."""
 
     labels: Mapping[str, Label] = NOTHING  # that it needs read
-    needs_rows = True
-    moves_estimates = False  # from those of independent rows
+    moves_estimates = False  # from those of independent rows, whatever the data
+
+    @abstractmethod
+    def settled(self, mean: "Mean", fit: Fitting) -> "Optimum":
+        """The fit. Where there is a choice, it tries each candidate."""
+
+    def needs_rows(self, formula: Formula) -> bool:
+        return True
+
+    def is_plain(self, sample: Sample) -> bool:
+        """Whether it is sure to be one σ and independent rows."""
+        return False
+
+    def has_plain_likelihood(self, sample: Sample) -> bool:
+        """Whether a search is sure to judge models as if it were."""
+        return self.is_plain(sample)
+
+    def for_search(self, fullest: "Mean", fit: Fitting) -> tuple["Scatter", float]:
+        """The scatter of all of a search's models, and the dispersion that their likelihoods allow for."""
+        return self.settled(fullest, fit).scatter.for_search(fullest, fit)
+
+    def needs_term(self, term: Term) -> bool:
+        """Whether a search must keep it."""
+        return False
+
+    def needs_every_column(self, sample: Sample, key: str) -> bool:
+        """Whether that factor must have a column for each level, and not be eliminated."""
+        return self.moves_estimates
+
+
+class Scatter(ScatterChoice):
+    """How the rows vary about the mean, and together. It holds nothing of any one sample."""
+
+    name: str | None = None  # as --scatter has it
     varying: tuple[Varying, ...] = ()
 
     @abstractmethod
     def estimate(self, setting: "Setting", solved: Solved, previous: Spread | None) -> Spread:
         """`previous` is what the pass before found, as a place to start."""
 
-    def is_plain(self, sample: Sample) -> bool:
-        """Whether it is sure to be one σ and independent rows."""
-        return False
-
-    def settled(self, mean: "Mean", fit: Callable[["Scatter"], "Optimum"]) -> "Optimum":
-        """The fit. A scatter that leaves something for the data to decide tries each candidate with `fit`."""
+    def settled(self, mean: "Mean", fit: Fitting) -> "Optimum":
         return fit(self)
 
-    def for_search(self, fullest: "Mean", fit: Callable[["Scatter"], "Optimum"]) -> tuple["Scatter", float]:
-        """The scatter that all of a search's models have, and the dispersion that their likelihoods allow
-        for."""
+    def for_search(self, fullest: "Mean", fit: Fitting) -> tuple["Scatter", float]:
         return self, 1.0
-
-    def needs_every_column(self, sample: Sample, key: str) -> bool:
-        """Whether that factor must have a column for each level, and not be eliminated."""
-        return self.moves_estimates
 
 
 class Setting(NamedTuple):
@@ -226,6 +280,7 @@ class Setting(NamedTuple):
     is_exact: bool  # the residuals are linear in the parameters, so there will be no further pass
     # For a response that is not normal: `Family.weight_slopes`
     weight_slopes: Callable[[Rows, Array], Array] | None
+    idle_df: int = 0  # of the residual df, those of rows that separation fits whatever their scatter
 
 
 # The mean
@@ -315,8 +370,12 @@ class Mean(ABC):
         return step
 
     @abstractmethod
-    def varying_by(self, text: str | None) -> list[Varying]:
-        """What that text names; for None, all that could differ between groups besides its level."""
+    def varying_by(self, names: Sequence[str], added: Sequence[Varying]) -> tuple[Varying, ...]:
+        """All that differs between groups where those terms or parameters do. The name 1 is the level's."""
+
+    @abstractmethod
+    def may_vary(self) -> list[MayVary]:
+        """Besides its level."""
 
     @abstractmethod
     def describe(self, optimum: "Optimum", level: float) -> Described: ...
@@ -340,6 +399,7 @@ class Optimum(NamedTuple):
     scatter: Scatter
     spread: Spread
     separation: Notice | None = None  # if the estimates are Firth's
+    idle_df: int = 0  # see `Setting`
 
     @property
     def likelihood(self) -> Likelihood:
@@ -360,6 +420,9 @@ class Whole(Protocol):
     """The other two parts, as a search sees them."""
 
     is_least_squares: bool
+
+    def has_plain_likelihood(self, sample: Sample, fullest: Callable[[], Mean]) -> bool:
+        """Whether sums of squares can judge the models of a search."""
 
     def fit_mean(self, mean: Mean) -> Fitted: ...
 

@@ -1,8 +1,10 @@
 """The default estimator: a mean, a family and a scatter, fitted by their likelihood."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from functools import lru_cache, partial
 
+from regfit.errors import DataError
 from regfit.fitting.core import Core
 from regfit.fitting.family.choice import family_for
 from regfit.fitting.fitter import Fitter, ModelRequest
@@ -11,7 +13,7 @@ from regfit.fitting.parts import Described, Family, Mean, Optimum, Scatter, Scor
 from regfit.fitting.scatter.choice import scatter_for
 from regfit.fitting.scatter.equal import Equal
 from regfit.formula.design import Design
-from regfit.formula.terms import Term
+from regfit.formula.terms import Term, distinct
 from regfit.inference.estimates import errors_of, test_name, unseen_notices
 from regfit.inference.fitted import Fitted, Likelihood, Standing
 from regfit.model.predictor import Model
@@ -29,12 +31,14 @@ class Regression(Fitter):
         given = request.given
         self._level, self._folding = given.settings(Confidence).level, given.settings(Folding)
         self._family = family_for(given, has_link=is_linear(given))
-        self._scatter = scatter_for(request)
+        self._scatter = scatter_for(request, self._family)
         self._mean = mean_for(request, self._family.admits_text, self._scatter.labels)
         self.formula = self._mean.formula
         self.is_least_squares = self._family.is_least_squares and not self._scatter.moves_estimates
         is_one_pass = self.is_least_squares and self._mean.is_linear
-        self.needs_rows = not is_one_pass or self._scatter.needs_rows or self._folding.is_asked_for
+        self.needs_rows = (
+            not is_one_pass or self._scatter.needs_rows(self.formula) or self._folding.is_asked_for
+        )
         self.takes_wide = is_one_pass and request.is_search
         self.may_lose_terms, self.has_pure_error = self._mean.is_linear, is_one_pass
 
@@ -42,7 +46,11 @@ class Regression(Fitter):
         return self._mean.fit(sample, partial(self._scatter.needs_every_column, sample), self)
 
     def select(self, sample: Sample, kept: Sequence[Term], search: Search) -> Fitted:
+        kept = distinct([*kept, *filter(self.needs_term, sample.formula.terms)])
         return self._mean.select(sample, kept, search, self._folding, self)
+
+    def needs_term(self, term: Term) -> bool:
+        return self._scatter.needs_term(term)
 
     def refusals(self, design: Design) -> dict[int, str]:
         return self._mean.refusals(design) if self.is_least_squares else {}
@@ -61,6 +69,20 @@ class Regression(Fitter):
     def _optimum(self, mean: Mean) -> Optimum:
         return self._scatter.settled(mean, self._core(mean).fit)
 
+    def _under(self, scatter: Scatter) -> "Regression":
+        """So that rival models and folds do not each choose a scatter of their own."""
+        regression = copy(self)
+        regression._scatter = scatter
+        return regression
+
+    def has_plain_likelihood(self, sample: Sample, fullest: Callable[[], Mean]) -> bool:
+        if self._scatter.has_plain_likelihood(sample):
+            return True
+        try:
+            return not self._optimum(fullest()).spread.gls
+        except DataError:  # with more terms than the rows can bear, the scatter cannot be told
+            return True
+
     def fit_mean(self, mean: Mean) -> Fitted:
         optimum = self._optimum(mean)
         family, spread, formula = optimum.family, optimum.spread, mean.sample.formula
@@ -68,6 +90,7 @@ class Regression(Fitter):
         account = spread.amended(family.account(optimum.solution, spread, described))
         covariance, coefficients = spread.covariance, family.with_ratios(described.coefficients)
         method = {"name": "", "level": self._level, "test": test_name(covariance), **account.method}
+        method["scatter"] = optimum.scatter.name
         story = Story(
             account.title,
             described.equation,
@@ -98,6 +121,8 @@ class Regression(Fitter):
             solved=spread.solved,
             tests=partial(self._tests, mean, optimum, described),
             standing=partial(self._standing, mean, optimum, account.statistics.get("r_squared")),
+            refit=self._under(optimum.scatter).fit,
+            unasked=spread.unasked,
             by_level=described.by_level,
             held_out=partial(mean.held_out, self._folding) if has_shortcut and not spread.gls else None,
         )
@@ -122,12 +147,14 @@ class Regression(Fitter):
 
     def _standing(self, mean: Mean, optimum: Optimum, r_squared: float | None) -> Standing:
         covariance, n = optimum.spread.covariance, optimum.solution.solved.n
+        by_wald = optimum.spread.tests_rivals_by_wald
         if optimum.spread.gls or optimum.separation:
             optimum = self._for_comparing(mean, optimum.scatter)
         log, rank, others = optimum.likelihood
         aic, bic = (plain(complexity(name, rank + others, n) - 2 * log) for name in ("aic", "bic"))
         if optimum.spread.gls or optimum.family.has_parameters:
-            return Standing(rank, -2 * log, None, None, aic, bic)
+            by_wald |= optimum.family.has_parameters and test_name(covariance) == "t"
+            return Standing(rank, -2 * log, None, None, aic, bic, by_wald)
         dispersion = float(covariance.sigma**2) if test_name(covariance) == "t" else None
         return Standing(rank, optimum.solution.deviance, dispersion, r_squared, aic, bic)
 

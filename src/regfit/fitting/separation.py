@@ -1,5 +1,7 @@
 """Separation: a term that predicts some responses perfectly, so that the likelihood has no peak."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from regfit.arrays import Array
@@ -8,6 +10,11 @@ from regfit.fitting.parts import Family, Mean
 from regfit.formula.design import Design
 from regfit.formula.rows import Rows
 from regfit.inference.residuals import Solved
+
+
+class Separation(NamedTuple):
+    notice: Notice
+    idle_df: int  # the rows that it fits perfectly, less the coefficients that they use up
 
 
 def is_running(mean: Mean, parameters: Array, step: Array) -> bool:
@@ -21,7 +28,7 @@ def is_running(mean: Mean, parameters: Array, step: Array) -> bool:
     return bool(move > 1e-5 * size + 1e-9)
 
 
-def separation_along(mean: Mean, family: Family, solved: Solved, step: Array) -> Notice | None:
+def separation_along(mean: Mean, family: Family, solved: Solved, step: Array) -> Separation | None:
     """If the step moves every row towards its own edge or not at all, the likelihood rises for ever along
     it."""
     if solved.linear is None:
@@ -40,7 +47,9 @@ def separation_along(mean: Mean, family: Family, solved: Solved, step: Array) ->
         f"Separation: {listing(culprits, 6)} predicts the response perfectly (all zeros, or all successes), "
         "so the usual estimates would be infinite. These are Firth's, which are finite."
     )
-    return Notice("separation", message)
+    moves = (mean.along(design.matrix(rows), step) for rows in mean.sample.rows.stored())
+    fitted_rows = sum(np.count_nonzero(np.abs(each) >= 1e-3 * move) for each in moves)
+    return Separation(Notice("separation", message), max(int(fitted_rows) - len(culprits), 0))
 
 
 def _levels_that_move(mean: Mean, design: Design, step: Array, move: float) -> list[str]:

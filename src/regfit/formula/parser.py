@@ -16,7 +16,7 @@ from regfit import limits
 from regfit.errors import RegfitError
 from regfit.formula.arithmetic import SEVERAL, Arithmetic, Value
 from regfit.formula.expressions import Expr, column
-from regfit.formula.rows import Computed, Label
+from regfit.formula.rows import Computed, EachRow, Label, Lines
 from regfit.formula.terms import Factor, Numeric, Part, Term, distinct
 from regfit.read.cells.columns import Column, Columns, is_position
 from regfit.read.cells.values import to_level
@@ -44,18 +44,30 @@ def parse_label(text: str, columns: Columns) -> Label:
     """A column whose values name groups, or several: a,b or a:b."""
     if text in columns:
         return Label.of([columns.find(text).key])
+    if text.strip() == Lines.KEY:
+        return Label.of([Lines.KEY])
     parser = _Parser(text, columns)
     return Label.of(parser.finish(parser.label))
 
 
 def computed_levels(key: str, columns: Columns) -> Computed | None:
     """For a label's key that is no column, but a term that the columns give."""
+    if key not in columns and (kind := {Lines.KEY: Lines, EachRow.KEY: EachRow}.get(key)):
+        return kind(key)
     if key in columns or not re.fullmatch(r"\w+\s*[(（].*[)）]", key):
         return None
     try:
         return Computed(key, parse_value(key, columns))
     except RegfitError:
         return None
+
+
+def parse_compared(text: str, columns: Columns) -> tuple[list[str], list[str]]:
+    """The keys in `a|b`: of the factors that are compared, and of those within whose levels they are."""
+    compared, _, within = (text, "", "") if text in columns else text.replace("｜", "|").partition("|")
+    return list(parse_label(compared, columns).parts), list(
+        parse_label(within, columns).parts if within else ()
+    )
 
 
 def name_of(key: str, columns: Columns) -> str:

@@ -46,8 +46,14 @@ class Formula(NamedTuple):
     @property
     def identifiers(self) -> set[str]:
         """The columns that only name units, such as plants, so that 1.1 is not 1.10."""
-        units = {key for role, label in self.labels.items() if role != "by" for key in label.parts}
+        units = {
+            key for role, label in self.labels.items() if role not in ("by", "scatter") for key in label.parts
+        }
         return units - {*self.factors, *(self.labels["by"].parts if "by" in self.labels else ())}
+
+    @property
+    def random_groups(self) -> list[Label]:
+        return [label for role, label in self.labels.items() if role.startswith("random")]
 
     @property
     def leaves(self) -> list[Expr]:

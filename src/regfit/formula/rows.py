@@ -1,6 +1,7 @@
 """Blocks of rows, holding just the values and levels that a model needs."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -30,15 +31,35 @@ class Label(str):
 class Computed(Levels):
     """The levels of a term such as year(date): its distinct values."""
 
-    def __init__(self, key: str, value: Numeric) -> None:
+    def __init__(self, key: str, value: Numeric | None = None) -> None:
         super().__init__(key, is_numeric=True)
         self.value = value
 
     def codes(self, leaves: "Rows") -> Array:
+        assert self.value is not None
         values = np.broadcast_to(self.value.expr.evaluate(leaves.of), leaves.size)
         distinct, which = np.unique(values, return_inverse=True)
         codes = [-1 if np.isnan(value) else self.code(number_level(value)) for value in distinct.tolist()]
         return np.array(codes, np.int32)[which]
+
+
+class Lines(Computed):
+    """The lines of the file as levels. Under --stack, the readings from one line are a group."""
+
+    KEY = "line()"
+
+    def codes(self, leaves: "Rows") -> Array:
+        distinct, which = np.unique(leaves.lines, return_inverse=True)
+        return np.array([self.code(str(line)) for line in distinct.tolist()], np.int32)[which]
+
+
+class EachRow(Computed):
+    """A level for each row, with no name. `Sample.read` numbers them, as only it sees the rows in order."""
+
+    KEY = "row()"
+
+    def codes(self, leaves: "Rows") -> Array:
+        return np.zeros(leaves.size, np.int32)
 
 
 class Combinations(Levels):
@@ -79,7 +100,10 @@ class Schema:
         self.table = table
         if table:
             labels = sorted(labels, key=lambda levels: isinstance(levels, Computed))
-            parts = [*parts, *(levels.value for levels in labels if isinstance(levels, Computed))]
+            parts = [
+                *parts,
+                *(levels.value for levels in labels if isinstance(levels, Computed) and levels.value),
+            ]
         names = {part.base: part.label for part in reversed(list(parts))}
         self.leaves = list(dict.fromkeys(leaf for expr in reversed(names) for leaf in expr.leaves()))
         self.slots = {leaf: i for i, leaf in enumerate(self.leaves)}
@@ -92,6 +116,12 @@ class Schema:
         for label in (label for label in combined if len(label.parts) > 1):
             self.labels[label] = Combinations(label, [self.labels[key] for key in label.parts])
         self.label_slots = {key: i for i, key in enumerate(self.labels)}
+
+    def with_label(self, levels: Computed) -> "Schema":
+        schema = copy(self)
+        schema.labels = {**self.labels, levels.key: levels}
+        schema.label_slots = {**self.label_slots, levels.key: len(self.labels)}
+        return schema
 
     def request(self, keep_incomplete: bool = False) -> Request:
         return Request([leaf.reading for leaf in self.leaves], self._read_labels, keep_incomplete)

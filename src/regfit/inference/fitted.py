@@ -36,6 +36,7 @@ class Standing(NamedTuple):
     r_squared: float | None
     aic: float | None
     bic: float | None
+    is_tested_by_wald: bool = False
 
 
 class Finding(NamedTuple):
@@ -67,6 +68,8 @@ class Fitted(NamedTuple):
     solved: Solved | None = None
     tests: Callable[[], dict[str, ResultTable]] | None = None
     standing: Callable[[], Standing] | None = None
+    refit: Callable[[Sample], "Fitted"] | None = None  # with all that the data decided held as it is
+    unasked: tuple[str, ...] = ()  # the checks that it should pass, of `analyses.unasked`
     by_level: Mapping[str, list[str]] = NOTHING  # the estimates of each parameter that levels do not share
     # The number of folds, and the held-out and total mean squares, where that is quicker than refitting:
     held_out: Callable[[], tuple[int, float, float] | None] | None = None

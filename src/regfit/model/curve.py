@@ -43,6 +43,11 @@ class CurvePredictor(Predictor):
             gradient[numbers[symbol], np.arange(rows.size)] = np.where(np.isfinite(slope), slope, 0.0)
         return gradient
 
+    def slope_by(self, rows: Rows, name: str, is_log: bool) -> Array:
+        (_, slopes), numbers = self._evaluate(rows, with_slopes=True)
+        slope = slopes[name] * (self.parameters[numbers[name]] if is_log else np.ones(rows.size))
+        return np.where(np.isfinite(slope), slope, 0.0)
+
     @property
     def stack_key(self) -> Hashable | None:
         shared = super().stack_key

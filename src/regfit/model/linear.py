@@ -9,6 +9,7 @@ import numpy as np
 from regfit.arrays import Array
 from regfit.formula.design import Design
 from regfit.formula.expressions import Expr
+from regfit.formula.roles import values_of
 from regfit.formula.rows import Rows
 from regfit.model.predictor import Predictor
 
@@ -37,6 +38,9 @@ class LinearPredictor(Predictor):
     def gradient(self, rows: Rows) -> Array:
         columns: Array = self.design.matrix(rows).expanded()[self.design.fitted]
         return columns if self.origins is None else np.asarray(columns - self.origins.T)
+
+    def slope_by(self, rows: Rows, name: str, is_log: bool) -> Array:
+        return values_of(next(term for term in self.design.terms if term.label == name), rows)
 
     def along(self, rows: Rows, directions: Array) -> Array:
         return self.design.matrix(rows).times(self.design.padded(directions))

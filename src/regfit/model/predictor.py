@@ -8,9 +8,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from regfit.arrays import Array
+from regfit.formula.design import INTERCEPT
 from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
+from regfit.model.new_readings import Between, Components
 from regfit.model.scale import Band, Scale
 from regfit.numerics.distributions import critical_values
 
@@ -32,17 +34,10 @@ class Predictor(ABC):
     mean_weight: Any = None
     blind: Array | None = None  # like `root`, for the part of the covariance that has no estimate
 
-    between: Any = None  # the variance between random groups, which a new group's reading has too
+    components: Components | None = None  # of a new reading's variance, in the place of σ²
+    between: Between | None = None
 
-    STACKED: ClassVar[tuple[str, ...]] = (
-        "parameters",
-        "ranges",
-        "root",
-        "sigma",
-        "df",
-        "mean_weight",
-        "between",
-    )
+    STACKED: ClassVar[tuple[str, ...]] = ("parameters", "ranges", "root", "sigma", "df", "mean_weight")
 
     @abstractmethod
     def mean(self, rows: Rows) -> Array:
@@ -51,6 +46,10 @@ class Predictor(ABC):
     @abstractmethod
     def gradient(self, rows: Rows) -> Array:
         """(p, n): of the mean, by the parameters."""
+
+    @abstractmethod
+    def slope_by(self, rows: Rows, name: str, is_log: bool) -> Array:
+        """(n,): of the mean, by the coefficient of that term, or by that parameter or its logarithm."""
 
     def is_estimable(self, gradient: Array) -> Array:
         """For each column of gradients, or of sums of them: whether the fitted rows determine it."""
@@ -75,14 +74,22 @@ class Predictor(ABC):
         variance = np.einsum("kn,kn->n", loadings, loadings)
         if self.blind is not None:
             variance[(self.along(rows, self.blind) ** 2).sum(axis=0) > UNSEEN_SHARE * variance] = np.nan
+        df = self.df
         if self.sigma is not None:
-            variance += self.reading_variance(noise)
-        margin = critical_values(level, np.inf if self.df is None else self.df) * np.sqrt(variance)
+            of_reading, df = self.reading_variance(rows, centre, noise)
+            variance += of_reading
+        margin = critical_values(level, np.inf if df is None else df) * np.sqrt(variance)
         return Band(centre, centre - margin, centre + margin)
 
-    def reading_variance(self, noise: Array | float) -> Any:
-        between = 0.0 if self.between is None else np.where(np.asarray(noise) > 0, self.between, 0.0)
-        return noise * self.sigma**2 + between
+    def reading_variance(self, rows: Rows, means: Array, noise: Array | float) -> tuple[Any, Any]:
+        """And the df of an interval there."""
+
+        def slope_by(name: str, is_log: bool) -> Array:
+            return np.ones(rows.size) if name == INTERCEPT else self.slope_by(rows, name, is_log)
+
+        within, df = self.components.at(rows, means) if self.components else (self.sigma**2, None)
+        between = self.between.at(slope_by) * (np.asarray(noise) > 0) if self.between else 0.0
+        return noise * within + between, self.df if df is None else df
 
     def is_outside(self, rows: Rows, leaves: Sequence[Expr]) -> Array:
         outside = np.zeros(rows.size, bool)
@@ -98,7 +105,7 @@ class Predictor(ABC):
     @property
     def stack_key(self) -> Hashable | None:
         """Predictors with one key can be stacked. None stands alone."""
-        if self.blind is not None or len(self.names) > 30:
+        if self.blind is not None or self.components or self.between or len(self.names) > 30:
             return None
         return repr(self.levels), *(np.shape(getattr(self, name)) for name in self.STACKED), self.df is None
 
@@ -117,9 +124,10 @@ class Predictor(ABC):
     def saved(self) -> dict[str, Any]:
         coefficients = [list(pair) for pair in zip(self.names, self.estimates, strict=True)]
         shared = {
-            name: getattr(self, name)
-            for name in ("ranges", "root", "sigma", "df", "mean_weight", "blind", "between")
+            name: getattr(self, name) for name in ("ranges", "root", "sigma", "df", "mean_weight", "blind")
         }
+        shared["components"] = self.components and self.components._asdict()
+        shared["between"] = self.between and self.between._asdict()
         return {"coefficients": coefficients, "levels": self.levels, "slopes": self.parameters, **shared}
 
 

@@ -1,5 +1,6 @@
 """The parts of a model file that all kinds share, checked on the way in. A fault is a ValueError."""
 
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -9,16 +10,43 @@ from msgspec import Meta, Struct
 
 from regfit import limits
 from regfit.arrays import Array
-from regfit.formula.design import Design
+from regfit.formula.design import INTERCEPT, Design
 from regfit.formula.expressions import FUNCTIONS, OPERATORS, READERS, Expr
 from regfit.formula.request import Formula
 from regfit.formula.terms import Term
 from regfit.model.curve import CurvePredictor
 from regfit.model.linear import LinearPredictor
+from regfit.model.new_readings import Between, Components
 from regfit.model.posterior import Posterior
 from regfit.numerics.posterior import Mixture
 
 _Grid = list[list[float]]
+
+
+class _Components(Struct):
+    variances: list[Annotated[float, Meta(ge=0)]]
+    covariance: _Grid | None
+    keys: list[str]
+    members: list[list[str]]
+
+    def checked(self) -> Components:
+        size = len(self.members) if self.keys else 2
+        require(
+            size and all(len(member) == len(self.keys) for member in self.members), "a level is malformed"
+        )
+        covariance = None if self.covariance is None else array(self.covariance, "covariance", size, size)
+        return Components(array(self.variances, "variances", size), covariance, self.keys, self.members)
+
+
+class _Between(Struct):
+    varying: Annotated[list[tuple[str, bool]], Meta(min_length=1)]
+    root: _Grid
+
+    def checked(self, names: Collection[str]) -> Between:
+        require(
+            all(name in (INTERCEPT, *names) for name, _ in self.varying), "'between' does not match the terms"
+        )
+        return Between(self.varying, array(self.root, "between", len(self.varying), None))
 
 
 class _Equation(Struct):
@@ -31,7 +59,8 @@ class _Equation(Struct):
     df: Annotated[float, Meta(gt=0, lt=1e15)] | None
     mean_weight: Annotated[float, Meta(gt=0)] | None = None
     blind: _Grid | None = None
-    between: Annotated[float, Meta(ge=0)] | None = None
+    components: _Components | None = None
+    between: _Between | None = None
 
 
 class _Linear(Struct):
@@ -71,8 +100,8 @@ def expression(node: Any, depth: int = 0, has_parameters: bool = False) -> Expr:
     return Expr(op, tuple(expression(arg, depth + 1, has_parameters) for arg in args))
 
 
-def predictor_fields(formula: Formula, saved: dict[str, Any]) -> dict[str, Any]:
-    """Those of `Predictor`."""
+def predictor_fields(formula: Formula, saved: dict[str, Any], may_vary: Collection[str]) -> dict[str, Any]:
+    """Those of `Predictor`. `may_vary` is what can differ between random groups, besides the intercept."""
     equation = msgspec.convert(saved, _Equation)
     size, ranges = len(equation.coefficients), array(equation.ranges, "ranges", 2, len(formula.leaves))
     require((ranges[0] <= ranges[1]).all(), "a range is reversed")
@@ -89,7 +118,8 @@ def predictor_fields(formula: Formula, saved: dict[str, Any]) -> dict[str, Any]:
         "sigma": equation.sigma,
         "df": equation.df,
         "mean_weight": equation.mean_weight,
-        "between": equation.between,
+        "components": equation.components and equation.components.checked(),
+        "between": equation.between and equation.between.checked(may_vary),
     }
 
 
@@ -101,7 +131,8 @@ def _design(
 
 
 def linear_fields(formula: Formula, saved: dict[str, Any]) -> dict[str, Any]:
-    fields, linear = predictor_fields(formula, saved), msgspec.convert(saved, _Linear)
+    slopes = [term.label for term in formula.terms if not term.factors]
+    fields, linear = predictor_fields(formula, saved, slopes), msgspec.convert(saved, _Linear)
     levels = tuple((key, tuple(names)) for key, names in fields["levels"].items())
     design = _design(formula.terms, formula.intercept, levels)
     require(fields["names"] == design.names, "its coefficients do not match its terms")
@@ -121,8 +152,8 @@ def linear_predictor(formula: Formula, saved: dict[str, Any]) -> LinearPredictor
 
 def curve_predictor(formula: Formula, saved: dict[str, Any]) -> CurvePredictor:
 
-    fields, expr = predictor_fields(formula, saved), expression(saved["curve"], has_parameters=True)
     slots = msgspec.convert(saved["slots"], dict[str, list[int]])
+    fields, expr = predictor_fields(formula, saved, slots), expression(saved["curve"], has_parameters=True)
     counts = [len(names) for names in fields["levels"].values()] or [1]
     fits = all(
         [len(symbol_slots)] == counts and 0 <= min(symbol_slots) <= max(symbol_slots) < len(fields["names"])

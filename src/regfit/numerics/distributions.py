@@ -48,6 +48,19 @@ def log_gamma(values: Array) -> Array:
     return _for_distinct(math.lgamma, values)
 
 
+def digamma_rise(x: Array, rise: Array) -> Array:
+    """ψ(x + rise) − ψ(x), by ten steps of the recurrence and then the asymptotic series."""
+
+    def series(z: Array) -> Array:
+        w = 1 / (z * z)
+        return np.asarray(
+            1 / (2 * z) + w * (1 / 12 - w * (1 / 120 - w * (1 / 252 - w * (1 / 240 - w / 132))))
+        )
+
+    steps = sum(rise / ((x + k) * (x + k + rise)) for k in range(10))
+    return np.asarray(steps + np.log1p(rise / (x + 10)) + series(x + 10) - series(x + 10 + rise))
+
+
 def two_sided_p(statistic: Any, df: Any) -> Array:
     """P(|T| > |statistic|); an infinite `df` means the normal distribution."""
     if np.all(np.isinf(df) | np.isnan(df)):

@@ -136,8 +136,9 @@ class Inverse(Job):
                     and (predictor := stack.at(which)).sigma is not None
                 ):
                     noise = self.noise_at(predictor, rows, numbers, results[0, numbers])
-                    results[4, numbers] = predictor.reading_variance(noise)
-                    results[5, numbers] = np.inf if predictor.df is None else predictor.df
+                    found_rows = self.at(rows, numbers, results[0, numbers])
+                    results[4, numbers], df = predictor.reading_variance(found_rows, targets[numbers], noise)
+                    results[5, numbers] = np.inf if df is None else df
         said = zip(notes.tolist(), self._limits_missed(rows, results[0]).tolist(), strict=True)
         if self._dilution:
             factors = np.broadcast_to(self._dilution.base.evaluate(rows.of), rows.size)

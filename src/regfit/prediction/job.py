@@ -7,6 +7,7 @@ from regfit.errors import DataError, Notice, UsageError, listing, quoted
 from regfit.formula.parser import computed_levels
 from regfit.formula.rows import Schema
 from regfit.formula.terms import Factor, Numeric, Part, Term
+from regfit.model.new_readings import Components
 from regfit.model.predictor import Model, Predictor
 from regfit.prediction.stacks import Stacks
 from regfit.read.cells.fields import Levels
@@ -46,6 +47,8 @@ class Job(RowStream):
             return computed
         by = self.formula.labels.get("by")
         known = self.model.predictor.levels.get(key, self.model.scale.outcomes)
+        if (uneven := self._uneven_by) and key in uneven.keys and key not in self.formula.factors:
+            known = [member[uneven.keys.index(key)] for member in uneven.members]
         if by and key in by.parts:
             known = [name.split(", ")[by.parts.index(key)] for name in self.model.predictors]
         return Levels(key, all(to_number(name, ".") is not None for name in known or [""]))
@@ -63,8 +66,24 @@ class Job(RowStream):
                 f"but {self.table.columns.not_found(lacking[0])}"
             )
         keys += [part.key for part in optional if isinstance(part, Factor)]
+        keys += self._scatter_keys()
         numerics = needed + [part for part in optional if isinstance(part, Numeric)]
         return Schema(self.table, numerics, map(self._levels, keys), by)
+
+    @property
+    def _uneven_by(self) -> Components | None:
+        """Of any group whose levels each have their own σ."""
+        every = (predictor.components for predictor in self.model.predictors.values())
+        return next((components for components in every if components and components.keys), None)
+
+    def _scatter_keys(self) -> list[str]:
+        keys = self._uneven_by.keys if self._uneven_by and self.ends else ()
+        if lacking := [
+            key for key in keys if not (self.provides(key) or computed_levels(key, self.table.columns))
+        ]:
+            message = f"The scatter differs by {listing(map(quoted, lacking))}, which these rows lack"
+            self.notices.append(Notice("widest_scatter", f"{message}: intervals are for its widest level."))
+        return [] if lacking else list(keys)
 
     def weights(self, also_known: set[str]) -> Numeric | None:
         """The weights that a prediction interval needs, if the new rows can give them."""

@@ -1,5 +1,6 @@
 """The model file: versioned JSON, written whole or not at all, and checked on the way in."""
 
+import math
 import os
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from msgspec import Meta, Struct
 
 from regfit import limits
 from regfit.errors import DataError, UsageError
+from regfit.formula.design import INTERCEPT
 from regfit.formula.request import Formula
 from regfit.formula.rows import Label
 from regfit.formula.terms import Factor, Numeric, Part, Term
@@ -139,6 +141,10 @@ def _migrated(document: dict[str, Any]) -> dict[str, Any]:
         names = (*as_list(header.by)[:1], *Term((header.response.part(),)).keys)
         if [name.rstrip("_") for name in names] == ["response", "value"]:
             document["responses"] = names
+        document["equations"] = _equations(document)
+        for equation in document["equations"].values():  # only the intercept could vary between groups
+            if (variance := equation.get("between")) is not None:
+                equation["between"] = {"varying": [[INTERCEPT, False]], "root": [[math.sqrt(variance)]]}
     return document
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from regfit.arrays import Array
-from regfit.errors import TooLittleData, counted
+from regfit.errors import TooLittleData, counted, quoted
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
 from regfit.formula.roles import response
@@ -39,11 +39,18 @@ class Folds:
             folding.seed,
         )
         self._names = replay.level_names(self._key) if self._key else []
-        self.count: int = len(self._names) or folding.folds or min(DEFAULT_FOLDS, replay.size)
-        if not 2 <= self.count <= replay.size:
+        # Rows of one random group are alike, so a fold holds out whole ones, of the factor that has fewest.
+        groups = [] if self._key else formula.random_groups
+        self._group = min(groups, key=lambda label: np.count_nonzero(replay.counts(label)), default=None)
+        self._groups = replay.level_names(self._group) if self._group else []
+        size = len(self._groups) or replay.size
+        self.count: int = len(self._names) or folding.folds or min(DEFAULT_FOLDS, size)
+        if not 2 <= self.count <= size:
+            units = (
+                f"{counted(size, 'level')} of {quoted(self._group)}" if self._group else counted(size, "row")
+            )
             raise TooLittleData(
-                f"{counted(replay.size, 'row')} cannot make {counted(self.count, 'fold')}. "
-                "Check --folds or --fold-column."
+                f"{units} cannot make {counted(self.count, 'fold')}. Check --folds or --fold-column."
             )
 
     def numbered(self, size: int) -> Iterator[tuple[Rows, Array]]:
@@ -52,6 +59,9 @@ class Folds:
         for rows in self._replay.blocks(size):
             if self._key:
                 yield rows, rows.level_index(self._key, self._names)
+            elif self._group:
+                of_groups = fold_numbers(0, len(self._groups), self.count, self._seed)
+                yield rows, of_groups[rows.level_index(self._group, self._groups)]
             else:
                 yield rows, fold_numbers(start, rows.size, self.count, self._seed)
             start += rows.size

@@ -17,6 +17,7 @@ from regfit.formula.terms import Factor
 from regfit.read.cells.fields import Levels
 from regfit.read.table import Block, Table
 from regfit.sample.new_year import DaysSeen
+from regfit.sample.unused_labels import UnusedLabels
 
 if TYPE_CHECKING:
     from regfit.sample.spool import Spool
@@ -30,6 +31,7 @@ class _Tally(NamedTuple):
     weightless: int
     missing: Rows | None
     few: Rows | None  # the rows used, unless they are many
+    unused: list[list[str]] | None = None  # their cells in the columns of labels that are not read
 
 
 class Intake:
@@ -71,11 +73,16 @@ class Intake:
         self.dropped_by_group: Counter[str] = Counter()
         self._missing_in: Counter[str] = Counter()
         self._days = DaysSeen(formula)
+        self.unused_labels = UnusedLabels(table.columns, widest.keys)
 
     def scan(self, work: Callable[[Rows], T]) -> Iterator[T]:
         def take(block: Block) -> tuple[_Tally, list[T], bytes]:
             tally, rows, used = self._usable(block)
             cells = self.cells.packed(block.take(used)) if self.cells and rows.size else b""
+            if tally.few and self._used <= limits.FEW_ROWS:
+                tally = tally._replace(
+                    unused=self.unused_labels.cells_of(block.take(used), self.table.header)
+                )
             return tally, [work(rows)] if rows.size else [], cells
 
         request = self.schema.request()._replace(keeps=self._passes if self._conditions else None)
@@ -129,6 +136,8 @@ class Intake:
         self.weightless += tally.weightless
         self._used += limits.FEW_ROWS + 1 if tally.few is None else tally.few.size
         self.few_rows = [*self.few_rows, tally.few] if tally.few and self._used <= limits.FEW_ROWS else []
+        if tally.few and tally.unused is not None:
+            self.unused_labels.add(tally.few.lines, tally.unused)
         if (missing := tally.missing) is None:
             return
         self.dropped += missing.size

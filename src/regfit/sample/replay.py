@@ -12,7 +12,7 @@ from regfit.arrays import Array
 from regfit.errors import DataError, quoted
 from regfit.formula.design import with_baseline_first
 from regfit.formula.expressions import Expr
-from regfit.formula.rows import Rows, Schema, in_order, join
+from regfit.formula.rows import Computed, Rows, Schema, in_order, join
 from regfit.formula.terms import Factor
 from regfit.runtime.threads import ordered_map
 
@@ -44,6 +44,15 @@ class Replay:
                         "levels for a factor. If it identifies rows, leave it out; "
                         "for plates or plots, use --random."
                     )
+
+    def with_label(self, levels: Computed) -> "Replay":
+        """The same rows, with levels that their values give."""
+        schema = self.schema.with_label(levels)
+        blocks = (
+            Rows(schema, rows.values, np.vstack([rows.codes, levels.codes(rows)]), rows.lines)
+            for rows in self.stored()
+        )
+        return Replay(schema, blocks)
 
     def append(self, rows: Rows) -> None:
         self.size += rows.size

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from regfit import limits
 from regfit.errors import DataError, quoted
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
 from regfit.formula.roles import role_or
-from regfit.formula.rows import Rows, join
+from regfit.formula.rows import EachRow, Rows, join
 from regfit.read.cells.columns import Columns
 from regfit.sample.folds import summarise_folds
 from regfit.sample.intake import Intake
@@ -30,6 +32,8 @@ class Sample:
         def blocks() -> Iterator[Rows]:
             size = 0
             for rows in intake.scan(lambda rows: rows):
+                if (slot := rows.schema.label_slots.get(EachRow.KEY)) is not None:
+                    rows.codes[slot] = size + np.arange(rows.size)
                 size += rows.size
                 if len(formula.terms) > limits.MAX_COLUMNS and "by" not in formula.labels:
                     check_size(size, len(formula.terms))  # without reading on

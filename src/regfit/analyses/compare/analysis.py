@@ -1,6 +1,6 @@
 """Which levels of a factor differ."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Any
 
@@ -8,10 +8,12 @@ import numpy as np
 
 from regfit import limits
 from regfit.analyses import CompareSettings
+from regfit.analyses.compare.blocks import with_numbered_factors
 from regfit.analyses.compare.means import adjusted_means
 from regfit.analyses.compare.pairs import compare_pairs, letters
 from regfit.errors import DataError, Notice, UsageError, listing, quoted
-from regfit.formula.parser import parse_label, parse_value
+from regfit.formula.parser import parse_compared, parse_value
+from regfit.formula.terms import Term
 from regfit.inference.estimates import Estimates, interval_columns, test_name
 from regfit.inference.fitted import Finding, Fitted, Refit
 from regfit.read.cells.columns import Columns
@@ -19,24 +21,24 @@ from regfit.read.cells.values import number_level, to_level, to_number
 from regfit.results.document import Section, prose
 from regfit.results.fit import Fit
 from regfit.results.table import Column, ResultTable, joined
+from regfit.sample.sample import Sample
 
 LONG_TABLE = 28  # comparisons: past this the letters say it better
-
-
-def factor_keys(text: str, columns: Columns) -> tuple[list[str], list[str]]:
-    """Of the factors that are compared, and of those within whose levels they are."""
-    compared, _, within = (text, "", "") if text in columns else text.replace("｜", "|").partition("|")
-    return list(parse_label(compared, columns).parts), list(
-        parse_label(within, columns).parts
-    ) if within else []
 
 
 def terms(x: list[str], settings: CompareSettings, columns: Columns, notices: list[Notice]) -> list[str]:
     """Without --x, the factors that are named, crossed."""
     if x:
         return x
-    factors = [_as_factor(key, columns) for keys in factor_keys(settings.compare, columns) for key in keys]
+    factors = [_as_factor(key, columns) for keys in parse_compared(settings.compare, columns) for key in keys]
     return ["*".join(factors + ([settings.slope] if settings.slope else []))]
+
+
+def revised(
+    sample: Sample, settings: CompareSettings, is_needed: Callable[[Term], bool], notices: list[Notice]
+) -> Sample:
+    sloped = Term((parse_value(settings.slope, sample.columns),)).keys if settings.slope else set()
+    return with_numbered_factors(sample, lambda term: bool(term.keys & sloped) or is_needed(term), notices)
 
 
 def _as_factor(key: str, columns: Columns) -> str:
@@ -49,7 +51,7 @@ def _as_factor(key: str, columns: Columns) -> str:
 def run(fitted: Fitted, refit: Refit, settings: CompareSettings) -> Finding:
     assert fitted.estimates is not None
     columns, factors = fitted.sample.columns, fitted.model.formula.factors
-    compared, within = factor_keys(settings.compare, columns)
+    compared, within = parse_compared(settings.compare, columns)
     if len({*compared, *within}) < len(compared + within):
         raise UsageError(f"--compare {quoted(settings.compare)} names a factor twice.")
     for key in (key for key in compared + within if key not in factors):
@@ -96,6 +98,12 @@ def run(fitted: Fitted, refit: Refit, settings: CompareSettings) -> Finding:
         if slope
         else f"Means of {scale.measured_label if unit else scale.left_side}"
     )
+    if unit and (offset := fitted.model.formula.roles.get("offset")):
+        what += (
+            f", per unit of {next(offset.base.leaves()).args[0]}"
+            if offset.base.op == "log"
+            else ", at no offset"
+        )
     shown = _shown_means(joined(means), headings, what, fitted)
     ratio = scale.ratio_name if unit else "difference"
     return Finding(
@@ -199,7 +207,7 @@ def _shown_pairs(
     assert fitted.estimates is not None
     covariance = fitted.estimates.covariance
     tests = [Column("statistic", test_name(covariance), "fixed"), Column("p_value", "adjusted p", "p")]
-    title = f"Comparisons, adjusted by {'Tukey' if control is None else 'Dunnett'}'s method"
+    title = f"Comparisons, adjusted by {covariance.pairwise_methods[control is not None]}"
     return table.shown_as(
         *_names(headings),
         Column("versus", "versus", "text"),
@@ -256,7 +264,8 @@ def _tell(fit: Fit, digits: int | None) -> Iterator[Section]:
         )
         yield [
             prose(
-                f"{differing:,} of {len(fit.comparisons):,} pairs differ, by Tukey's method. "
+                f"{differing:,} of {len(fit.comparisons):,} pairs differ, "
+                f"{fit.comparisons.title.replace('Comparisons, adjusted ', '')}. "
                 "--show comparisons lists them all."
             )
         ]

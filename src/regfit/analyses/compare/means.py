@@ -1,7 +1,9 @@
-"""Adjusted means: predictions averaged evenly over the other factors, with numbers at their means."""
+"""Adjusted means: predictions averaged evenly over the other factors, with numbers at their means and
+no offset."""
 
 import math
 from collections.abc import Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -37,38 +39,66 @@ def adjusted_means(fitted: Fitted, keys: Sequence[str], slope: Numeric | None) -
             f"the limit is {limits.MAX_GRID_ROWS:,}."
         )
     schema = Schema(None, formula.predictors, [fitted.sample.rows.schema.labels[key] for key in order])
-    middle, offset, counts = _survey(fitted, schema.leaves, order[:named], sizes[:named])
+    middle, counts = _survey(fitted, schema.leaves, order[:named], sizes[:named])
     settings = [(middle, 1.0)] if slope is None else _either_side(fitted, schema.leaves, middle, slope)
     codes = [np.array([schema.labels[key].code(name) for name in predictor.levels[key]]) for key in order]
-    sums = np.zeros((cells, len(predictor.names) + 1))
+    sums, shares = np.zeros((cells, len(predictor.names) + 1)), np.zeros(cells)
+    nestings = _nestings(fitted, order)
     step = max(limits.SLICE_CELLS // predictor.cells_per_row, 1)
     for start in range(0, total, step):
         numbers = np.arange(start, min(start + step, total))
-        cell_codes = np.array(
-            [each[i] for each, i in zip(codes, np.unravel_index(numbers, sizes), strict=True)]
-        )
+        places = np.unravel_index(numbers, sizes)
+        share = np.prod([np.ones(len(numbers)), *(nesting.shares(places) for nesting in nestings)], axis=0)
+        cell_codes = np.array([each[i] for each, i in zip(codes, places, strict=True)])
+        np.add.at(shares, numbers // (total // cells), share)
         for leaves, weight in settings:
             rows = schema.rows(np.outer(leaves, np.ones(len(numbers))), cell_codes, numbers)
             both = np.vstack([predictor.mean(rows), predictor.gradient(rows)]).T
-            np.add.at(sums, numbers // (total // cells), both * (weight * cells / total))
-    values = sums[:, 0] + (offset if slope is None else 0.0)
-    return Means(np.where(predictor.is_estimable(sums[:, 1:].T), values, np.nan), sums[:, 1:], counts)
+            np.add.at(sums, numbers // (total // cells), both * (weight * share[:, None]))
+    sums /= np.where(shares > 0, shares, np.inf)[:, None]
+    exists = (shares > 0) & predictor.is_estimable(sums[:, 1:].T)
+    return Means(np.where(exists, sums[:, 0], np.nan), sums[:, 1:], counts)
 
 
-def _survey(
-    fitted: Fitted, leaves: list[Expr], keys: Sequence[str], sizes: list[int]
-) -> tuple[Array, float, Array]:
-    """The leaves' means, the offset's, and the number of rows in each cell."""
+class _Nesting(NamedTuple):
+    """One factor within another, as sites are in zones. Each zone counts once, and is shared among its
+    sites."""
+
+    outer: int
+    inner: int
+    occurs: Array  # (outer levels, inner levels)
+
+    def shares(self, places: Sequence[Array]) -> Array:
+        outer = places[self.outer]
+        return np.asarray(self.occurs[outer, places[self.inner]] / self.occurs.sum(axis=1)[outer])
+
+
+def _nestings(fitted: Fitted, keys: Sequence[str]) -> list[_Nesting]:
+    """Where each inner level lies in one outer level, or the model has the inner only within the outer."""
+    levels, found = fitted.model.predictor.levels, []
+    in_terms = [{factor.key for factor in term.factors} for term in fitted.model.formula.terms]
+    for (i, outer), (j, inner) in permutations(enumerate(keys), 2):
+        occurs = np.zeros((len(levels[outer]), len(levels[inner])), bool)
+        for rows in fitted.sample.rows.stored():
+            occurs[rows.level_index(outer, levels[outer]), rows.level_index(inner, levels[inner])] = True
+        is_written = {outer} in in_terms and all(outer in term for term in in_terms if inner in term)
+        if not occurs.all() and (is_written or occurs.sum(axis=0).max() == 1):
+            found.append(_Nesting(i, j, occurs))
+    return found
+
+
+def _survey(fitted: Fitted, leaves: list[Expr], keys: Sequence[str], sizes: list[int]) -> tuple[Array, Array]:
+    """The leaves' means, and the number of rows in each cell."""
     formula, levels = fitted.model.formula, fitted.model.predictor.levels
 
     def work(rows: Rows) -> Array:
         copies = role_or(rows, formula, "frequency", 1.0)
         cells = np.ravel_multi_index([rows.level_index(key, levels[key]) for key in keys], sizes)
-        values = np.array([*map(rows.of, leaves), role_or(rows, formula, "offset", 0.0)])
+        values = np.array(list(map(rows.of, leaves))).reshape(-1, rows.size)
         return np.append(values @ copies / fitted.n, np.bincount(cells, copies, math.prod(sizes)))
 
     sums = np.sum(list(fitted.sample.rows.map(work, len(leaves) + 2)), axis=0)
-    return sums[: len(leaves)], float(sums[len(leaves)]), sums[len(leaves) + 1 :].astype(int)
+    return sums[: len(leaves)], sums[len(leaves) :].astype(int)
 
 
 def _either_side(

@@ -45,7 +45,11 @@ def findings_of(found: Any, n: float, inflated: list[str] | None, has_too_many_s
     is_misshapen = bool(findings)
     drifts = found.durbin_watson is not None and abs(found.durbin_watson - 2) > max(0.5, 4 / n**0.5)
     if _is_alarming(found.breusch_pagan):
-        advice = "" if is_misshapen or drifts else " Try --robust hc3 or --weights."
+        advice = (
+            ""
+            if is_misshapen or drifts
+            else " Add --scatter mean, or --scatter with the factor whose levels differ."
+        )
         findings.append(
             f"The scatter changes with the predictors, so the standard errors are doubtful.{advice}"
         )
@@ -53,7 +57,7 @@ def findings_of(found: Any, n: float, inflated: list[str] | None, has_too_many_s
         advice = (
             "A wrong shape can cause that, so mend it first."
             if is_misshapen
-            else "If rows are in time order, add --robust hac. If they come in groups, add --cluster."
+            else "If rows are in time order, add --scatter serial. If they come in groups, add --random."
         )
         findings.append(
             f"Neighbouring rows have related residuals, so the standard errors are doubtful. {advice}"

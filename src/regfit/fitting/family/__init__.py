@@ -10,6 +10,7 @@ from regfit.options import Option
 LINKS_OF = {  # a family's default comes first
     "binomial": ("logit", "probit", "cloglog"),
     "poisson": ("log", "identity", "sqrt"),
+    "negative-binomial": ("log", "identity", "sqrt"),
     "gamma": ("log", "inverse", "identity"),
 }
 OPTIONS = (
@@ -35,7 +36,7 @@ OPTIONS = (
         conflicts=("curve",),
     ),
 )
-KEYS = "link modelled_level ratio ratio_lower ratio_upper deviance null_deviance dispersion"
+KEYS = "link modelled_level ratio ratio_lower ratio_upper deviance null_deviance dispersion theta"
 
 
 class FamilySettings(NamedTuple):

@@ -21,5 +21,6 @@ def family_for(given: Given, has_link: bool) -> FamilyChoice:
     if settings.link not in (None, *links):
         raise UsageError(f"--link {settings.link} cannot be used with this --family; use {listing(links)}.")
     link = (settings.link or links[0]) if has_link else "identity"
-    admits_text = distribution.is_yes_or_no and settings.trials is None
-    return FamilyChoice(partial(Generalised, distribution, link), admits_text=admits_text)
+    is_yes_or_no = distribution.is_yes_or_no and settings.trials is None
+    may_be_overdispersed = not (is_yes_or_no or distribution.has_dispersion)
+    return FamilyChoice(partial(Generalised, distribution, link), False, is_yes_or_no, may_be_overdispersed)

@@ -2,15 +2,25 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from regfit.arrays import Array
 from regfit.fitting.family.links import EPS
 from regfit.formula.rows import Rows
-from regfit.numerics.distributions import log_gamma
+from regfit.numerics.distributions import digamma_rise, log_gamma
+
+
+class Counts(NamedTuple):
+    """A block of rows, for fitting a distribution's own parameters."""
+
+    y: Array
+    means: Array
+    weights: Array
+    doubts: Array  # the variance of each mean that comes from estimating any random effects
 
 
 class Distribution(ABC):
@@ -20,7 +30,9 @@ class Distribution(ABC):
     ratio_name: str
     canonical_link: str | None = None
     has_dispersion = False
+    # Of its own, which are fitted with the mean
     is_yes_or_no = False  # without trials; such a response may be text, and cannot be overdispersed
+    parameters: Mapping[str, float] = MappingProxyType({})
 
     @abstractmethod
     def check(self, rows: Rows, counts: Array, trials: Array | None) -> None:
@@ -55,6 +67,10 @@ class Distribution(ABC):
         """From y and the mean, over the expected curvature.
         Given where steps by the latter swing for ever."""
         return None
+
+    def refined(self, counts: Callable[[], Iterable["Counts"]]) -> Self:
+        """With its own parameters at their best for those means; itself if they already are."""
+        return self
 
     def _require_counts(self, rows: Rows, counts: Array) -> None:
         is_count = (counts >= 0) & (np.abs(counts - np.rint(counts)) < 1e-6)
@@ -104,7 +120,7 @@ class Binomial(Distribution):
 
 class Poisson(Distribution):
     name, ratio_name = "poisson", "rate ratio"
-    canonical_link = "log"
+    canonical_link: str | None = "log"
 
     def check(self, rows: Rows, counts: Array, trials: Array | None) -> None:
         self._require_counts(rows, counts)
@@ -120,6 +136,48 @@ class Poisson(Distribution):
 
     def saturated(self, counts: Array, trials: Array | None) -> Any:
         return _y_log(counts, np.ones(1)) - counts - log_gamma(counts + 1)
+
+
+class NegativeBinomial(Poisson):
+    """Its variance is mean + mean²/θ. θ and the mean are fitted by turns, as in Venables and Ripley
+    (2002)."""
+
+    name, canonical_link = "negative-binomial", None
+    _LOG_RANGE = (math.log(1e-4), math.log(1e5))  # at the top, it is Poisson
+
+    def __init__(self, theta: float = 1.0) -> None:
+        self._theta, self.parameters = theta, {"theta": theta}
+
+    def variance(self, mean: Array) -> Any:
+        return mean + mean * mean / self._theta
+
+    def half_deviance(self, y: Array, mean: Array) -> Any:
+        return _y_log(y, mean) - (y + self._theta) * np.log1p((y - mean) / (mean + self._theta))
+
+    def saturated(self, counts: Array, trials: Array | None) -> Any:
+        theta = self._theta
+        ways = log_gamma(counts + theta) - math.lgamma(theta) - log_gamma(counts + 1)
+        return ways + _y_log(counts, counts + theta) - theta * np.log1p(counts / theta)
+
+    def true_curvature(self, link: str) -> Callable[[Array, Array], Any] | None:
+        return (lambda y, mean: (y + self._theta) / (mean + self._theta)) if link == "log" else None
+
+    def _scores(self, counts: Callable[[], Iterable[Counts]], log_thetas: Array) -> Array:
+        """The log-likelihood's slope by θ, with the term that Laplace's approximation adds."""
+        theta, total = np.exp(log_thetas)[:, None], np.zeros(len(log_thetas))
+        for y, means, weights, doubts in counts():
+            each = digamma_rise(theta, y) - np.log1p(means / theta) + (means - y) / (means + theta)
+            total += (each - doubts / (2 * (means + theta) ** 2)) @ weights
+        return total
+
+    def refined(self, counts: Callable[[], Iterable[Counts]]) -> Self:
+        """One step of Newton's method in log θ."""
+        here = math.log(self._theta)
+        trials = here + np.array([0.0, 1e-3])
+        score, nudged = self._scores(counts, trials) * np.exp(trials)
+        step = 1e-3 * score / (score - nudged) if nudged < score else math.copysign(1.0, score)
+        there = float(np.clip(here + np.clip(step, -2.0, 2.0), *self._LOG_RANGE))
+        return self if not abs(score * (there - here)) > 1e-12 else type(self)(math.exp(there))
 
 
 class Gamma(Distribution):
@@ -155,4 +213,6 @@ class Gamma(Distribution):
         return np.divide if link == "log" else None
 
 
-DISTRIBUTIONS = {distribution.name: distribution for distribution in (Binomial(), Poisson(), Gamma())}
+DISTRIBUTIONS = {
+    distribution.name: distribution for distribution in (Binomial(), Poisson(), NegativeBinomial(), Gamma())
+}

@@ -1,13 +1,15 @@
 """The families of generalised linear models: a distribution and a link, on a sample's response."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from regfit.arrays import Array
 from regfit.errors import DataError, listing, quoted
-from regfit.fitting.family.distributions import Distribution
+from regfit.fitting.family.distributions import Counts, Distribution
 from regfit.fitting.family.scale import LinkScale
 from regfit.fitting.parts import Account, Canonical, Described, Family, Solution, Spread, Working
 from regfit.formula.design import with_baseline_first
@@ -41,12 +43,14 @@ class Generalised(Family):
         self.scale: LinkScale = LinkScale(
             sample.formula, distribution.name, link, _outcomes(sample, distribution)
         )
-        self._link, self._curvature = self.scale.link, distribution.true_curvature(link)
-        self.takes_newton_steps = self._curvature is not None
+        self._link, self.takes_newton_steps = self.scale.link, distribution.true_curvature(link) is not None
+        self.has_parameters, self._is_held = bool(distribution.parameters), False
+        is_yes_or_no = distribution.is_yes_or_no and "trials" not in sample.formula.roles
+        self.may_be_overdispersed = not (is_yes_or_no or distribution.has_dispersion)
         self.known_sigma = None if distribution.has_dispersion else 1.0
         sums = sum(sample.rows.map(self._survey, _WIDTH), np.zeros(4))
         self.weight, weighted_sum, saturated, offset_sum = map(float, sums)
-        self._saturated: float = saturated
+        self._saturated: float | None = saturated
         self._mean = weighted_sum / (self.weight or 1)
         if distribution.edges(np.array(self._mean)):
             raise DataError(
@@ -93,8 +97,8 @@ class Generalised(Family):
             (weights if frequency is None else weights * frequency) @ distribution.half_deviance(y, means)
         )
         weights = weights * slopes**2 / distribution.variance(means)
-        if by_newton and self._curvature:
-            ratio = self._curvature(y, means)
+        if by_newton and (curvature := distribution.true_curvature(self.scale.link_name)):
+            ratio = curvature(y, means)
             weights, residuals = weights * ratio, residuals / ratio
         return Working(residuals, weights, deviance)
 
@@ -111,6 +115,27 @@ class Generalised(Family):
     def edges(self, rows: Rows) -> Array:
         return np.asarray(self._distribution.edges(self._observed(rows)[0]) * (not self._link.reaches_zero))
 
+    def refined(self, values: Callable[[Rows], Array], variances: Callable[[Rows], Array] | None) -> Self:
+        def counts(rows: Rows) -> Counts:
+            (y, weights), linear_predictor = self._observed(rows), self._with_offset(rows, values(rows))
+            means = self._means(linear_predictor)
+            doubts = variances(rows) * self._link.slope(linear_predictor, means) ** 2 if variances else 0 * y
+            return Counts(y, means, weights * role_or(rows, self._formula, "frequency", 1.0), doubts)
+
+        if self._is_held:
+            return self
+        distribution = self._distribution.refined(lambda: self._sample.rows.map(counts, _WIDTH))
+        if distribution is self._distribution:
+            return self
+        family = copy(self)
+        family._distribution, family._saturated = distribution, None
+        return family
+
+    def with_parameters_held(self) -> Self:
+        family = copy(self)
+        family._is_held = True
+        return family
+
     def canonical(self) -> Canonical | None:
         return self if self._distribution.canonical_link == self.scale.link_name else None
 
@@ -126,6 +151,8 @@ class Generalised(Family):
         )
 
     def log_likelihood(self, deviance: float) -> float:
+        if self._saturated is None:
+            self._saturated = float(sum(sums[2] for sums in self._sample.rows.map(self._survey, _WIDTH)))
         return self._distribution.log_likelihood(self._saturated, deviance, self.weight)
 
     def likelihood(self, solution: Solution) -> Likelihood:
@@ -156,11 +183,13 @@ class Generalised(Family):
             "deviance": solution.deviance,
             "null_deviance": plain(self._null_deviance()),
             "dispersion": solved.rss / df if distribution.has_dispersion else 1.0,
+            **distribution.parameters,
         }
         phrases = (
             "deviance = {deviance:number} on {df_residual:thousands} df",
             "null deviance = {null_deviance:number}",
             *(["dispersion = {dispersion:number}"] if distribution.has_dispersion else []),
+            *(f"{name} = {{{name}:number}}" for name in distribution.parameters),
             "AIC = {aic:fixed}",
             "BIC = {bic:fixed}",
         )

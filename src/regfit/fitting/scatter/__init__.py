@@ -1,9 +1,11 @@
 """The scatter: how rows vary about the mean, and together.
 
-choice     the scatter that a call asks for
-equal      one σ, and independent rows
-robust     errors from the residuals themselves
-random     random effects
+choice, default   the scatter that a call asks for, and the one that the data do
+equal             one σ, and independent rows
+by_level, by_mean, serial   patterns of noise, which share `noise` and `patterns`
+extra             overdispersed counts
+robust            errors from the residuals themselves
+random            random effects
 reml, charts, satterthwaite   the estimation of variances, and the df that follow
 """
 
@@ -13,16 +15,23 @@ from regfit.options import Option
 
 OPTIONS = (
     Option(
+        "--scatter FACTOR",
+        "How the rows scatter: a factor (an SD for each level), mean (it grows with the mean), serial (runs "
+        "in time), extra (overdispersed counts) or equal. Default: chosen for the question.",
+        conflicts=("robust", "cluster"),
+        asks_for="parts",
+    ),
+    Option(
         "--random FACTOR",
-        "A random intercept for each level. Repeat it for crossed factors; block/plot nests, "
-        "and trt:plate is one factor made of two.",
+        "Rows come in groups, such as plates, plants or runs; the design decides what varies. block/plot "
+        "nests. To say what varies: '1|plate', 'day|plant' or 'ec50,top|run'.",
         repeats=True,
         conflicts=("method=all-subsets", "criterion=cp", "robust", "cluster"),
         asks_for="parts",
     ),
     Option(
         "--robust KIND",
-        "Standard errors for uneven scatter (hc3; also hc0, hc1, hc2) or for a time series (hac).",
+        "In large samples: sandwich standard errors (hc3; also hc0, hc1, hc2), or Newey-West ones (hac).",
         choices=("hc0", "hc1", "hc2", "hc3", "hac"),
         asks_for="parts",
     ),
@@ -33,10 +42,20 @@ OPTIONS = (
         asks_for="parts",
     ),
 )
-KEYS = "random standard_errors clusters"
+KEYS = "random of correlation scatter standard_errors clusters"
 
 
 class ScatterSettings(NamedTuple):
     random: tuple[str, ...] = ()
     robust: str | None = None
     cluster: str | None = None
+    scatter: str | None = None
+    frequency: str | None = None
+
+
+class Question(NamedTuple):
+    """What the call will conclude, which a default must be safe for."""
+
+    compare: str | None = None
+    calibration: bool = False
+    curve: tuple[str, ...] = ()

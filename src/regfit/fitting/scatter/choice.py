@@ -1,24 +1,72 @@
 """The scatter that a call asks for."""
 
+from regfit.errors import UsageError, quoted
 from regfit.fitting.fitter import ModelRequest
-from regfit.fitting.parts import Scatter, Varying
-from regfit.fitting.scatter import ScatterSettings
+from regfit.fitting.parts import FamilyChoice, Scatter, ScatterChoice
+from regfit.fitting.scatter import Question, ScatterSettings
+from regfit.fitting.scatter.default import Default
 from regfit.fitting.scatter.equal import Equal
-from regfit.formula.design import INTERCEPT
+from regfit.formula.parser import name_of, parse_compared, parse_label
+from regfit.read.cells.columns import Columns
+
+_NAMES = ("equal", "mean", "serial", "extra")
 
 
-def scatter_for(request: ModelRequest) -> Scatter:
-    settings = request.given.settings(ScatterSettings)
-    if settings.random:
-        from regfit.fitting.scatter.random.effects import RandomEffects
-        from regfit.fitting.scatter.random.groups import Grouping, random_labels
-
-        level = (Varying(INTERCEPT, None),)
-        return RandomEffects(
-            [Grouping(label, level) for label in random_labels(settings.random, request.columns)]
-        )
+def scatter_for(request: ModelRequest, family: FamilyChoice) -> ScatterChoice:
+    settings, question = request.given.settings(ScatterSettings), request.given.settings(Question)
     if settings.robust or settings.cluster:
         from regfit.fitting.scatter.robust.errors import Robust
 
         return Robust(settings.robust)
-    return Equal()
+    named = None if settings.scatter is None else _named(settings.scatter, settings, family, request.columns)
+    if settings.random:
+        from regfit.fitting.scatter.random.choice import RandomChoice
+
+        may_add_rows = family.may_be_overdispersed and settings.frequency is None
+        return RandomChoice(settings.random, request.columns, named, may_add_rows, bool(question.compare))
+    if named:
+        return named
+    compared = (
+        parse_compared(question.compare, request.columns)
+        if question.compare and not question.curve
+        else ([], [])
+    )
+    return Default(request.columns, [*compared[0], *compared[1]], question.calibration, request.is_search)
+
+
+def _named(text: str, settings: ScatterSettings, family: FamilyChoice, columns: Columns) -> Scatter:
+    if text == "equal":
+        return Equal()
+    if (
+        text in ("serial", "extra")
+        and settings.frequency is not None
+        and (text == "serial" or settings.random)
+    ):
+        raise UsageError(
+            f"--frequency cannot be used with --scatter {text}{' and --random' * (text == 'extra')}."
+        )
+    if text == "extra":
+        from regfit.fitting.scatter.extra import Extra
+
+        if not family.may_be_overdispersed:
+            raise UsageError("--scatter extra is for counts: --family poisson, or binomial with --trials.")
+        return Extra()
+    if not family.is_least_squares and (text != "serial" or settings.random):
+        advice = " For counts that vary too much, use --scatter extra." * family.may_be_overdispersed
+        raise UsageError(
+            f"--scatter {quoted(text)} cannot be used with --family, which sets the variance.{advice}"
+        )
+    if text == "serial":
+        from regfit.fitting.scatter.serial import Serial
+
+        return Serial()
+    if text == "mean":
+        from regfit.fitting.scatter.by_mean import ByMean
+
+        return ByMean()
+    from regfit.fitting.scatter.by_level import ByLevel
+
+    if text.isidentifier() and text not in columns:
+        raise UsageError(f"--scatter is one of {', '.join(_NAMES)}, or a factor: {columns.not_found(text)}")
+    label = parse_label(text, columns)
+    return ByLevel(label, ",".join(name_of(key, columns) for key in label.parts))

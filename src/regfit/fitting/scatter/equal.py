@@ -3,6 +3,7 @@
 import numpy as np
 
 from regfit.fitting.parts import Scatter, Setting, Spread
+from regfit.formula.request import Formula
 from regfit.inference.covariance import Covariance
 from regfit.inference.estimates import too_few_rows
 from regfit.inference.residuals import Solved
@@ -10,14 +11,25 @@ from regfit.sample.sample import Sample
 
 
 class Equal(Scatter):
-    needs_rows = False
+    name = "equal"
+
+    def needs_rows(self, formula: Formula) -> bool:
+        return False
 
     def is_plain(self, sample: Sample) -> bool:
         return True
 
     def estimate(self, setting: Setting, solved: Solved, previous: Spread | None) -> Spread:
         if solved.known_sigma:
-            return Spread(solved, Covariance(solved.known_sigma, np.inf))
+            return _OfFamily(solved, Covariance(solved.known_sigma, np.inf))
         if (df := int(solved.n) - solved.rank) < 1 and setting.is_restricted and solved.linear:
             raise too_few_rows(int(solved.n), solved.linear[0].design)
-        return Spread(solved, Covariance(solved.sigma, df))
+        return (_OfFamily if setting.weight_slopes else _OneSigma)(solved, Covariance(solved.sigma, df))
+
+
+class _OneSigma(Spread):
+    unasked = ("scatter", "groups")
+
+
+class _OfFamily(Spread):
+    unasked = ("dispersion", "groups")

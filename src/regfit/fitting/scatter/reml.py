@@ -30,6 +30,12 @@ class Derivatives(NamedTuple):
     gram_slopes: Array  # (m, P, P)
     gram_curvature: Array  # (m, m, P): the diagonals only
 
+    @staticmethod
+    def zeros(m: int, width: int) -> "Derivatives":
+        return Derivatives(
+            np.zeros(m), np.zeros((m, m)), np.zeros((m, width, width)), np.zeros((m, m, width))
+        )
+
 
 class Whitened(Protocol):
     """The rows under one V."""
@@ -63,6 +69,8 @@ W = TypeVar("W", bound=Whitened)
 class Point(Generic[W]):
     """The model at one set of parameters, with σ and the fixed effects at their best."""
 
+    descent = 0.0  # of the deviance, on the way here from the start
+
     def __init__(self, whitened: W, charts: Sequence[Chart], objective: Objective) -> None:
         self.whitened, self.charts, self.objective = whitened, charts, objective
         gram, rank = whitened.gram, objective.rank
@@ -80,8 +88,15 @@ class Point(Generic[W]):
             determinant + self.df * np.log(2 * np.pi * self.variance) + self.rss / self.variance
         )
 
+    @property
+    def information(self) -> Array:
+        """The observed one. At the edge of a parameter's range the deviance is not level, and then the
+        expected one, which gives the df of the design."""
+        is_at_edge = any(chart.is_at_edge.any() for chart in self.charts)
+        return self.slopes.information if is_at_edge else self.slopes.hessian
+
     def gls(self, live: Array) -> Gls:
-        return Gls(live, self.upper, self.root, self.shift, self.rss)
+        return Gls(live, self.upper, self.root, self.shift, max(self.rss, 0.0))
 
     @cached_property
     def basis(self) -> Array:
@@ -115,7 +130,7 @@ def minimise(
     whiten: Callable[[Sequence[Chart]], W], charts: Sequence[Chart], objective: Objective
 ) -> Point[W]:
     """From those charts' values. It ends where no step gains anything."""
-    point = Point(whiten(charts), charts, objective)
+    start = point = Point(whiten(charts), charts, objective)
     spans = [
         slice(*ends) for ends in pairwise(accumulate((len(chart.values) for chart in charts), initial=0))
     ]
@@ -136,6 +151,7 @@ def minimise(
         gain, point = point.deviance - trial.deviance, trial
         if gain < 1e-13 * objective.n:
             break
+    point.descent = max(start.deviance - point.deviance, 0.0)
     return point
 
 

@@ -42,7 +42,7 @@ class _Fits:
             self._sample,
             Model(described.kind, formula, Scale(formula), self._level, {"": described.predictor}),
             statistics.df_residual + len(described.coefficients),
-            {**account.method, "level": self._level, "test": "t", **described.method},
+            {**account.method, "level": self._level, "test": "t", "scatter": "equal", **described.method},
             described.coefficients,
             account.statistics,
             Story(

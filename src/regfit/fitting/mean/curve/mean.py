@@ -7,12 +7,12 @@ import numpy as np
 
 from regfit import limits
 from regfit.arrays import Array
-from regfit.errors import DataError, TooLittleData, UsageError, listing, quoted
+from regfit.errors import DataError, Notice, TooLittleData, UsageError, listing, quoted
 from regfit.fitting.mean.curve.descent import descend
 from regfit.fitting.mean.curve.doubts import Doubts, doubts_of, inverse_root, is_bounded, refuse_tied
 from regfit.fitting.mean.curve.function import Curve, Function
 from regfit.fitting.mean.curve.minima import Minima
-from regfit.fitting.mean.curve.misfit import misfit_p_values
+from regfit.fitting.mean.curve.misfit import misfit_p_values, rejected_share
 from regfit.fitting.mean.curve.points import Observe, Survey, as_measured, points_of, survey
 from regfit.fitting.mean.curve.problem import Problem as CurveProblem
 from regfit.fitting.mean.curve.problem import State
@@ -20,9 +20,11 @@ from regfit.fitting.mean.curve.refusals import check_rows, why_undefined
 from regfit.fitting.mean.curve.report import Curves
 from regfit.fitting.mean.curve.search import grid_starts
 from regfit.fitting.parts import (
+    LEVEL,
     Described,
     Hypothesis,
     Linearise,
+    MayVary,
     Mean,
     Optimum,
     Problem,
@@ -36,7 +38,6 @@ from regfit.formula.derivatives import Dual, differentiate, variable
 from regfit.formula.expressions import Expr, parameter, undo
 from regfit.formula.roles import response, role_or, total_weights
 from regfit.formula.rows import Rows, join
-from regfit.formula.scanner import split_outside_brackets
 from regfit.inference.residuals import Residuals, Solved
 from regfit.numerics.cholesky import factorise
 from regfit.numerics.double import DD, rounded
@@ -218,14 +219,23 @@ class CurveMean(Mean):
             factor, self._solved(float(factor.rss), factor.root.hi, lambda rows: problem(rows)[0]), deviance
         )
 
-    def varying_by(self, text: str | None) -> list[Varying]:
+    def _varying(self, symbol: str) -> Varying:
+        is_log = symbol in self._curve.positive
+        return Varying(symbol, symbol, is_log, f"log {symbol}" if is_log else symbol)
+
+    def varying_by(self, names: Sequence[str], added: Sequence[Varying]) -> tuple[Varying, ...]:
         symbols = self._curve.symbols
-        named = symbols if text is None else split_outside_brackets(text, ",+")
-        for name in (name for name in named if name not in symbols):
+        for name in (name for name in names if name not in ("1", *symbols)):
             raise UsageError(
                 f"--random: {quoted(name)} is none of the curve's parameters: {listing(symbols)}."
             )
-        return [Varying(name, name) for name in named]
+        named = [LEVEL if name == "1" else self._varying(name) for name in dict.fromkeys(names)]
+        return (*named, *added) or (LEVEL,)
+
+    def may_vary(self) -> list[MayVary]:
+        """Every parameter is a result in itself. A group needs three settings to show a curve."""
+        along = self._curve.inputs[0].base
+        return [MayVary(self._varying(symbol), along, 3, True) for symbol in self._curve.symbols]
 
     def describe(self, optimum: Optimum, level: float) -> Described:
         solution, spread, function = optimum.solution, optimum.spread, self._function
@@ -240,11 +250,19 @@ class CurveMean(Mean):
             observe = partial(self._working, spread.solved, parameters)
             state = self._problem(observe).at(parameters[function.linear_size :, None], _ONE)
         found = survey(self._blocks(), self._formula, function, observe, state)
-        if (rows := self.sample.few_rows) and "cluster" not in self._formula.labels:
-            misfit = misfit_p_values(
-                function, points_of(rows, self._formula, function, observe), state, found.n
-            )
-            found = found._replace(misfit=misfit)
+        notices = []
+        # Under random effects or clusters, the rows are too much alike for these tests.
+        if (rows := self.sample.few_rows) and spread.unasked:
+            points = points_of(rows, self._formula, function, observe)
+            if rejected := rejected_share(function, points, state, float(found.n[0])):
+                message = (
+                    f"The data reject --share (p = {rejected[1]:.2g}): the levels differ in "
+                    f"{rejected[0]}, which "
+                    f"biases the other parameters. Take {rejected[0]} out of --share."
+                )
+                notices.append(Notice("share_rejected", message))
+            else:
+                found = found._replace(misfit=misfit_p_values(function, points, state, found.n))
         doubts = self._doubts(observe, state, found, level)
         doubts = doubts._replace(root=root[None], is_unknown=doubts.is_unknown | ~root.any(axis=1))
         if is_normal and (self._curve.both_sides or optimum.scatter.moves_estimates):
@@ -252,7 +270,8 @@ class CurveMean(Mean):
         state = state._replace(parameters=parameters[:, None], rss=np.array([solution.deviance]))
         curves = Curves(self._formula, function, state, found, doubts, spread.covariance, level)
         not_normal = {} if is_normal else {"sigma": None, "mean_weight": None}
-        return curves.described(0, spread.covariance, not_normal | spread.predictor_fields())
+        described = curves.described(0, spread.covariance, not_normal | spread.predictor_fields())
+        return described._replace(notices=[*notices, *described.notices])
 
     def _working(self, solved: Solved, parameters: Array, rows: Rows) -> tuple[Array, Array]:
         residuals = solved.residuals(rows)

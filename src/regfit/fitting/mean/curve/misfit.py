@@ -5,6 +5,7 @@ It needs no replicates. With replicates at only a few settings, it is the lack-o
 
 import numpy as np
 
+from regfit import limits
 from regfit.arrays import Array
 from regfit.fitting.mean.curve.function import Function
 from regfit.fitting.mean.curve.problem import Points, State, jacobian_and_residuals
@@ -38,6 +39,37 @@ def misfit_p_values(function: Function, points: Points, state: State, counts: Ar
     # Most fits are far from any alarm, and a perfect one leaves only rounding.
     is_suspect = (statistics > 1.5) & (state.rss > 1e-20 * ((points.y * roots) ** 2).sum(axis=0))
     return f_tail(np.where(is_suspect, statistics, np.nan), df, counts - rank)
+
+
+def rejected_share(function: Function, points: Points, state: State, n: float) -> tuple[str, float] | None:
+    """The shared parameter that the levels most clearly differ in, and the p-value of the F test that frees
+    all the shared ones in the linearised curve."""
+    symbols = [symbol for symbol in function.slots if symbol in function.shared]
+    if points.levels is None or not symbols or function.size > limits.CHECKED_COLUMNS:
+        return None
+    columns = jacobian_and_residuals(function, points, state.parameters)
+    by_level = columns[:, None] * (points.levels == np.arange(len(function.levels))[:, None])[..., None]
+    order, residuals = list(function.slots), columns[-1]
+    slopes = {symbol: by_level[order.index(symbol)] for symbol in order}
+    fitted = np.concatenate(
+        [each.sum(axis=0)[None] if symbol in symbols else each for symbol, each in slopes.items()]
+    )
+
+    def freeing(some: list[str]) -> float:
+        sums, is_new = _sequential_squares(
+            fitted, np.concatenate([slopes[each][1:] for each in some]), residuals
+        )
+        df, residual_df = is_new[len(fitted) :].sum(), n - is_new.sum()
+        return float(
+            np.nan_to_num(
+                f_tail(sums[len(fitted) : -1].sum() / df / (sums[-1, 0] / residual_df), df, residual_df),
+                nan=1.0,
+            )
+        )
+
+    if not (p_value := freeing(symbols)) < limits.UNASKED_ALARM or state.rss[0] < 1e-20 * (points.y**2).sum():
+        return None
+    return min(symbols, key=lambda symbol: freeing([symbol])), p_value
 
 
 def _waves(x: Array, count: int) -> Array:

@@ -45,7 +45,13 @@ class _Fits:
         }
         self._model = Model("linear", moments.formula, Scale(moments.formula), level, {})
         account = account_of(moments, {})
-        self._method = {**account.method, "level": level, "test": "t", **baselines(moments)}
+        self._method = {
+            **account.method,
+            "level": level,
+            "test": "t",
+            "scatter": "equal",
+            **baselines(moments),
+        }
         self._story = Story(account.title, sum_of_terms, account.phrases, account.brief)
         root = covariance.spread(estimates.parameter_contrasts)
         self._arrays = (

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from regfit import limits
-from regfit.errors import DataError, quoted
+from regfit.errors import DataError, UsageError, quoted
 from regfit.fitting.fitter import ModelRequest
 from regfit.fitting.mean.linear.mean import LinearMean
 from regfit.fitting.parts import MeanChoice, Whole
@@ -67,7 +67,14 @@ class Terms(MeanChoice):
         def mean_of(design: Design) -> LinearMean:
             return LinearMean(sample.under(sample.formula._replace(terms=design.terms)), design)
 
-        if whole.is_least_squares:
+        needs_sums = (
+            folding.is_asked_for or search.method == "all-subsets" or search.criterion in ("cp", "cv")
+        )
+        if needs_sums and not whole.is_least_squares:
+            raise UsageError("--scatter cannot be used with --method all-subsets, --criterion cp or folds.")
+        if whole.is_least_squares and (
+            needs_sums or whole.has_plain_likelihood(sample, lambda: mean_of(sample.design()))
+        ):
             from regfit.fitting.selection.least_squares import select_least_squares
 
             sums, folds = sample.for_choosing(folding if folding.is_asked_for else None)

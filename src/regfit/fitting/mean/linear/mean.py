@@ -9,11 +9,13 @@ from regfit.arrays import Array
 from regfit.errors import UsageError, listing, quoted
 from regfit.fitting.mean.linear import least_squares
 from regfit.fitting.parts import (
+    LEVEL,
     Account,
     Described,
     Gls,
     Hypothesis,
     Linearise,
+    MayVary,
     Mean,
     Optimum,
     Problem,
@@ -25,7 +27,7 @@ from regfit.fitting.parts import (
 )
 from regfit.formula.design import Design
 from regfit.formula.parser import parse_terms
-from regfit.formula.roles import response, role_or
+from regfit.formula.roles import response, role_or, values_of
 from regfit.formula.rows import Rows
 from regfit.formula.terms import Term
 from regfit.inference.estimates import (
@@ -165,18 +167,25 @@ class LinearMean(Mean):
 
     # Results
 
-    def varying_by(self, text: str | None) -> list[Varying]:
-        slopes = [term for term in self._formula.terms if not term.factors and len(term.parts) == 1]
-        named = slopes if text is None else parse_terms(text, self.sample.columns)
-        known = {part.base for part in self._formula.predictors}
-        for term in named:
-            if term.factors or not all(part.base in known for part in term.numerics):
-                raise UsageError(
-                    f"--random: {quoted(term.label)} is no numeric term of --x, so it has no slope to vary. "
-                    f"There are: {listing(slope.label for slope in slopes) or 'none'}. "
-                    "For a factor's effect, give a second --random, as in 'plate:treatment'."
-                )
-        return [Varying(term.label, term) for term in named]
+    def varying_by(self, names: Sequence[str], added: Sequence[Varying]) -> tuple[Varying, ...]:
+        slopes = {term.identity: term for term in self._formula.terms if not term.factors}
+        named = [term for name in names if name != "1" for term in parse_terms(name, self.sample.columns)]
+        for term in (term for term in named if term.identity not in slopes):
+            raise UsageError(
+                f"--random: {quoted(term.label)} is no numeric term of --x, so it has no slope to vary. "
+                f"There are: {listing(slope.label for slope in slopes.values()) or 'none'}. "
+                "For a factor's effect, give a second --random, as in 'plate:treatment'."
+            )
+        return LEVEL, *dict.fromkeys(_slope_of(slopes[term.identity]) for term in named), *added
+
+    def may_vary(self) -> list[MayVary]:
+        """A slope that is compared between a factor's levels is tested."""
+        terms, found = self._formula.terms, []
+        for term in (term for term in terms if len(term.parts) == 1 and term.numerics):
+            is_compared = any(other.factors and term.identity < other.identity for other in terms)
+            part = term.numerics[0]
+            found.append(MayVary(_slope_of(term), part.base, min(part.power + 1, 3), is_compared))
+        return found
 
     def describe(self, optimum: Optimum, level: float) -> Described:
         solution, spread = optimum.solution, optimum.spread
@@ -244,15 +253,16 @@ class LinearMean(Mean):
         )
 
 
+def _slope_of(term: Term) -> Varying:
+    return Varying(term.label, term, words=f"the slope of {term.label}")
+
+
 def _columns_of(varying: Sequence[Varying], rows: Rows) -> Array | None:
     """The values of those terms, and ones for the level."""
-    if not varying:
-        return None
-    columns = np.ones((len(varying), rows.size))
-    for column, (_, term) in zip(columns, varying, strict=True):
-        for part in term.numerics if isinstance(term, Term) else ():
-            column *= rows.of(part.base) ** part.power
-    return columns
+    columns = [
+        values_of(each.key, rows) if isinstance(each.key, Term) else np.ones(rows.size) for each in varying
+    ]
+    return np.array(columns) if columns else None
 
 
 def _generalised(ordinary: Cholesky, slopes: DD, gls: Gls | None) -> tuple[Cholesky, DD]:

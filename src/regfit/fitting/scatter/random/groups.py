@@ -13,13 +13,11 @@ import numpy as np
 
 from regfit import limits
 from regfit.arrays import Array
-from regfit.errors import DataError, Notice, TooLittleData, UsageError, listing, quoted
+from regfit.errors import DataError, Notice, TooLittleData, listing, quoted
 from regfit.fitting.parts import Varying
-from regfit.formula.parser import parse_label
-from regfit.formula.rows import Label, Rows
-from regfit.formula.scanner import split_outside_brackets
+from regfit.formula.rows import EachRow, Label, Rows
 from regfit.numerics.small import semidefinite_factor, solve_lower
-from regfit.read.cells.columns import Columns
+from regfit.sample.cells import Cells
 from regfit.sample.replay import Replay
 
 
@@ -49,21 +47,13 @@ class Sums(NamedTuple):
     spans: list[slice]  # of each other factor among the t columns, level by level
 
 
-def random_labels(texts: Sequence[str], columns: Columns) -> list[Label]:
-    labels: list[Label] = []
-    for text in texts:
-        if text not in columns and "|" in text:
-            raise UsageError(
-                f"--random {quoted(text)}: regfit has random intercepts only, and no random slopes. "
-                f"Write --random {text.rpartition('|')[2].strip(' ()')}."
-            )
-        for crossed in [text] if text in columns else split_outside_brackets(text, ",+"):
-            nested = [
-                parse_label(nested_text, columns).parts
-                for nested_text in ([crossed] if crossed in columns else split_outside_brackets(crossed, "/"))
-            ]
-            labels += map(Label.of, accumulate(nested))
-    return list(dict.fromkeys(labels))
+class Unidentified(DataError):
+    """The rows cannot tell some variance from the others."""
+
+
+def cells_of(replay: Replay, label: Label) -> Cells:
+    """A label that was read has its own codes. One that the design adds is made of its parts'."""
+    return Cells(replay, [label] if label in replay.schema.labels else label.parts)
 
 
 def _ranks(blocks: Array) -> Array:
@@ -78,15 +68,16 @@ class RandomFactors:
 
     def __init__(self, replay: Replay, groupings: Sequence[Grouping]) -> None:
         self._replay = replay
-        present = {label: replay.counts(label) > 0 for label, _ in groupings}
-        self.groupings = sorted(groupings, key=lambda grouping: -present[grouping.label].sum())
+        cells = {label: cells_of(replay, label) for label, _ in groupings}
+        self.groupings = sorted(groupings, key=lambda grouping: -cells[grouping.label].count)
         self.labels = [grouping.label for grouping in self.groupings]
-        self.sizes = [int(present[label].sum()) for label in self.labels]
+        self._cells = [cells[label] for label in self.labels]
+        self.sizes = [each.count for each in self._cells]
         if self.sizes[-1] < 2:
             raise TooLittleData(
                 f"--random {quoted(self.labels[-1])} has only one level, so it has no variance."
             )
-        self._numbers = [present[label].cumsum() - 1 for label in self.labels]  # by code
+        self._numbers = list(map(np.arange, self.sizes))  # each level's place
         blocks = self._blocks()
         self._count = int(blocks[0].max()) + 1
         self._widths = [int(np.bincount(block_of).max()) for block_of in blocks]  # the most levels in a block
@@ -101,7 +92,7 @@ class RandomFactors:
         self._spans = [slice(*ends) for ends in pairwise(accumulate(columns[1:], initial=0))]
         others = sum(columns[1:])
         if others > limits.MAX_COLUMNS or others * self._count * columns[0] > limits.MAX_CROSSED_CELLS:
-            raise DataError(
+            raise Unidentified(
                 f"--random has too many crossed levels: the smaller factors may have {limits.MAX_COLUMNS:,} "
                 f"in all, and that number times the largest factor's may be {limits.MAX_CROSSED_CELLS:,}."
             )
@@ -129,7 +120,7 @@ class RandomFactors:
     def levels(self, rows: Rows) -> list[Array]:
         """Each row's place among each factor's levels, with the blocks one below the other."""
         return [
-            numbers[rows.codes_of(label)] for label, numbers in zip(self.labels, self._numbers, strict=True)
+            numbers.take(cells.of(rows)) for cells, numbers in zip(self._cells, self._numbers, strict=True)
         ]
 
     def sums(self, blocks: Iterable[Block], shared_size: int) -> Sums:
@@ -178,9 +169,11 @@ class RandomFactors:
         def count(*keys: str) -> int:
             return len(set(zip(*(rows.codes_of(key).tolist() for key in keys), strict=True)))
 
-        label = self.labels[0]
+        label = next(label for label in self.labels if label != EachRow.KEY)
+        if len(label.parts) > 1:
+            return []
         crossed = [name for key, name in factors.items() if count(label, key) > count(label)]
-        if not crossed or len(label.parts) > 1 or 2 * count(label, *factors) > rows.size:
+        if not crossed or 2 * count(label, *factors) > rows.size:
             return []
         advice = ":".join([*crossed, label])
         message = (

@@ -11,7 +11,7 @@ from itertools import accumulate, combinations_with_replacement, pairwise
 import numpy as np
 
 from regfit.arrays import Array
-from regfit.fitting.scatter.charts import CovarianceMatrix
+from regfit.fitting.scatter.charts import Chart, CovarianceMatrix
 from regfit.fitting.scatter.random.groups import Sums
 from regfit.fitting.scatter.reml import Derivatives
 from regfit.numerics.cholesky import diagonal, triangular_inverse
@@ -50,6 +50,13 @@ class Marginal:
         last, absorbed = flat(explained[..., t:]), flat(self._absorbed)
         self.gram = sums.shared + last.T @ last - absorbed.T @ absorbed
         self.log_determinant = 2 * float(np.log(diagonal(lower)).sum() + np.log(diagonal(others_lower)).sum())
+
+    def at(self, charts: Sequence[Chart]) -> "Marginal":
+        return Marginal.of(self._sums, charts)
+
+    @staticmethod
+    def of(sums: Sums, charts: Sequence[Chart]) -> "Marginal":
+        return Marginal(sums, [chart for chart in charts if isinstance(chart, CovarianceMatrix)])
 
     def _times_roots(self, matrices: Array, transposed: bool = False) -> Array:
         """Times the block-diagonal root of the other factors' covariance."""
@@ -112,12 +119,7 @@ class Marginal:
         folds = [_folding(len(covariance.root)) for covariance in self.covariances]
         spans = [slice(*ends) for ends in pairwise(accumulate(map(len, folds), initial=0))]
         size, width = spans[-1].stop, len(basis)
-        found = Derivatives(
-            np.zeros(size),
-            np.zeros((size, size)),
-            np.zeros((size, width, width)),
-            np.zeros((size, size, width)),
-        )
+        found = Derivatives.zeros(size, width)
         for f, g in combinations_with_replacement(range(len(sides)), 2):
             traces, squares, products = self._between(f, g, sides) if g else self._within_first(sides[0])
             curvature = -np.einsum("iuv,uvxy,jxy->ij", folds[f], squares, folds[g])

@@ -1,6 +1,6 @@
 """The random factors' columns, and each level's estimated effects: their conditional modes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -52,12 +52,16 @@ class RandomColumns:
 class Modes(NamedTuple):
     columns: RandomColumns
     by_level: list[Array]  # for each factor, (levels, k), along its recombined columns
+    variances_at: Callable[[Rows], Array]
 
     def at(self, rows: Rows) -> Array:
         columns, total = self.columns, np.zeros((self.columns.count, rows.size))
         for i, levels in enumerate(columns.factors.levels(rows)):
             total[columns.positions[i]] += (self.by_level[i] @ columns.mixes[i]).T.take(levels, axis=1)
         return total
+
+    def variances(self, rows: Rows) -> Array:
+        return self.variances_at(rows)
 
     def blended(self, earlier: Effects | None, share: float) -> "Modes":
         starts = earlier.by_level if isinstance(earlier, Modes) else [0 * modes for modes in self.by_level]
@@ -75,7 +79,8 @@ def effect_variances(
 ) -> Array:
     """Of the sum of each row's random effects, from `Marginal.uncertainty`."""
     first, roots = uncertainty
-    spread = sum(map(along, columns, roots, levels), np.zeros(1))
-    return np.asarray(
-        np.vecdot(along(columns[0], first, levels[0]), columns[0].T) + np.vecdot(spread, spread)
-    )
+    variances = np.einsum("nk,kn->n", along(columns[0], first, levels[0]), columns[0])
+    if roots[0].shape[-1]:
+        spread = sum(map(along, columns, roots, levels), np.zeros(1))
+        variances += np.vecdot(spread, spread)
+    return np.asarray(variances)

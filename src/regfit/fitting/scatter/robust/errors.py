@@ -5,7 +5,8 @@ import numpy as np
 
 from regfit import limits
 from regfit.errors import TooLittleData
-from regfit.fitting.parts import Scatter, Setting, Spread
+from regfit.fitting.parts import Fitting, Mean, Scatter, Setting, Spread
+from regfit.fitting.scatter.equal import Equal
 from regfit.fitting.scatter.robust.sandwich import cluster_work, sandwich
 from regfit.inference.residuals import Solved
 from regfit.sample.sample import Sample
@@ -24,6 +25,12 @@ class Robust(Scatter):
 
             return Spread(solved, by_level(setting.sample.rows, solved, solved.eliminated, self._kind))
         return Spread(solved, sandwich(setting.sample.rows, solved, self._kind))
+
+    def has_plain_likelihood(self, sample: Sample) -> bool:
+        return True
+
+    def for_search(self, fullest: Mean, fit: Fitting) -> tuple[Scatter, float]:
+        return Equal(), 1.0
 
     def needs_every_column(self, sample: Sample, key: str) -> bool:
         """Wherever elimination would have to leave out a test that the limits allow."""

@@ -1,0 +1,130 @@
+"""The scatter where none is named. It is the textbook's, unless a conclusion would then be too bold.
+
+Each rule's alarm is set low, as a needless allowance costs little power and a missing one costs the error
+rate. `tests/statistics` measures both.
+"""
+
+from collections.abc import Sequence
+
+from regfit import limits
+from regfit.errors import DataError
+from regfit.fitting.parts import Fitting, Mean, Optimum, Scatter, ScatterChoice
+from regfit.fitting.scatter.equal import Equal
+from regfit.fitting.scatter.time import dates_in, named_years_in, series_of, time_in
+from regfit.formula.expressions import Expr
+from regfit.formula.request import Formula
+from regfit.formula.rows import Label, join
+from regfit.numerics.distributions import chi_squared_tail
+from regfit.read.cells.columns import Columns
+from regfit.sample.sample import Sample
+
+_BARTLETT_ALARM = 0.1
+_UNEVEN_SIZES, _LEAST_ROWS = 1.5, 4  # then pooling does harm long before a test could show it
+_PEARSON_ALARM = 0.25
+_LEAST_DISPERSION = 1.05  # less would change an error by under 3%
+_LEAST_GAIN = 1.64  # of the REML deviance: a one-sided p of 0.1
+
+
+def overdispersion(pearson: float, df: float) -> str | None:
+    """Why counts with that χ² should be taken as overdispersed, if they should."""
+    if df < 1 or pearson < _LEAST_DISPERSION * df or chi_squared_tail(pearson, round(df)) >= _PEARSON_ALARM:
+        return None
+    return f", as Pearson's χ² is {pearson / df:.3g} times its df"
+
+
+class Default(ScatterChoice):
+    def __init__(
+        self, columns: Columns, compared: Sequence[str], is_calibration: bool, is_search: bool
+    ) -> None:
+        """`compared` are the factors whose cells' means are."""
+        self._columns, self._compared = columns, compared
+        self._is_calibration, self._is_search = is_calibration, is_search
+
+    def _has_named_time(self, formula: Formula) -> bool:
+        return bool(dates_in(formula, self._columns) or named_years_in(formula))
+
+    def needs_rows(self, formula: Formula) -> bool:
+        """A fit on distinct years has few rows, which are kept in any case."""
+        return self._has_named_time(formula) if self._is_search else bool(dates_in(formula, self._columns))
+
+    def is_plain(self, sample: Sample) -> bool:
+        return not (self._compared or self._is_calibration or time_in(sample))
+
+    def has_plain_likelihood(self, sample: Sample) -> bool:
+        return not (self._compared or self._has_named_time(sample.formula))
+
+    def needs_every_column(self, sample: Sample, key: str) -> bool:
+        return len(sample.rows.level_names(key)) <= limits.MAX_LEVELS and _serial_time(sample) is not None
+
+    def for_search(self, fullest: Mean, fit: Fitting) -> tuple[Scatter, float]:
+        try:
+            return super().for_search(fullest, fit)
+        except DataError:  # the fullest model may be more than the rows can bear
+            return Equal(), 1.0
+
+    def settled(self, mean: Mean, fit: Fitting) -> Optimum:
+        plain, sample = fit(Equal()), mean.sample
+        solved = plain.solution.solved
+        if plain.family.may_be_overdispersed:
+            return _for_counts(plain, fit)
+        if not plain.family.scale.has_normal_errors or not solved.rss or solved.n < solved.rank + 2:
+            return plain
+        found = None
+        if self._compared and set(self._compared) <= sample.formula.factors.keys():
+            found = self._for_comparisons(sample, plain, fit)
+        if self._is_calibration and "weights" not in sample.formula.roles:
+            found = found or _for_calibration(fit)
+        return found or (None if solved.eliminated else _for_time(sample, fit)) or plain
+
+    def _for_comparisons(self, sample: Sample, plain: Optimum, fit: Fitting) -> Optimum | None:
+        from regfit.inference.level_variances import level_variances
+        from regfit.sample.cells import Cells
+
+        found = level_variances(sample.rows, plain.solution.solved, Cells(sample.rows, self._compared))
+        if (p_value := found.bartlett_p_value()) < _BARTLETT_ALARM:
+            shown = f"= {p_value:.2g}" if p_value > 1e-4 else "< 0.0001"
+            reason = f", as the groups' SDs differ (Bartlett's p {shown})"
+        elif found.n.min() >= _LEAST_ROWS and found.n.max() >= _UNEVEN_SIZES * found.n.min():
+            reason = ", as the groups differ in size"
+        else:
+            return None
+        from regfit.fitting.scatter.by_level import ByLevel
+
+        name = ",".join(sample.formula.factors[key].name for key in self._compared)
+        return fit(ByLevel(Label.of(self._compared), name, reason))
+
+
+def _for_counts(plain: Optimum, fit: Fitting) -> Optimum:
+    from regfit.fitting.scatter.extra import Extra
+
+    solved = plain.solution.solved
+    df = solved.n - solved.rank - plain.idle_df
+    if plain.family.has_parameters and df >= 1:
+        return fit(Extra(", as θ is itself an estimate", is_only_for_tests=True))
+    reason = overdispersion(solved.rss, df)
+    return fit(Extra(reason)) if reason else plain
+
+
+def _for_calibration(fit: Fitting) -> Optimum | None:
+    from regfit.fitting.scatter.by_mean import ByMean
+
+    found = fit(ByMean(", as the higher standards scatter more"))
+    return found if found.spread.gain > _LEAST_GAIN else None
+
+
+def _serial_time(sample: Sample) -> Expr | None:
+    """A term that is time, with one row for each."""
+    if "frequency" in sample.formula.roles or (time := time_in(sample)) is None:
+        return None
+    if not sample.few_rows and sample.rows.size * (len(sample.formula.terms) + 2) > limits.MAX_PATTERN_CELLS:
+        return None
+    return time if series_of(sample, sample.few_rows or join(list(sample.rows.stored())), time, ()) else None
+
+
+def _for_time(sample: Sample, fit: Fitting) -> Optimum | None:
+    if (time := _serial_time(sample)) is None:
+        return None
+    from regfit.fitting.scatter.serial import Serial
+
+    found = fit(Serial(time, ", as neighbours in time are alike"))
+    return found if found.spread.gain > _LEAST_GAIN else None

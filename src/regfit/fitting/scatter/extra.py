@@ -1,0 +1,47 @@
+"""Counts that vary more than their family says: Wedderburn's (1974) quasi-likelihood."""
+
+import numpy as np
+
+from regfit.errors import TooLittleData
+from regfit.fitting.parts import Account, Fitting, Mean, Scatter, Setting, Spread
+from regfit.fitting.scatter.equal import Equal
+from regfit.fitting.scatter.table import with_scatter_table
+from regfit.inference.covariance import Covariance
+from regfit.inference.residuals import Solved
+
+
+class Extra(Scatter):
+    name = "extra"
+
+    def __init__(self, reason: str = "", is_only_for_tests: bool = False) -> None:
+        """`is_only_for_tests` is for a family that has fitted a dispersion of its own, and has yet to allow
+        for the error in that."""
+        self._is_only_for_tests = is_only_for_tests
+        self._allowance = f"Errors allow for overdispersion (quasi-likelihood, with t and F tests){reason}."
+
+    def estimate(self, setting: Setting, solved: Solved, previous: Spread | None) -> Spread:
+        if (df := int(solved.n) - solved.rank - setting.idle_df) < 1:
+            raise TooLittleData("too few rows: --scatter extra needs replicates, to show how much they vary.")
+        dispersion = max(solved.rss / df, float(self._is_only_for_tests))
+        sigma = float(np.sqrt(dispersion))
+        return _Dispersed(solved._replace(known_sigma=sigma), Covariance(sigma, df), self._allowance)
+
+    def for_search(self, fullest: Mean, fit: Fitting) -> tuple[Scatter, float]:
+        return Equal(), 1.0 if self._is_only_for_tests else float(fit(self).spread.covariance.sigma ** 2)
+
+
+class _Dispersed(Spread):
+    unasked = ("groups",)
+
+    def __init__(self, solved: Solved, covariance: Covariance, allowance: str) -> None:
+        super().__init__(solved, covariance)
+        self._allowance = allowance
+
+    def amended(self, account: Account) -> Account:
+        dispersion = float(self.covariance.sigma**2)
+        account = account._replace(
+            statistics={**account.statistics, "dispersion": dispersion},
+            phrases=(*account.phrases, "dispersion = {dispersion:number}"),
+            allowance=self._allowance,
+        )
+        return with_scatter_table(account, {"dispersion": dispersion}, is_told=False)

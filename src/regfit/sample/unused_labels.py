@@ -1,0 +1,62 @@
+"""The columns of labels that a model does not read, kept while the rows are few so that they can be
+checked."""
+
+import re
+
+import numpy as np
+
+from regfit.arrays import Array
+from regfit.read.cells.columns import Column, Columns
+from regfit.read.table import Block
+
+_MOST_COLUMNS = 20
+# A column of numbers holds labels only if its name says so.
+_UNITS = re.compile(
+    r"(?i)(?:id|subject|patient|donor|animal|mouse|rat|chick|litter|cage|herd|tank|plant|tree|pot|tray|plot|block"
+    r"|plate|dish|chamber|run|batch|lot|exp|expt|experiment|trial|rep|replicate|site|sample"
+    r"|個体|反復|ブロック|プレート|シャーレ|ポット|実験|被験者|試料)"
+    r"(?:[ _.]?(?:id|no|nr|num|number|番号))?\.?"
+)
+
+
+class UnusedLabels:
+    def __init__(self, columns: Columns, used: set[str]) -> None:
+        self.columns = [column for column in columns if column.key not in used and _holds_labels(column)][
+            :_MOST_COLUMNS
+        ]
+        self._lines: list[Array] = []
+        self._cells: list[list[str]] = [[] for _ in self.columns]
+
+    def cells_of(self, block: Block, header: list[str]) -> list[list[str]]:
+        """Column by column. It may be called on any thread."""
+        rows = block.cells() if self.columns else []
+        places = (
+            header.index(each.name) if header.count(each.name) == 1 else each.position
+            for each in self.columns
+        )
+        return [[row[place].strip() for row in rows] for place in places]
+
+    def add(self, lines: Array, cells: list[list[str]]) -> None:
+        self._lines.append(lines)
+        for known, more in zip(self._cells, cells, strict=True):
+            known += more
+
+    def levels(self, lines: Array) -> dict[str, Array]:
+        """For the rows on those lines, each column's level as a number, unless some are blank."""
+        every, found = np.concatenate(self._lines), {}
+        order = every.argsort(kind="stable")
+        # Stacked rows share a line, and are known by their place alone.
+        is_whole, are_apart = np.array_equal(every, lines), np.diff(every[order]).all()
+        places = slice(None) if is_whole else order[np.searchsorted(every[order], lines)]
+        for column, cells in zip(self.columns, self._cells, strict=True) if is_whole or are_apart else ():
+            codes: dict[str, int] = {}
+            levels = np.array([codes.setdefault(cell, len(codes)) for cell in cells])
+            if "" not in codes:
+                found[column.name] = levels[places]
+        return found
+
+
+def _holds_labels(column: Column) -> bool:
+    if column.kind == "number":
+        return bool(_UNITS.fullmatch(column.name))
+    return column.kind in ("text", "date") and not column.is_auxiliary
