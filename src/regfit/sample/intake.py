@@ -73,16 +73,14 @@ class Intake:
         self.dropped_by_group: Counter[str] = Counter()
         self._missing_in: Counter[str] = Counter()
         self._days = DaysSeen(formula)
-        self.unused_labels = UnusedLabels(table.columns, widest.keys)
+        self.unused_labels = UnusedLabels(table, widest.keys)
 
     def scan(self, work: Callable[[Rows], T]) -> Iterator[T]:
         def take(block: Block) -> tuple[_Tally, list[T], bytes]:
             tally, rows, used = self._usable(block)
             cells = self.cells.packed(block.take(used)) if self.cells and rows.size else b""
             if tally.few and self._used <= limits.FEW_ROWS:
-                tally = tally._replace(
-                    unused=self.unused_labels.cells_of(block.take(used), self.table.header)
-                )
+                tally = tally._replace(unused=self.unused_labels.cells_of(block.take(used)))
             return tally, [work(rows)] if rows.size else [], cells
 
         request = self.schema.request()._replace(keeps=self._passes if self._conditions else None)

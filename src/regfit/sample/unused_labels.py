@@ -2,15 +2,16 @@
 checked."""
 
 import re
+from itertools import islice
 
 import numpy as np
 
 from regfit.arrays import Array
-from regfit.read.cells.columns import Column, Columns
-from regfit.read.table import Block
+from regfit.read.cells.columns import Column
+from regfit.read.table import Block, Table
 
-_MOST_COLUMNS = 20
-# A column of numbers holds labels only if its name says so.
+_MOST_COLUMNS = _SAMPLED = 20
+# A column of numbers holds labels if its name says so, or if it only numbers things: 1, 2, … k.
 _UNITS = re.compile(
     r"(?i)(?:id|subject|patient|donor|animal|mouse|rat|chick|litter|cage|herd|tank|plant|tree|pot|tray|plot|block"
     r"|plate|dish|chamber|run|batch|lot|exp|expt|experiment|trial|rep|replicate|site|sample"
@@ -20,21 +21,18 @@ _UNITS = re.compile(
 
 
 class UnusedLabels:
-    def __init__(self, columns: Columns, used: set[str]) -> None:
-        self.columns = [column for column in columns if column.key not in used and _holds_labels(column)][
-            :_MOST_COLUMNS
-        ]
+    def __init__(self, table: Table, used: set[str]) -> None:
+        places = {name: place for place, name in enumerate(table.header)}
+        unused = (each for each in table.columns if each.key not in used and each.key in places)
+        self.columns = list(islice(filter(_holds_labels, unused), _MOST_COLUMNS))
+        self._places = [places[column.key] for column in self.columns]
         self._lines: list[Array] = []
         self._cells: list[list[str]] = [[] for _ in self.columns]
 
-    def cells_of(self, block: Block, header: list[str]) -> list[list[str]]:
+    def cells_of(self, block: Block) -> list[list[str]]:
         """Column by column. It may be called on any thread."""
         rows = block.cells() if self.columns else []
-        places = (
-            header.index(each.name) if header.count(each.name) == 1 else each.position
-            for each in self.columns
-        )
-        return [[row[place].strip() for row in rows] for place in places]
+        return [[row[place].strip() for row in rows] for place in self._places]
 
     def add(self, lines: Array, cells: list[list[str]]) -> None:
         self._lines.append(lines)
@@ -51,12 +49,15 @@ class UnusedLabels:
         for column, cells in zip(self.columns, self._cells, strict=True) if is_whole or are_apart else ():
             codes: dict[str, int] = {}
             levels = np.array([codes.setdefault(cell, len(codes)) for cell in cells])
-            if "" not in codes:
+            is_numbering = codes.keys() == set(map(str, range(1, len(codes) + 1)))
+            if "" not in codes and (column.kind != "number" or is_numbering or _UNITS.fullmatch(column.name)):
                 found[column.name] = levels[places]
         return found
 
 
 def _holds_labels(column: Column) -> bool:
     if column.kind == "number":
-        return bool(_UNITS.fullmatch(column.name))
+        first = column.sample[:_SAMPLED]
+        may_number = bool(first) and all(re.fullmatch(r"[1-9]\d{0,2}", cell) for cell in first)
+        return may_number or bool(_UNITS.fullmatch(column.name))
     return column.kind in ("text", "date") and not column.is_auxiliary

@@ -20,6 +20,7 @@ from regfit.settings import Reading
 
 T = TypeVar("T")
 
+_NUMBERS_SAMPLED = 20
 DATA_FORMS = (
     "data must be a path, a list of paths, a data frame, or a mapping from names to columns. "
     "For arrays, write fit({'y': y, 'x1': X[:, 0], 'x2': X[:, 1]}, 'y')."
@@ -48,7 +49,12 @@ class MemoryTable:
 
     def _traits(self, series: Series) -> Traits:
         if series.is_numeric:
-            return Traits("number")
+            # Only whole numbers have anything to tell: they may be labels.
+            first = series.values[:_NUMBERS_SAMPLED].tolist()
+            return Traits(
+                "number",
+                [f"{value:.0f}" for value in first] if all(value % 1 == 0 for value in first) else (),
+            )
         sample = series.part(slice(SAMPLE_ROWS)).cells()
         if series.is_categorical:
             return Traits("text", sample, levels=series.declared_levels)
