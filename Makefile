@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint mutation docs bench scaling clean
+.PHONY: demo test lint mutation docs bench scaling agreement clean
 
 demo: .venv/has-regfit
 	$(BIN)/regfit fit sample_data/cherry_blossom.csv --y bloom_doy --x temp_feb,temp_mar
@@ -23,9 +23,9 @@ docs: .venv/has-dev
 	$(BIN)/python tests/cli/manual.py
 	$(BIN)/python tests/cli/combinations.py
 
-bench scaling: .venv/has-bench
+bench scaling agreement: .venv/has-bench
 	$(BIN)/python -m compileall -q src
-	$(BIN)/python -m benchmarks$(if $(filter scaling,$@),.scaling) $(ARGS)
+	$(BIN)/python -m benchmarks$(if $(filter bench,$@),,.$@) $(ARGS)
 
 clean:
 	rm -rf .venv .bench .mutation dist

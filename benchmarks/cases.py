@@ -188,9 +188,33 @@ CASES = [
             1e-5,
         )
         for name, rows, kind, flags in (
-            ("random, 1,000,000 rows, 10,000 levels", 1_000_000, "nested", "--random g"),
-            ("random, 100,000 rows, 3,000 x 500 levels", 100_000, "crossed", "--random g --random h"),
+            ("random, 1,000,000 rows, 10,000 levels", 1_000_000, "nested", "--random '1|g'"),
+            ("random, 100,000 rows, 3,000 x 500 levels", 100_000, "crossed", "--random '1|g' --random '1|h'"),
         )
+    ),
+    Case(
+        "random slopes, 1,000,000 rows, 10,000 levels",
+        shape(1_000_000, 1, kind="slopes"),
+        f"{FIT} --random g",
+        slope,
+        [Peer("lme4", f"{R} slopes {{}}")],
+        1e-5,
+    ),
+    Case(
+        "random Poisson, 200,000 rows, 2,000 levels",
+        shape(200_000, 1, kind="counts"),
+        f"{FIT} --family poisson --random '1|g'",
+        slope,
+        [Peer("glmmTMB", f"{R} counts {{}}")],
+        1e-4,
+    ),
+    Case(
+        "random 4PL, 384 runs of 24 rows",
+        shape(384 * 24, 1, kind="runs"),
+        f"{FIT} --x x1 --curve 4pl --random 'top,ec50|g'",
+        partial(slope, term="ec50"),
+        [Peer("nlme", f"{R} runs {{}}")],
+        1e-3,
     ),
     *(
         Case(

@@ -14,6 +14,8 @@ def simulate(random, slopes, rows, correlation, kind):
     """Standard normal columns with correlated neighbours, and noise of SD 1."""
     if kind == "doses":
         return dose_responses(random, rows)
+    if kind in ("slopes", "counts", "runs"):
+        return repeated(random, rows, kind)
     if kind == "responses":
         x, noise = random.standard_normal(rows), random.standard_normal((len(slopes), rows))
         return pl.DataFrame({"x1": x} | {f"y{j}": slope * x + noise[j] for j, slope in enumerate(slopes)})
@@ -55,6 +57,20 @@ def dose_responses(random, rows):
     return pl.DataFrame({"g": np.repeat(np.arange(count), 24), "x1": np.tile(dose, count), "y": y.ravel()})[
         :rows
     ]
+
+
+def repeated(random, rows, kind):
+    """Groups of 100 rows, each with its own line or rate; or runs of 24, each with its own top and EC50."""
+    g = np.arange(rows) // (24 if kind == "runs" else 100)
+    (first, second), x = random.standard_normal((2, g[-1] + 1))[:, g], random.uniform(0, 2, rows)
+    if kind == "slopes":
+        y = first + (1 + 0.5 * second + 0.2 * first) * x + random.standard_normal(rows)
+    elif kind == "counts":
+        y = random.poisson(np.exp(1 + 0.5 * first + 0.3 * x))
+    else:
+        x = np.array([0.03, 0.1, 0.3, 1, 3, 10, 30, 100])[np.arange(rows) // 3 % 8]
+        y = 5 + (95 + 8 * first) / (1 + x / (2 * np.exp(0.3 * second))) + random.normal(0, 4, rows)
+    return pl.DataFrame({"g": g, "x1": x, "y": y})
 
 
 def experiment(random, rows, plates=40, columns=4, without=()):

@@ -39,6 +39,13 @@ answer <- switch(arguments[1],
   },
   nested = with_lme4("+ (1 | g)"),
   crossed = with_lme4("+ (1 | g) + (1 | h)"),
+  slopes = with_lme4("+ (x1 | g)"),
+  counts = glmmTMB::fixef(glmmTMB::glmmTMB(y ~ x1 + (1 | g), fast_read(), family = poisson))$cond[["x1"]],
+  runs = {
+    fit <- nlme::nlme(y ~ bottom + (top - bottom) / (1 + (x1 / exp(place))^hill), read.csv(path),
+      fixed = bottom + top + place + hill ~ 1, random = top + place ~ 1 | g, start = c(5, 100, log(2), 1))
+    exp(nlme::fixef(fit)[["place"]])
+  },
   responses = {
     data <- as.matrix(fast_read())
     slopes <- .lm.fit(cbind(1, data[, 1]), data[, -1])$coefficients

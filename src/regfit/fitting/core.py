@@ -12,16 +12,29 @@ import numpy as np
 
 from regfit.arrays import Array
 from regfit.errors import DataError
-from regfit.fitting.parts import Effects, Family, Mean, Optimum, Scatter, Setting, Solution, Spread, Step
+from regfit.fitting.parts import (
+    Effects,
+    Family,
+    Mean,
+    Optimum,
+    Scatter,
+    Setting,
+    Solution,
+    Spread,
+    Step,
+    Unidentified,
+)
 from regfit.fitting.separation import Separation, is_running, separation_along
 from regfit.formula.rows import Rows
 from regfit.inference.residuals import Residuals, Solved
+from regfit.numerics.stride import Stride
 from regfit.runtime import progress
 
 MAX_PASSES = 300
 SUSPICIOUS_PASSES = 8  # a fit still moving after this many may be running off to infinity
 TOLERANCE = 1e-16  # the mean squared step of the mean's values, in units of the residuals
 JOINT_TOLERANCE = 1e-10  # the same, summed, where variances move too: they converge only linearly
+_NEARLY = 1e7  # times that tolerance: a step of a thirtieth of a standard error
 _LEAST_SHARE = 2.0**-30  # of a step
 
 
@@ -112,7 +125,7 @@ class _Loop:
         mean, family, by_newton = self._mean, self._family, self._family.takes_newton_steps and not scatter
         # Only the plain deviance must fall at each step. Other fits are damped where they swing to and fro.
         must_descend = not (scatter or self._is_firth)
-        share, stride, lowest, last_move = 1.0, 1.0, np.inf, np.zeros(0)
+        share, stride, lowest, unrest = 1.0, Stride(), np.inf, np.inf
         step: Step | None = None
         spread: Spread | None = None
         separation: Separation | None = None
@@ -122,7 +135,9 @@ class _Loop:
             trial = mean.solve(
                 _WorkingRows(mean, family, position, scatter, by_newton, self._firth_leverages(step)).of
             )
-            ceiling = lowest + 1e-11 * (abs(lowest) + family.weight) if must_descend else np.inf
+            # Where it may rise, it must still not explode, as it does after a step too far up an exponential.
+            ceiling = lowest + 1e-11 * (abs(lowest) + family.weight)
+            ceiling += 0.0 if must_descend else abs(lowest) + 10 * (family.known_sigma or 0.0)
             if trial is None or not trial.deviance < ceiling:
                 share /= 2
                 if share < _LEAST_SHARE and step and not mean.is_linear:  # at the edge of what it can reach
@@ -138,12 +153,10 @@ class _Loop:
                     move[gls.live] = gls.upper @ (move[gls.live] + gls.shift)
                     change = change + step.factor.root.hi[:, gls.live] @ gls.shift
             target = _Position(here.parameters + mean.limited(change), spread.effects if spread else None)
-            if not must_descend and len(last_move) == len(move):
-                is_swinging = move @ last_move < -0.5 * (last_move @ last_move)
-                stride = stride / 2 if is_swinging else min(stride * 1.2, 1.0)
-            share, last_move = stride, move
+            stride = stride if must_descend else stride.after(move)
+            share, unrest = stride.share, self._unrest(step, move, spread)
 
-            has_settled = self._has_settled(step, move, spread) and (count > 0 or must_descend)
+            has_settled = unrest <= 1 and (count > 0 or must_descend)
             if count >= SUSPICIOUS_PASSES and must_descend and is_running(mean, here.parameters, change):
                 separation = separation or separation_along(mean, family, solution.solved, change)
                 if separation and (has_stalled or not self._to_the_limit):
@@ -160,10 +173,13 @@ class _Loop:
             elif has_settled:
                 return _Found(solution, family, spread)
         else:
-            if step and (
-                not must_descend or not mean.is_linear
-            ):  # what is left to gain is in the last digits
+            # What is left to gain is in the last digits, or a parameter of the curve is running off.
+            if step and (unrest < _NEARLY if spread else not must_descend or not mean.is_linear):
                 return _Found(_solution(mean, family, here, step, takes_step=bool(scatter)), family, spread)
+        if scatter:
+            raise Unidentified(
+                "the variances did not converge. Let fewer things vary, as with --random '1|plate'."
+            )
         raise DataError(
             "the fit did not converge: some fitted means are at the edge of what the link allows. "
             "Try another --link, or fewer terms."
@@ -172,12 +188,16 @@ class _Loop:
     def _firth_leverages(self, step: Step | None) -> Solved | None:
         return step.solved if step and self._is_firth else None
 
-    def _has_settled(self, step: Step, move: Array, spread: Spread | None) -> bool:
-        size = float(move @ move)
+    def _unrest(self, step: Step, move: Array, spread: Spread | None) -> float:
+        """The size of the next step, in units of the tolerance."""
+        size = move @ move
         if spread:
             variance = self._family.known_sigma or (spread.gls.rss / step.solved.n if spread.gls else 1.0)
-            return size / variance + spread.change <= JOINT_TOLERANCE
-        return size <= TOLERANCE * (min(float(step.factor.rss), step.deviance) + 1e-9 * self._family.weight)
+            return float(size / variance + spread.change) / JOINT_TOLERANCE
+        return float(
+            size
+            and size / (TOLERANCE * (min(float(step.factor.rss), step.deviance) + 1e-9 * self._family.weight))
+        )
 
 
 class _WorkingRows(NamedTuple):

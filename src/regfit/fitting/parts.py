@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from regfit.arrays import Array
-from regfit.errors import Notice
+from regfit.errors import DataError, Notice
 from regfit.formula.design import INTERCEPT, Design
 from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
@@ -134,6 +134,10 @@ class FamilyChoice(NamedTuple):
 
 
 # The scatter
+
+
+class Unidentified(DataError):
+    """The rows cannot tell some variance from the others."""
 
 
 class Varying(NamedTuple):

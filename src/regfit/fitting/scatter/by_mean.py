@@ -13,6 +13,7 @@ from regfit.fitting.scatter.patterns import Pattern, Weighted, Whitening
 from regfit.formula.rows import Rows
 from regfit.inference.residuals import Solved
 from regfit.model.new_readings import Components
+from regfit.numerics.stride import Stride
 from regfit.sample.sample import Sample
 
 _SETTLED = 1e-7  # the largest change in the logarithm of a row's variance
@@ -30,7 +31,9 @@ class ByMean(Noise):
         # start.
         readings = weighted.residuals.fitted + weighted.residuals.values
         unit = float(np.sqrt(np.average(readings**2, weights=weighted.copies)))
-        return _Proportional(unit, weighted.copies, np.hypot(readings, np.abs(readings).mean() / 100))
+        return _Proportional(
+            unit, weighted.copies, np.hypot(readings, np.abs(readings).mean() / 100), Stride()
+        )
 
 
 class _Proportional(Pattern):
@@ -38,11 +41,8 @@ class _Proportional(Pattern):
 
     start = Positive(np.array([10.0]))
 
-    def __init__(
-        self, unit: float, copies: Array, means: Array, last_change: Array | None = None, stride: float = 1.0
-    ) -> None:
-        self._unit, self._copies, self._means = unit, copies, means
-        self._last_change, self._stride = last_change, stride
+    def __init__(self, unit: float, copies: Array, means: Array, stride: Stride) -> None:
+        self._unit, self._copies, self._means, self._stride = unit, copies, means, stride
 
     def _diagonal(self, values: Array, means: Array) -> Array:
         return np.asarray(1 + values[0] * (means / self._unit) ** 2)
@@ -55,16 +55,13 @@ class _Proportional(Pattern):
         return partial(np.multiply, variances**-0.5), float(self._copies @ np.log(variances))
 
     def following(self, fitted: Array, values: Array) -> "_Proportional":
-        """In shorter strides where it swings to and fro."""
         change = np.log(self._diagonal(values, fitted) / self._diagonal(values, self._means))
-        if self._last_change is not None and np.abs(change).max() < _SETTLED:
+        if np.abs(change).max() < _SETTLED:
             return self
-        last = self._last_change
-        stride = (
-            self._stride / 2 if last is not None and change @ last < -0.5 * (last @ last) else self._stride
+        stride = self._stride.after(change)
+        return _Proportional(
+            self._unit, self._copies, self._means + stride.share * (np.abs(fitted) - self._means), stride
         )
-        means = np.abs(self._means) + stride * (np.abs(fitted) - np.abs(self._means))
-        return _Proportional(self._unit, self._copies, means, change, stride)
 
     def estimates(self, values: Array, sigma: float) -> dict[str, float]:
         return {"a": sigma, "b": float(sigma * np.sqrt(values[0]) / self._unit)}

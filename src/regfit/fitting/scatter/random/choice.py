@@ -5,12 +5,12 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from regfit.errors import UsageError, quoted
-from regfit.fitting.parts import Fitting, Mean, Optimum, Scatter, ScatterChoice, Varying
+from regfit.fitting.parts import Fitting, Mean, Optimum, Scatter, ScatterChoice, Unidentified, Varying
 from regfit.fitting.scatter.default import overdispersion
 from regfit.fitting.scatter.noise import Noise
 from regfit.fitting.scatter.random.design import units_within, varying_within
 from regfit.fitting.scatter.random.effects import RandomEffects
-from regfit.fitting.scatter.random.groups import Grouping, Unidentified
+from regfit.fitting.scatter.random.groups import Grouping
 from regfit.formula.parser import parse_label, parse_terms
 from regfit.formula.rows import EachRow, Label, Rows
 from regfit.formula.scanner import split_outside_brackets

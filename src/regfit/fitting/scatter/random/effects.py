@@ -12,17 +12,18 @@ from typing import Any
 import numpy as np
 
 from regfit.errors import DataError, listing, quoted
-from regfit.fitting.parts import Scatter, Setting, Spread
+from regfit.fitting.parts import Scatter, Setting, Spread, Unidentified
 from regfit.fitting.scatter.charts import Chart, CovarianceMatrix
 from regfit.fitting.scatter.noise import Noise
 from regfit.fitting.scatter.patterns import Weighted, Whitening, minimise_under
 from regfit.fitting.scatter.random.found import Found, Request
-from regfit.fitting.scatter.random.groups import Block, Grouping, RandomFactors, Sums, Unidentified
+from regfit.fitting.scatter.random.groups import Block, Grouping, RandomFactors, Sums
 from regfit.fitting.scatter.random.marginal import Marginal
 from regfit.fitting.scatter.random.modes import RandomColumns, effect_variances
 from regfit.fitting.scatter.reml import Objective, Point, minimise
 from regfit.formula.rows import EachRow, Rows
 from regfit.inference.residuals import Solved
+from regfit.numerics.stride import Stride
 
 LARGEST_RATIO = 1e11  # of a level's variance to that of its mean reading: past this no digit of σ is left
 _FIRST_RATIO = 3.0
@@ -79,6 +80,7 @@ class RandomEffects(Scatter):
         sizes = [len(grouping.varying) for grouping in factors.groupings]
         charts = last.point.charts if last else [CovarianceMatrix(_FIRST_RATIO * np.eye(k)) for k in sizes]
         point: Point[Any]
+        stride = Stride()
         try:
             if self._noise:
                 weighted = Weighted.all_of(setting.sample, solved)
@@ -90,6 +92,8 @@ class RandomEffects(Scatter):
                 marginal = point.whitened.inner
             else:
                 pattern, point = None, _best(sums, charts, objective, is_first=not last)
+                if last:
+                    point, stride = _damped(last, point)
                 marginal = point.whitened
         except np.linalg.LinAlgError:
             raise Unidentified("the random levels leave no residual, so σ cannot be estimated.") from None
@@ -98,7 +102,7 @@ class RandomEffects(Scatter):
                 "the rows within each level of --random agree exactly, so σ cannot be estimated."
             )
         request = Request(self._noise.allowance if self._noise else "", self._is_textbook)
-        return Found(request, setting, solved, columns, point, marginal, pattern)
+        return Found(request, setting, solved, columns, point, marginal, pattern, stride)
 
 
 def _best(sums: Sums, charts: Sequence[Chart], objective: Objective, is_first: bool) -> Point[Marginal]:
@@ -112,6 +116,20 @@ def _best(sums: Sums, charts: Sequence[Chart], objective: Objective, is_first: b
             )
             point = other if other.deviance < point.deviance - 1e-7 else point
     return point
+
+
+def _damped(last: Found, best: Point[Marginal]) -> tuple[Point[Marginal], Stride]:
+    """Part of the way to the best variances, where they swing to and fro from pass to pass."""
+    pairs = [
+        (old.matrix, new.matrix) for old, new in zip(last.covariances, best.whitened.covariances, strict=True)
+    ]
+    move = np.concatenate([((new - old) / (1 + np.trace(old + new))).ravel() for old, new in pairs])
+    if (stride := last.stride.after(move)).share == 1:
+        return best, stride
+    charts = [CovarianceMatrix(old + stride.share * (new - old)) for old, new in pairs]
+    point = Point(best.whitened.at(charts), charts, best.objective)
+    point.descent = best.descent
+    return point, stride
 
 
 def _marginal_under(

@@ -18,6 +18,7 @@ from regfit.formula.rows import Rows
 from regfit.inference.fitted import Likelihood
 from regfit.inference.residuals import Residuals, Solved
 from regfit.model.new_readings import Between
+from regfit.numerics.stride import Stride
 
 _SURVEYED_ROWS = 20_000
 
@@ -37,10 +38,12 @@ class Found(Spread):
         point: Point[Any],
         marginal: Marginal,
         pattern: Pattern | None,
+        stride: Stride,
     ) -> None:
         """`marginal` is the point's. A `pattern` of noise has the last of its charts."""
         self._request, self._setting, self._solved, self._pattern = request, setting, solved, pattern
         self.columns, self.point, self._marginal = columns, point, marginal
+        self.covariances, self.stride = marginal.covariances, stride
         self._is_normal = setting.weight_slopes is None
         self._is_textbook = request.is_textbook and setting.is_exact
         self.gls, self.change = point.gls(solved.live), point.descent
@@ -71,7 +74,7 @@ class Found(Spread):
     @cached_property
     def _following(self) -> list[Array]:
         """How each level's effects follow from the fixed effects and from the residual."""
-        pairs = zip(self._marginal.covariances, self._scores, strict=True)
+        pairs = zip(self.covariances, self._scores, strict=True)
         return [covariance.matrix @ scores for covariance, scores in pairs]
 
     @cached_property
@@ -123,7 +126,7 @@ class Found(Spread):
                 leverage=weights * variances,
             )
 
-        values = np.concatenate([chart.values for chart in self._marginal.covariances])
+        values = np.concatenate([chart.values for chart in self.covariances])
         effective_rank = solved.rank + round(float(values @ point.slopes.traces[: len(values)]))
         return solved._replace(
             rank=effective_rank,
@@ -149,7 +152,7 @@ class Found(Spread):
     @cached_property
     def _roots(self) -> list[Array]:
         """Of each factor's covariance, in the user's units."""
-        pairs = zip(self.columns.mixes, self._marginal.covariances, strict=True)
+        pairs = zip(self.columns.mixes, self.covariances, strict=True)
         return [mix.T @ covariance.root * np.sqrt(self.point.variance) for mix, covariance in pairs]
 
     def predictor_fields(self) -> dict[str, Any]:

@@ -13,8 +13,8 @@ import numpy as np
 
 from regfit import limits
 from regfit.arrays import Array
-from regfit.errors import DataError, Notice, TooLittleData, listing, quoted
-from regfit.fitting.parts import Varying
+from regfit.errors import Notice, TooLittleData, listing, quoted
+from regfit.fitting.parts import Unidentified, Varying
 from regfit.formula.rows import EachRow, Label, Rows
 from regfit.numerics.small import semidefinite_factor, solve_lower
 from regfit.sample.cells import Cells
@@ -45,10 +45,6 @@ class Sums(NamedTuple):
     within: Array  # (blocks, t, t + P): the cross-product of what is left, for the other factors' columns
     shared: Array  # (P, P): the same for the shared columns, over all blocks
     spans: list[slice]  # of each other factor among the t columns, level by level
-
-
-class Unidentified(DataError):
-    """The rows cannot tell some variance from the others."""
 
 
 def cells_of(replay: Replay, label: Label) -> Cells:
