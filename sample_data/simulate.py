@@ -67,11 +67,23 @@ def seedlings(random):
     rows = []
     for i, (treatment, mean) in enumerate((("control", 20), ("GA3", 27), ("NPA", 19), ("PAC", 12))):
         for plate in range(3 * i + 1, 3 * i + 4):
-            own = random.normal(mean, 1.5)
-            rows += [f"{treatment},p{plate},{random.normal(own, 2):.1f}" for _ in range(10)]
+            plate_mean = random.normal(mean, 1.5)
+            rows += [f"{treatment},p{plate},{random.normal(plate_mean, 2):.1f}" for _ in range(10)]
     write("seedlings.csv", "treatment,plate,height_mm", rows)
 
 
+def time_course(random):
+    rows = []
+    for i, (genotype, rate) in enumerate((("WT", 6.0), ("tir1", 4.8))):
+        for plant in range(8 * i + 1, 8 * i + 9):
+            start, slope = random.normal((4, rate), (1, 0.7))
+            rows += [
+                f"{genotype},p{plant},{day},{random.normal(start + slope * day, 1):.1f}" for day in range(7)
+            ]
+    write("time_course.csv", "genotype,plant,day,root_mm", rows)
+
+
 if __name__ == "__main__":
-    for seed, simulate in enumerate((auxin, cherry_blossom, standard_curve, rooting, root_growth, seedlings)):
+    samples = (auxin, cherry_blossom, standard_curve, rooting, root_growth, seedlings, time_course)
+    for seed, simulate in enumerate(samples):
         simulate(np.random.default_rng(seed))

@@ -22,6 +22,8 @@ COMMANDS = {
     "estimate": "fit standard_curve.csv --y absorbance --estimate intercept_as_conc=@1/@2",
     "compare": "fit seedlings.csv --y height_mm --compare treatment --anova",
     "random": "fit seedlings.csv --y height_mm --compare treatment --random plate --anova",
+    "slopes": "fit time_course.csv --y root_mm --compare genotype --slope day --random plant",
+    "unequal": "fit root_growth.csv --y root_mm --compare genotype --scatter genotype --anova",
     "assay": "fit standard_curve.csv --y absorbance --calibration --versus poly(conc,2) --folds 4",
     "ridge": f"fit {BLOSSOM} --ridge 3",
     "lasso": f"fit {BLOSSOM} --lasso 1se",

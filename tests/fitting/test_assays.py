@@ -27,7 +27,9 @@ def test_a_falling_curve_has_limits_for_each_group():
     both = pd.concat(
         [STANDARDS.assign(run="a"), STANDARDS.assign(run="b", absorbance=5 - 2 * STANDARDS.absorbance)]
     )
-    first, second = regfit.fit(both, "absorbance", "conc", by="run", calibration=True).groups.values()
+    first, second = regfit.fit(
+        both, "absorbance", "conc", by="run", calibration=True, scatter="equal"
+    ).groups.values()
     close(second.calibration[:2], first.calibration[:2], 1e-7)
 
 

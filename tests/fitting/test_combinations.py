@@ -115,6 +115,12 @@ NEWER = [
     {"x": "."},
     {"plot": "-"},
     {"fold_column": "f"},
+    *({"scatter": name} for name in ("equal", "g", "g,h", "site", "mean", "serial")),
+    {"random": "a|site", "x": "a*g"},
+    {"random": "1|site"},
+    {"y": "events", "family": "negative-binomial"},
+    {"y": "of_ten", "family": "binomial", "trials": "10", "scatter": "extra"},
+    {"x": "year,g"},
 ]
 
 
@@ -122,6 +128,7 @@ NEWER = [
 def test_nor_with_curves_experiments_and_wide_layouts(seed):
     draw = random.Random(seed)
     data = lab_data(seed, draw.choice([1, 3, 5, 8, 20, 60, 60, 60])).assign(**draw.choice(TWISTS))
+    data["year"] = 1980 + data.c.rank().astype(int)
     command, extras = draw.choice(
         [(regfit.fit, FITS)] * 4 + [(regfit.select, [*SELECTS, {"each_size": True}])]
     )

@@ -67,7 +67,7 @@ def test_against_scipy(name, is_weighted):
     values, covariance = oracle(CURVES[name][1], data, CURVES[name][2], sigma=data.w**-0.5)
     close([column(fit, "estimate"), column(fit, "std_error")], [values, np.sqrt(np.diag(covariance))], 2e-5)
     close(regfit.predict("m.json", data)["predicted"], CURVES[name][1](data.x, *values), 1e-5, 1e-6)
-    assert codes(fit) == []
+    assert set(codes(fit)) <= {"uneven_scatter"}  # the weights are not the noise's
 
 
 @pytest.mark.parametrize("name", CURVES)

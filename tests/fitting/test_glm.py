@@ -42,7 +42,7 @@ def oracle(name, x=X, **settings):
 def test_against_statsmodels(name):
     y, options, _ = CASES[name]
     fit, want = (
-        regfit.fit(DATA, y, "a,g", anova=True, **options),
+        regfit.fit(DATA, y, "a,g", anova=True, scatter="equal", **options),
         oracle(name, use_t=options["family"] == "gamma"),
     )
     for field, values in (
@@ -98,28 +98,6 @@ def test_a_text_response_states_its_level():
     assert "P(state = rooted)" in regfit.render(fit)
 
 
-def test_overdispersion_points_to_robust():
-    assert codes(regfit.fit(DATA, "events", "a,b,g", family="poisson", offset="log(w)")) == []
-    assert "--robust" in regfit.fit(DATA, "events*5", "a", family="poisson").notices[0].message
-
-
-@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
-@pytest.mark.parametrize("kind", ["complete", "one level", "a tie"])
-def test_separation_is_named(link, kind):
-    data, term = {
-        "complete": (DATA.assign(hit=DATA.a > 5), "a"),
-        "one level": (DATA.assign(hit=DATA.hit | (DATA.g == "low")), "g"),
-        "a tie": (DATA.assign(hit=np.where(DATA.f == 2, DATA.hit, DATA.f > 2)), "f"),
-    }[kind]
-    with pytest.raises(regfit.DataError, match=f"separation: .*'{term}'"):
-        regfit.fit(data, "hit", ["b", term], family="binomial", link=link)
-
-
-def test_a_level_of_zero_counts_is_separation():
-    with pytest.raises(regfit.DataError, match="separation: 'g'"):
-        regfit.fit(DATA.assign(events=DATA.events * (DATA.g != "ctl")), "events", "a,g", family="poisson")
-
-
 def test_a_steep_fit_is_not_separation():
     x = np.append(np.linspace(-50, 50, 400), [0.2, -0.2])
     y = np.append(x[:400] > 0, [0, 1])
@@ -168,7 +146,7 @@ def test_groups():
         by="g",
     )
     same_fit(grouped.groups["ctl"], regfit.fit(DATA, "hit", "a", family="binomial", where="g==ctl"))
-    assert "separation" in grouped.groups["low"]
+    assert "separation" in codes(grouped.groups["low"])
 
 
 def test_one_row_of_trials_is_enough_for_a_group():

@@ -26,6 +26,8 @@ EXAMPLES = {
     "penalised": {"x": "b,h", "elastic_net": 0.05, "l1_ratio": 0.5},
     "curve": {"x": "h", "curve": "top+gap*exp(b*rate)", "share": "rate"},
     "mixed": {"x": "b,h", "random": "site"},
+    "by level": {"x": "b,h", "scatter": "h"},
+    "by mean": {"x": "b,h", "scatter": "mean"},
     "bayes": {"x": "b,h", "bayes": True},
 }
 SWITCHES = [

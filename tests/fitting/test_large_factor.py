@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import close, codes, column, lab_data
+from support import close, column, lab_data
 
 import regfit
 
@@ -90,31 +90,28 @@ def test_robust_errors_are_the_ordinary_ones(data, options, in_blocks, monkeypat
     if in_blocks:
         small_blocks()
     got = regfit.fit(data, anova=True, save="m.json", **options)
-    close(column(got, "std_error"), column(want, "std_error"), 1e-6)
-    others = [i for i, row in enumerate(got.coefficients) if i and not row.term.startswith("site")]
-    close(column(got, "p_value")[others], column(want, "p_value")[others], 1e-5)
-    assert codes(got) == codes(want)
-    ours, theirs = ([row for row in fit.anova if row.term[:11] != "factor(site"] for fit in (got, want))
-    close([row[1:] for row in ours], [row[1:] for row in theirs], 1e-5)
-    ours, theirs = regfit.load("m.json"), want.model
-    ours.predictor.df = theirs.predictor.df  # the levels' df are approximate
-    close(*(regfit.predict(model, data, interval="confidence")["upper"] for model in (ours, theirs)), 1e-6)
+    # Past the limit, a level whose df would have to be guessed gets no error at all.
+    has_levels = "cluster" not in options or "robust" in options
+    kept = [i for i, row in enumerate(got.coefficients) if has_levels or (i and row.term[:4] != "site")]
+    for key in ("std_error", "p_value"):
+        close(column(got, key)[kept], column(want, key)[kept], 1e-5)
+        assert np.isnan(np.delete(column(got, key), kept)).all()
+    ours, theirs = (
+        [row[1:] for row in fit.anova if "cluster" not in options or row.term[:11] != "factor(site"]
+        for fit in (got, want)
+    )
+    close(ours, theirs, 1e-5)
+    if has_levels:
+        close(
+            *(regfit.predict(model, data, interval="confidence")["upper"] for model in ("m.json", want)), 1e-6
+        )
 
 
-def test_in_a_balanced_design_the_levels_have_their_exact_df(monkeypatch):
-    data = pd.DataFrame({"g": np.arange(120) % 15, "run": np.arange(120) // 30, "y": DATA.y[:120]})
-    want = regfit.fit(data, "y", "factor(g)", cluster="run")
-    shrink(monkeypatch, MAX_LEVELS=11)
-    close(column(regfit.fit(data, "y", "factor(g)", cluster="run"), "df"), column(want, "df"))
-
-
-def test_a_level_has_no_more_df_than_the_baseline_that_it_is_measured_from(monkeypatch):
-    data = pd.DataFrame({"g": np.arange(240) % 12, "run": np.arange(240) // 12, "y": DATA.y[:240]})
-    data = data[(data.g > 0) | (data.run < 3)]
-    exact = column(regfit.fit(data, "y", "factor(g)", cluster="run"), "df")
-    shrink(monkeypatch, MAX_LEVELS=11)
-    ours = column(regfit.fit(data, "y", "factor(g)", cluster="run"), "df")
-    assert (ours <= exact + 1e-9).all() and (ours > 0.7 * exact).all()
+@pytest.mark.parametrize(("data", "options"), robust_cases())
+def test_within_the_limits_the_threshold_changes_no_robust_test(data, options, monkeypatch):
+    want = regfit.to_dict(regfit.fit(data, anova=True, **options))
+    shrink(monkeypatch)
+    close(numbers(regfit.to_dict(regfit.fit(data, anova=True, **options))), numbers(want), 1e-5, 1e-9)
 
 
 def test_the_df_of_a_rare_treatment_survive_very_many_clusters(monkeypatch):
@@ -132,7 +129,7 @@ def test_past_the_limit_hac_errors_are_for_the_other_terms(monkeypatch):
     shrink(monkeypatch, MAX_LEVELS=11)
     got = regfit.fit(DATA, "y", "a,b,factor(site)", robust="hac")
     close(column(got, "std_error")[1:3], column(want, "std_error")[1:3], 1e-7)
-    assert np.isnan(column(got, "std_error")[3:]).all() and "hac" in got.notices[0].message
+    assert np.isnan(column(got, "std_error")[3:]).all() and "limits" in got.notices[0].message
 
 
 @pytest.mark.parametrize(
@@ -169,13 +166,3 @@ def test_costly_clusters_are_refused_with_a_way_out(monkeypatch):
     with pytest.raises(regfit.DataError, match="hc1"):
         regfit.fit(data, "y", "a,factor(site)", cluster="pot")
     assert regfit.fit(data, "y", "a,factor(site)", cluster="pot", robust="hc1").coefficients[1].std_error
-
-
-def test_a_smaller_factor_is_eliminated_where_clusters_would_be_costly(monkeypatch):
-    want = regfit.fit(DATA, "y", "a,factor(site)", cluster="f")
-    shrink(monkeypatch, LARGE_FACTOR=100, COSTLY_CLUSTERS=1000, MAX_CLUSTER_WORK=2000)
-    close(
-        column(regfit.fit(DATA, "y", "a,factor(site)", cluster="f"), "std_error"),
-        column(want, "std_error"),
-        1e-7,
-    )

@@ -179,7 +179,10 @@ SAVED_FITS = {
     "gamma": {"family": "gamma", "offset": "log(w)"},
     "bayes": {"bayes": True},
     "lasso": {"lasso": 0.01},
-    "mixed": {"random": "h"},
+    "mixed": {"random": "1|h"},
+    "slopes": {"random": "a|h"},
+    "levels": {"scatter": "g"},
+    "proportional": {"x": "g", "curve": "k*b^power", "scatter": "mean"},
     "curve": {"x": "g", "curve": "k*b^power", "share": "power"},
 }
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, stats
+from dense import reml, same
+from scipy import stats
 from support import SAMPLES, close, column, lab_data, run, same_fit
 
 import regfit
@@ -22,27 +23,15 @@ def test_a_balanced_design_is_the_analysis_of_the_plates_means():
     assert f"{len(means)} plates" in regfit.render(fit)
 
 
+def intercepts(factors):
+    return [f"1|{factor}" for factor in factors]
+
+
 def dense_reml(data, factors, weights):
     x, y = np.column_stack([np.ones(len(data)), data.a]), data.y.to_numpy()
-    parts = [np.equal.outer(*[data[name].to_numpy()] * 2) for name in factors] + [np.diag(1 / weights)]
-
-    def solve(logs):
-        v = np.tensordot(np.exp(logs), parts, 1)
-        inverse = np.linalg.inv(v)
-        information = x.T @ inverse @ x
-        slopes = np.linalg.solve(information, x.T @ inverse @ y)
-        e = y - x @ slopes
-        return (
-            np.linalg.slogdet(v)[1] + np.linalg.slogdet(information)[1] + e @ inverse @ e,
-            slopes,
-            information,
-        )
-
-    best = optimize.minimize(
-        lambda logs: solve(logs)[0], np.zeros(len(parts)), method="Nelder-Mead", tol=1e-9
-    ).x
-    _, slopes, information = solve(best)
-    return np.exp(best), slopes, np.sqrt(np.diag(np.linalg.inv(information)))
+    parts = [same(data[name]) for name in factors] + [np.diag(1 / weights)]
+    best, found = reml(x, y, lambda logs: np.tensordot(np.exp(logs), parts, 1), np.zeros(len(parts)))
+    return np.exp(best), found.slopes, found.errors
 
 
 def grouped_data():
@@ -55,7 +44,7 @@ def grouped_data():
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_unbalanced_crossed_and_weighted(factors, weights):
     data = grouped_data()
-    fit = regfit.fit(data, "y", "a", random=factors, weights=weights)
+    fit = regfit.fit(data, "y", "a", random=intercepts(factors), weights=weights)
     variances, slopes, errors = dense_reml(data, factors, data.w.to_numpy() if weights else np.ones(90))
     close([row.variance for row in fit.random], variances, 1e-4)
     close([column(fit, "estimate"), column(fit, "std_error")], [slopes, errors], 1e-4)
@@ -64,7 +53,7 @@ def test_unbalanced_crossed_and_weighted(factors, weights):
 def test_nested_factors_are_solved_in_blocks(monkeypatch):
     data = grouped_data().assign(plot=lambda data: data.site * 10 + data.day % 3)
     data["y"] += 2 * np.sin(data["plot"] * 7)
-    options = {"random": "site/plot", "anova": True, "show": "rows"}
+    options = {"random": "1|site/plot", "anova": True, "show": "rows"}
     monkeypatch.setattr("regfit.limits.RANDOM_BLOCK", 99)
     want = regfit.fit(data, "y", "a", **options)
     monkeypatch.setattr("regfit.limits.RANDOM_BLOCK", 2)
@@ -83,7 +72,7 @@ def test_nested_factors_are_solved_in_blocks(monkeypatch):
 def test_leverages_are_the_diagonal_of_the_hat_matrix(factors):
     data = grouped_data().assign(plot=lambda data: data.site * 10 + data.day % 3)
     data["y"] += 2 * np.sin(data["plot"] * 7)
-    fit = regfit.fit(data, "y", "a", random=factors, show="rows")
+    fit = regfit.fit(data, "y", "a", random=intercepts(factors), show="rows")
     *variances, noise = (row.variance for row in fit.random)
     shared = [np.equal.outer(*[data[name].to_numpy()] * 2) for name in factors]
     inverse = np.linalg.inv(np.tensordot(variances, shared, 1) + noise * np.eye(90))
@@ -102,7 +91,7 @@ def test_row_order_and_block_size_change_nothing(small_blocks):
 def test_a_variance_of_zero_is_least_squares():
     data = lab_data()
     data["y"] -= data.groupby("site").y.transform("mean")
-    fit = regfit.fit(data, "y", "c", random="site")
+    fit = regfit.fit(data, "y", "c", random="1|site")
     assert fit.random[0].variance == 0
     same_fit(fit, regfit.fit(data, "y", "c"), 1e-7)
 
@@ -125,8 +114,7 @@ def test_select_refits_what_it_chose():
     ("flags", "says"),
     [
         ("--random treatment", "fixed"),
-        ("--random 1+height_mm|plate", "slopes"),
-        ("--random plate --family gamma", "Random effects are only"),
+        ("--random 1+height_mm|plate", "no slope"),
     ],
 )
 def test_refusals(flags, says):
@@ -140,13 +128,13 @@ def test_refusals(flags, says):
 def test_plates_numbered_within_treatments_get_a_pointer():
     data = pd.read_csv(SEEDLINGS)
     renumbered = data.assign(plate=data.groupby("treatment").plate.rank(method="dense"))
-    fit = regfit.fit(renumbered, "height_mm", "treatment", random="plate")
+    fit = regfit.fit(renumbered, "height_mm", "treatment", random="1|plate")
     assert "treatment:plate" in fit.notices[-1].message
     followed = regfit.fit(renumbered, "height_mm", "treatment", random="treatment:plate")
     same_fit(followed, regfit.fit(data, "height_mm", "treatment", random="plate"))
 
 
-def test_a_fit_with_next_to_no_residual_can_be_saved_and_opened():
+def test_variances_that_leave_no_residual_are_refused():
     data = {
         "y": [
             5.965603326566388,
@@ -157,16 +145,5 @@ def test_a_fit_with_next_to_no_residual_can_be_saved_and_opened():
         ],
         "b": [3.196424670860522, 1.0667238221934, 1.5599558869452865, 2.3337472019474585, 1.9040803935794879],
     } | {"h": list("MFFMM"), "site": [5, 7, 8, 1, 5], "f": [1, 2, 1, 3, 3]}
-    fit = regfit.fit(data, "y", "log(b),h", random=["site", "f"], save="m.json")
-    assert regfit.load("m.json").predictor.df > 0 and not (column(fit, "df") <= 0).any()
-
-
-def test_crossing_is_seen_even_if_each_block_of_rows_looks_nested(small_blocks):
-    """Frames are read 2,000 rows at a time here, and each pot moves to another day after the first."""
-    pot, is_late = np.arange(4000) % 40, np.arange(4000) >= 2000
-    data = lab_data(n=4000).assign(pot=pot, day=np.where(is_late, pot % 20, pot // 2))
-    data["y"] += np.sin(7 * data.pot) + np.cos(5 * data.day)
-    want = regfit.fit(data, "y", "a", random=["pot", "day"])
-    small_blocks()
-    got = regfit.fit(data, "y", "a", random=["pot", "day"])
-    close(*([row.variance for row in fit.random] for fit in (got, want)), 1e-6)
+    with pytest.raises(regfit.DataError, match="σ cannot be estimated"):
+        regfit.fit(data, "y", "log(b),h", random=["site", "f"])

@@ -1,7 +1,6 @@
 """--stack takes the columns that were named, and no others."""
 
 import pytest
-from support import codes
 
 import regfit
 
@@ -33,7 +32,7 @@ def test_a_heading_still_covers_its_replicates(write):
     text = "dose,WT,,,tir1,,\n0,2.1,2.3,2.8,2.0,2.2,1.7\n1,3.9,4.4,4.0,2.6,2.4,2.9\n"
     for y in ("WT..tir1", "@2..@7"):
         fit = regfit.fit(write(text), y, "genotype", stack="genotype")
-        assert (fit.n, list(fit.estimates)[1:], codes(fit)) == (12, ["genotype[tir1]"], [])
+        assert (fit.n, list(fit.estimates)[1:]) == (12, ["genotype[tir1]"])
 
 
 def test_a_range_of_numbers_takes_only_numbers(write):

@@ -194,6 +194,113 @@ def noisy_curve(random):
     return dose_response(random, [0, 0.3, 1, 3, 10, 100], 2, 9)
 
 
+def any_pair(data, **options):
+    fit = regfit.fit(data, "y", compare="g", anova=True, **options)
+    return {"any pair": any(map(rejects, fit.comparisons)), "joint test": rejects(fit.anova[0])}
+
+
+def labelled(sizes):
+    g = np.repeat(range(len(sizes)), sizes)
+    return g, {"g": np.array(list("ABCDEF"))[g]}
+
+
+@design("`--compare`, groups of 5, 15 and 15 with SD 4, 1, 1")
+def noisy_group(random):
+    g, data = labelled((5, 15, 15))
+    return any_pair(data | {"y": random.normal(0, np.where(g, 1, 4))})
+
+
+@design("`--compare`, a control of 24 with SD 1, and 4 groups of 5 with SD 2")
+def large_control(random):
+    g, data = labelled((24, 5, 5, 5, 5))
+    return any_pair(data | {"y": random.normal(0, np.where(g, 2, 1))}, control="A")
+
+
+@design("`--compare`, 4 treatments in 5 numbered blocks, one with SD 3")
+def blocks(random):
+    (g, data), block = labelled((5,) * 4), np.tile(range(5), 4)
+    y = 3 * random.normal(size=5)[block] + random.normal(0, np.where(g, 1, 3))
+    return any_pair(data | {"block": block + 1, "y": y}, x="g,block")
+
+
+@design("Poisson, 3 groups of 6 with a variance 4 times the mean")
+def clumped(random):
+    return any_pair(labelled((6,) * 3)[1] | {"y": random.poisson(random.gamma(4, 3, 18))}, family="poisson")
+
+
+@design("Negative binomial, the same")
+def negative_binomial(random):
+    y = random.poisson(random.gamma(4, 3, 18))
+    return any_pair(labelled((6,) * 3)[1] | {"y": y}, family="negative-binomial")
+
+
+@design("Binomial, 3 groups of 5 dishes of 30 seeds that differ")
+def dishes(random):
+    y = random.binomial(30, random.beta(6, 3, 15))
+    return any_pair(labelled((5,) * 3)[1] | {"y": y}, family="binomial", trials="30")
+
+
+@design("A trend over 30 years, autocorrelation 0.5")
+def runs_of_years(random):
+    y = np.convolve(random.normal(size=60), 0.5 ** np.arange(31), "valid")
+    return term_claims(regfit.fit({"year": 1990 + np.arange(30), "y": y}, "y", anova=True))
+
+
+@design("`--calibration`, 6 standards × 2 with a CV of 5%")
+def calibration(random):
+    x = np.repeat([1, 3, 10, 30, 100, 300.0], 2)
+    fit = regfit.fit({"x": x, "y": x * random.normal(1, 0.05, 12)}, "y", calibration=True)
+    found = regfit.predict(fit, {"y": [2, 250] * random.normal(1, 0.05, 2)}, inverse=True)
+    ends = zip(found["lower"], found["upper"], (2, 250), strict=True)
+    return {name: misses(*each) for name, each in zip(("a low unknown", "a high one"), ends, strict=True)}
+
+
+@design("`--random`, growth rates of 2 × 5 plants on 6 days")
+def growth_rates(random):
+    plant, day = np.indices((10, 6)).reshape(2, -1)
+    start, rate = random.normal(size=(2, 10))[:, plant]
+    data = labelled((30, 30))[1] | {
+        "plant": plant,
+        "day": day,
+        "y": start + rate * day + random.normal(size=60),
+    }
+    return {"rates": rejects(regfit.fit(data, "y", compare="g", slope="day", random="plant").comparisons[0])}
+
+
+@design("`--random`, 2 treatments × 6 rows in each of 3 runs")
+def repeated_experiment(random):
+    (g, data), run = labelled((18, 18)), np.tile(np.repeat(range(3), 6), 2)
+    y = 2 * random.normal(size=3)[run] + random.normal(size=(2, 3))[g, run] + random.normal(size=36)
+    return any_pair(data | {"run": run, "y": y}, random="run")
+
+
+@design("`--random`, Poisson, 2 treatments × 3 plates of 8")
+def counts_on_plates(random):
+    plate = np.arange(48) // 8
+    y = random.poisson(6 * np.exp(0.3 * random.normal(size=6)[plate]))
+    return any_pair(labelled((24, 24))[1] | {"plate": plate, "y": y}, family="poisson", random="plate")
+
+
+@design("`--random`, binomial, 3 treatments × 3 plates of 20 seeds, a row each")
+def seeds_on_plates(random):
+    plate = np.arange(180) // 20
+    y = random.random(180) < 1 / (1 + np.exp(-0.8 * random.normal(size=9)[plate]))
+    return any_pair(labelled((60,) * 3)[1] | {"plate": plate, "y": y}, family="binomial", random="plate")
+
+
+@design("`--random`, 4PL, 2 lines in each of 3 runs")
+def curves_in_runs(random):
+    g, run, dose = np.indices((2, 3, 14)).reshape(3, -1)
+    x, shift = (
+        10 ** (dose // 2 / 2 - 1),
+        0.3 * random.normal(size=3)[run] + 0.2 * random.normal(size=(2, 3))[g, run],
+    )
+    y = 10 + (90 + 5 * random.normal(size=3)[run]) / (1 + x / (3 * np.exp(shift))) + random.normal(0, 3, 84)
+    data = labelled((42, 42))[1] | {"run": run, "x": x, "y": y}
+    fit = regfit.fit(data, "y", "x,g", curve="4pl", share="bottom,hill", compare="g", random="run")
+    return {row.parameter: rejects(row) for row in fit.comparisons}
+
+
 def error_rates(name, repeats):
     random = np.random.default_rng(0)
     runs = [DESIGNS[name](random) for _ in range(repeats)]

@@ -134,13 +134,13 @@ def test_reset_finds_curvature_without_replicates():
 
 def test_drift_gets_the_errors_that_allow_for_it():
     data = DATA.assign(y=DATA.c.cumsum())
-    assert "--robust hac" in " ".join(regfit.fit(data, "y", "b", diagnostics=True).diagnostics.findings)
+    assert "--scatter serial" in " ".join(regfit.fit(data, "y", "b", diagnostics=True).diagnostics.findings)
 
 
 def test_a_glm_has_influence_checks():
     import statsmodels.api as sm
 
-    found = regfit.fit(DATA, "events", "a,b", family="poisson", diagnostics=True).diagnostics
+    found = regfit.fit(DATA, "events", "a,b", family="poisson", scatter="equal", diagnostics=True).diagnostics
     oracle = smf.glm("events ~ a + b", DATA, family=sm.families.Poisson()).fit(tol=1e-13).get_influence()
     cook = np.asarray(oracle.cooks_distance[0])
     close(

@@ -11,12 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from regfit import limits
-from regfit.analyses.lack_of_fit import Settings, fingerprints, notice_of
 from regfit.arrays import Array
 from regfit.errors import Notice, quoted
 from regfit.formula.rows import Lines, Rows
 from regfit.inference.fitted import Finding, Fitted
-from regfit.inference.level_variances import level_variances
 from regfit.inference.residuals import Residuals, Solved
 from regfit.numerics.distributions import chi_squared_tail, f_tail
 from regfit.sample.cells import Cells
@@ -35,10 +33,14 @@ def check(fitted: Fitted, unused: UnusedLabels, has_diagnostics: bool) -> Findin
     notices = _overdispersion(solved) if "dispersion" in checks else []
     if solved.rank > limits.CHECKED_COLUMNS or solved.eliminated or "frequency" in solved.formula.roles:
         return Finding(notices=notices)
+    if any(notice.code in ("lack_of_fit", "share_rejected") for notice in fitted.notices):
+        return Finding(notices=notices)  # a wrong shape would fail the other checks too
     residuals = solved.residuals(rows)
     if "scatter" in checks and not has_diagnostics:
         notices += _clearest("uneven_scatter", list(_uneven_scatter(fitted, solved, residuals)))
     if "shape" in checks and solved.linear and not has_diagnostics:
+        from regfit.analyses.lack_of_fit import Settings, fingerprints, notice_of
+
         settings = Settings()
         settings.add(
             fingerprints(rows, solved.formula),
@@ -76,6 +78,8 @@ def _uneven_scatter(fitted: Fitted, solved: Solved, residuals: Residuals) -> Ite
     """Bartlett's test for each factor, and Glejser's (1969) for a trend with the fitted values."""
     doubt = "so the errors and intervals are doubtful"
     for key, factor in solved.formula.factors.items():
+        from regfit.inference.level_variances import level_variances
+
         replay = fitted.sample.rows
         p_value = level_variances(replay, solved, Cells(replay, [key])).bartlett_p_value()
         name = quoted(factor.name) if not factor.name.isidentifier() else factor.name

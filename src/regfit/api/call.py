@@ -164,6 +164,6 @@ class Call:
             from regfit.prediction.fitted_rows import FittedRows
 
             result = result._replace(rows=FittedRows(self.intake, self.sample.rows, self._solved))
-        elif self._outputs.show:  # a wrong name is refused before any file is written
+        elif self._outputs.show and self._outputs.show not in result.table_keys:  # before any file is written
             (result if isinstance(result, Fit) else result.first).table(self._outputs.show)
         return write_files(result, self.sample, self._plotted, self._outputs, self.given.settings(Figure))

@@ -70,6 +70,13 @@ class Estimates(NamedTuple):
             names=names, values=values, contrasts=gradients @ self.contrasts, is_log=False, is_open=is_open
         )
 
+    def with_logs(self) -> "Estimates":
+        """With the logarithm of each that must be positive."""
+        slopes = np.where(self.is_log, 1 / np.nan_to_num(self.values, nan=1.0), 1.0)
+        return self.combined(
+            self.names, np.where(self.is_log, np.log(self.values), self.values), np.diag(slopes)
+        )
+
     def differences(self, names: Sequence[str]) -> tuple[Array, Array]:
         """The values and contrasts of each of those estimates less the first."""
         first, *others = map(self.names.index, names)

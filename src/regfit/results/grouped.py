@@ -98,7 +98,10 @@ class GroupedFit(NamedTuple):
 
     @property
     def table_keys(self) -> list[str]:
-        return self.first.table_keys
+        """Only some groups may have a scatter to report. Those of a batch have none."""
+        fits = (entry for entry in self.groups.entries.values() if isinstance(entry, Fit))
+        by_extras = {tuple(fit.extras): fit for fit in (self.first, *fits)}
+        return list(dict.fromkeys(key for fit in by_extras.values() for key in fit.table_keys))
 
     def is_record(self, key: str) -> bool:
         return False
@@ -114,7 +117,7 @@ class GroupedFit(NamedTuple):
             return ResultTable.of_rows("group code message", all_notices)
         sources: list[ResultTable] = []
         placed: dict[int, tuple[int, int]] = {}  # by batch: where its rows start, and how many a fit has
-        spans, total = [], 0
+        spans, total, is_known = [], 0, key in self.table_keys
         for name, entry in self.groups.entries.items():
             if not isinstance(entry, (Fit, str)) and key in entry[0].tables:
                 batch, place = entry
@@ -128,7 +131,7 @@ class GroupedFit(NamedTuple):
                 spans.append((start + place * size, size))
             else:
                 fit = self.groups[name]
-                if isinstance(fit, str) or (key not in fit.table_keys and key in self.table_keys):
+                if isinstance(fit, str) or (key not in fit.table_keys and is_known):
                     sources.append(
                         ResultTable({"error": [fit if isinstance(fit, str) else f"it has no {key}."]})
                     )

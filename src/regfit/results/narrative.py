@@ -16,7 +16,7 @@ from regfit.results.styles import DEFAULT_DIGITS, digits_to_resolve, number, num
 from regfit.results.table import Column, OneTable, ResultTable, plain
 
 EQUATION_TERMS = 12  # a longer equation would only repeat the table
-_NUMBERS = re.compile(r"(?:(?:-?+\d++(?:\.\d++)?+)?+\0)*+", re.ASCII)  # such cells need no escaping
+_NUMBERS = r"(?a)(?:(?:-?+\d++(?:\.\d++)?+)?+\0)*+"  # such cells need no escaping
 _SPELT = {None: "", True: "true", False: "false"}
 _ERRORS = {"cluster": "cluster-robust CR2", "cluster hc1": "cluster-robust CR1"}
 
@@ -45,7 +45,7 @@ def narrate(result: Fit | GroupedFit | OneTable, digits: int | None) -> Iterator
 
 def row_grid(stream: RowStream, part: RowBlock, digits: int | None) -> Grid:
     columns = stream.cell_columns(part)
-    is_numeric = [bool(_NUMBERS.fullmatch("\0".join([*cells, ""]))) for cells in columns]
+    is_numeric = [bool(re.fullmatch(_NUMBERS, "\0".join([*cells, ""]))) for cells in columns]
     if digits is None:
         centre, upper = (plain(part.results.get(name, [np.nan])[0]) for name in ("predicted", "upper"))
         digits = digits_to_resolve(centre, upper - centre) if centre and upper else DEFAULT_DIGITS
@@ -113,6 +113,7 @@ def _groups(result: GroupedFit, digits: int | None) -> Iterator[Section]:
     yield [
         prose(f"{first.model.scale.left_side} against {terms}, by {result.by}", "bold"),
         _description(first, counted(len(result.groups), "group"), baselines, is_group=True),
+        *_allowances(result.by, fits),
     ]
     names = [fit.coefficients.data["term"] for fit in fits.values()]
     # Groups with levels of their own would leave a table across nearly empty.
@@ -130,6 +131,18 @@ def _groups(result: GroupedFit, digits: int | None) -> Iterator[Section]:
             yield [prose(f"{result.by} = {name}", "bold")]
             for tell in (*fit.story.details, *fit.story.analyses):
                 yield from tell(fit, digits)
+
+
+def _allowances(by: str, fits: dict[str, Fit]) -> Iterator[Sentence]:
+    """What each group's scatter allows for, without its own reasons."""
+    groups: dict[str, list[str]] = {}
+    for name, fit in fits.items():
+        if fit.story.allowance:
+            groups.setdefault(fit.story.allowance.partition(", as ")[0].removesuffix("."), []).append(name)
+    for allowance, names in groups.items():
+        yield prose(
+            f"{allowance}{'' if len(names) == len(fits) else f', where {by} is {listing(names)}'}.", "dim"
+        )
 
 
 def _side_by_side(by: str, fits: dict[str, Fit], with_coefficients: bool) -> ResultTable:

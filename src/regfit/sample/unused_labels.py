@@ -1,7 +1,6 @@
 """The columns of labels that a model does not read, kept while the rows are few so that they can be
 checked."""
 
-import re
 from itertools import islice
 
 import numpy as np
@@ -12,12 +11,17 @@ from regfit.read.table import Block, Table
 
 _MOST_COLUMNS = _SAMPLED = 20
 # A column of numbers holds labels if its name says so, or if it only numbers things: 1, 2, … k.
-_UNITS = re.compile(
-    r"(?i)(?:id|subject|patient|donor|animal|mouse|rat|chick|litter|cage|herd|tank|plant|tree|pot|tray|plot|block"
-    r"|plate|dish|chamber|run|batch|lot|exp|expt|experiment|trial|rep|replicate|site|sample"
-    r"|個体|反復|ブロック|プレート|シャーレ|ポット|実験|被験者|試料)"
-    r"(?:[ _.]?(?:id|no|nr|num|number|番号))?\.?"
+_UNITS = (
+    " id subject patient donor animal mouse rat chick litter cage herd tank plant tree pot tray plot block "
+    " plate dish chamber run batch lot exp expt experiment trial rep replicate site sample "
+    " 個体 反復 ブロック プレート シャーレ ポット 実験 被験者 試料 "
 )
+_ENDINGS = ("", "id", "no", "nr", "num", "number", "番号")
+
+
+def _names_a_unit(name: str) -> bool:
+    plain = "".join(filter(str.isalnum, name.casefold()))
+    return bool(plain) and any(f" {plain.removesuffix(ending) or plain} " in _UNITS for ending in _ENDINGS)
 
 
 class UnusedLabels:
@@ -50,7 +54,7 @@ class UnusedLabels:
             codes: dict[str, int] = {}
             levels = np.array([codes.setdefault(cell, len(codes)) for cell in cells])
             is_numbering = codes.keys() == set(map(str, range(1, len(codes) + 1)))
-            if "" not in codes and (column.kind != "number" or is_numbering or _UNITS.fullmatch(column.name)):
+            if "" not in codes and (column.kind != "number" or is_numbering or _names_a_unit(column.name)):
                 found[column.name] = levels[places]
         return found
 
@@ -58,6 +62,8 @@ class UnusedLabels:
 def _holds_labels(column: Column) -> bool:
     if column.kind == "number":
         first = column.sample[:_SAMPLED]
-        may_number = bool(first) and all(re.fullmatch(r"[1-9]\d{0,2}", cell) for cell in first)
-        return may_number or bool(_UNITS.fullmatch(column.name))
+        may_number = bool(first) and all(
+            cell.isdigit() and len(cell) < 4 and cell[0] != "0" for cell in first
+        )
+        return may_number or _names_a_unit(column.name)
     return column.kind in ("text", "date") and not column.is_auxiliary

@@ -144,18 +144,12 @@ def _compare_parameters(fitted: Fitted, names: list[str], control: int | None, h
     """Each that the levels do not share: by ratio if it must be positive."""
     estimates, tables = fitted.estimates, []
     assert estimates is not None
+    logged = estimates.with_logs()
     for symbol, level_names in fitted.by_level.items():
         places = list(map(estimates.names.index, level_names))
-        values, gradients = estimates.values[places], np.eye(len(estimates.names))[places]
-        if is_log := estimates.is_log[places[0]]:
-            values, gradients = np.log(values), gradients / np.nan_to_num(values, nan=1.0)[:, None]
-        table = _pairs(
-            estimates.combined(names, values, gradients),
-            control,
-            fitted.model.level,
-            1.0 if is_log else None,
-            None,
-        )
+        is_log, gradients = estimates.is_log[places[0]], np.eye(len(estimates.names))[places]
+        levels = logged.combined(names, logged.values[places], gradients)
+        table = _pairs(levels, control, fitted.model.level, 1.0 if is_log else None, None)
         tables.append(
             ResultTable(
                 {

@@ -10,7 +10,7 @@ from regfit import limits
 from regfit.arrays import Array
 from regfit.errors import DataError, quoted
 from regfit.fitting.scatter.charts import Chart, Positive
-from regfit.fitting.scatter.noise import Noise
+from regfit.fitting.scatter.noise import Noise, NoiseFound
 from regfit.fitting.scatter.patterns import Pattern, Weighted, Whitening
 from regfit.fitting.scatter.reml import Derivatives, Objective, Point, minimise
 from regfit.fitting.scatter.satterthwaite import Welch
@@ -27,16 +27,19 @@ class ByLevel(Noise):
 
     def __init__(self, label: Label, name: str, reason: str = "") -> None:
         self._label, self.labels, self.name = label, {"scatter": label}, name
-        self.allowance = f"Each level of {name} has its own SD (Welch's and Games-Howell tests){reason}."
+        self.allowance = (
+            f"Each level of {name} has its own SD (by REML; Welch's and Games-Howell tests){reason}."
+        )
 
     def pattern(self, sample: Sample, solved: Solved, weighted: Weighted, groups: Sequence[str]) -> Pattern:
         return _Levels(sample, solved, self._label, weighted.rows)
 
     def minimised(
-        self, sample: Sample, solved: Solved, start: Chart | None, objective: Objective
+        self, sample: Sample, solved: Solved, objective: Objective, last: NoiseFound | None
     ) -> tuple[Pattern, Point[Any]]:
         """In one pass, as each level's cross-product is all that is needed."""
-        pattern = _Levels(sample, solved, self._label)
+        pattern = last.pattern if last else _Levels(sample, solved, self._label)
+        assert isinstance(pattern, _Levels)
         grams = np.zeros((len(pattern.counts), objective.rank + 1, objective.rank + 1))
         for weighted in sample.rows.map(partial(Weighted.of, solved=solved), solved.width):
             parts = pattern.parts_of(weighted.rows)
@@ -46,8 +49,8 @@ class ByLevel(Noise):
             for gram, columns in zip(grams, by_part, strict=False):
                 gram += columns @ columns.T
         grams[:, -1, -1] += pattern.rounding
-        chart = start if start and len(start.values) == len(pattern.start.values) else pattern.start
-        return pattern, minimise(partial(_LevelGrams, grams, pattern.counts), [chart], objective)
+        charts = last.point.charts if last else [pattern.start]
+        return pattern, minimise(partial(_LevelGrams, grams, pattern.counts), charts, objective)
 
 
 class _Levels(Pattern):

@@ -40,6 +40,7 @@ class _Proportional(Pattern):
     """Its one value is the square of b × unit / a."""
 
     start = Positive(np.array([10.0]))
+    other_starts = tuple(Positive(np.array([10.0**power])) for power in range(-2, 10))
 
     def __init__(self, unit: float, copies: Array, means: Array, stride: Stride) -> None:
         self._unit, self._copies, self._means, self._stride = unit, copies, means, stride

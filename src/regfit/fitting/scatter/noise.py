@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regfit.fitting.parts import Account, Scatter, Setting, Spread
-from regfit.fitting.scatter.charts import Chart
+from regfit.fitting.parts import Account, Scatter, Setting, Spread, Unidentified
 from regfit.fitting.scatter.equal import Equal
 from regfit.fitting.scatter.patterns import Pattern, Plain, Weighted, minimise_under
 from regfit.fitting.scatter.reml import Objective, Point
@@ -33,12 +32,12 @@ class Noise(Scatter):
         """`groups` are the labels of any random effects."""
 
     def minimised(
-        self, sample: Sample, solved: Solved, start: Chart | None, objective: Objective
+        self, sample: Sample, solved: Solved, objective: Objective, last: "NoiseFound | None"
     ) -> tuple[Pattern, Point[Any]]:
         weighted = Weighted.all_of(sample, solved)
-        pattern = self.pattern(sample, solved, weighted, ())
-        plain = partial(Plain, weighted.shared)
-        return minimise_under(pattern, weighted, plain, [start or pattern.start], objective)
+        pattern = last.pattern if last else self.pattern(sample, solved, weighted, ())
+        charts = last.point.charts if last else [pattern.start]
+        return minimise_under(pattern, weighted, partial(Plain, weighted.shared), charts, objective)
 
     def spread(self, setting: Setting, solved: Solved, pattern: Pattern, point: Point[Any]) -> Spread:
         return NoiseFound(self, setting, solved, pattern, point)
@@ -46,9 +45,14 @@ class Noise(Scatter):
     def estimate(self, setting: Setting, solved: Solved, previous: Spread | None) -> Spread:
         if not solved.rss or solved.n < solved.rank + 2:  # nothing is left to show a pattern
             return Equal().estimate(setting, solved, None)
-        start = previous.point.charts[0] if isinstance(previous, NoiseFound) else None
+        last = previous if isinstance(previous, NoiseFound) else None
         objective = Objective(solved.n, int(solved.live.sum()), setting.is_restricted)
-        return self.spread(setting, solved, *self.minimised(setting.sample, solved, start, objective))
+        try:
+            return self.spread(setting, solved, *self.minimised(setting.sample, solved, objective, last))
+        except np.linalg.LinAlgError:
+            raise Unidentified(
+                "the rows leave too little residual to estimate this scatter. Use --scatter equal."
+            ) from None
 
 
 class NoiseFound(Spread):
@@ -57,7 +61,7 @@ class NoiseFound(Spread):
     def __init__(
         self, noise: Noise, setting: Setting, solved: Solved, pattern: Pattern, point: Point[Any]
     ) -> None:
-        self._noise, self._setting, self._solved, self._pattern = noise, setting, solved, pattern
+        self._noise, self._setting, self._solved, self.pattern = noise, setting, solved, pattern
         self.point, self._values = point, point.charts[0].values
         self.gls, self.change, self.unasked = point.gls(solved.live), point.descent, noise.unasked
         self.gain = float(point.df * (np.log(2 * np.pi * solved.rss / point.df) + 1) - point.deviance)
@@ -81,7 +85,7 @@ class NoiseFound(Spread):
             ordinary = solved.residuals(rows)
             change = ordinary.matrix.times(solved.root[:, live] @ point.shift)
             fitted = ordinary.fitted + change
-            weights = ordinary.weights / self._pattern.variances(self._values, rows, fitted)
+            weights = ordinary.weights / self.pattern.variances(self._values, rows, fitted)
             return ordinary._replace(weights=weights, values=ordinary.values - change, fitted=fitted)
 
         return solved._replace(root=root, rss=point.rss, residuals=residuals)
@@ -95,18 +99,15 @@ class NoiseFound(Spread):
     def predictor_fields(self) -> dict[str, Any]:
         if self._setting.weight_slopes:
             return {}
-        components = self._pattern.components(
-            self._values, self.point.variance, self.covariance.of_parameters
-        )
+        components = self.pattern.components(self._values, self.point.variance, self.covariance.of_parameters)
         return {"sigma": float(np.sqrt(self.point.variance)), "components": components}
 
     def amended(self, account: Account) -> Account:
-        estimates = self._pattern.estimates(self._values, float(np.sqrt(self.point.variance)))
+        estimates = self.pattern.estimates(self._values, float(np.sqrt(self.point.variance)))
         account = account._replace(allowance=self._noise.allowance)
         if self._noise.moves_estimates:
             dropped = [f"{{{key}:" for key in _OF_ONE_SIGMA]
             account = account._replace(
-                title=account.title.replace("Least squares", "Generalised least squares"),
                 statistics={
                     **account.statistics,
                     **dict.fromkeys(_OF_ONE_SIGMA),

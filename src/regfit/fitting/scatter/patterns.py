@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import combinations
+from operator import attrgetter
 from typing import Generic, NamedTuple, Self
 
 import numpy as np
@@ -63,6 +64,7 @@ class Pattern(ABC):
     """On all of a sample's rows."""
 
     start: Chart
+    other_starts: Sequence[Chart] = ()  # where the deviance has a flat tail, on which a search could be left
 
     @abstractmethod
     def whitening(self, values: Array) -> tuple[Whitening, float]:
@@ -160,9 +162,18 @@ def minimise_under(
     """By turns with the fitted values, if the pattern follows them (Carroll and Ruppert, 1988)."""
     descent = 0.0
     for _ in range(_MAX_ROUNDS):
-        used, point = pattern, minimise(partial(Patterned, pattern, beneath), charts, objective)
+        whiten = partial(Patterned, used := pattern, beneath)
+        point = minimise(whiten, charts, objective)
         charts, descent = point.charts, descent + point.descent
         if (pattern := used.following(weighted.fitted(point.shift), charts[-1].values)) is used:
-            break
+            starts = ([*charts[:-1], start] for start in used.other_starts)
+            best = min(
+                (Point(whiten(each), each, objective) for each in starts),
+                key=attrgetter("deviance"),
+                default=point,
+            )
+            if not best.deviance < point.deviance - 1e-4:
+                break
+            charts = best.charts
     point.descent = descent
     return used, point

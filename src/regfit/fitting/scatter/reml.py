@@ -81,6 +81,8 @@ class Point(Generic[W]):
         self.rss = float(gram[rank, rank] - effects @ effects - np.diag(gram)[rank + 1 :].sum())
         self.df = objective.n - rank * objective.is_restricted
         self.variance = objective.known_variance or self.rss / self.df
+        if not self.variance > 0:
+            raise np.linalg.LinAlgError("no residual is left")
         determinant = (
             whitened.log_determinant + 2 * np.log(np.diag(self.upper)).sum() * objective.is_restricted
         )
@@ -111,7 +113,7 @@ class Point(Generic[W]):
         fixed, crossed = found.gram_slopes[:, :rank, :rank], found.gram_slopes[:, :rank, rank]
         traces, squares = found.determinant_slopes, -found.determinant_curvature
         if self.objective.is_restricted:
-            flat = fixed.reshape(len(fixed), -1)
+            flat = fixed.reshape(len(fixed), rank * rank)
             traces = traces + np.einsum("mii->m", fixed)
             squares = squares - found.gram_curvature[..., :rank].sum(axis=-1) + flat @ flat.T
         signs = np.array([1.0, -1.0])[: len(self.basis) - rank]  # of the residual and any adjustment

@@ -1,7 +1,5 @@
 """Which term of a model is time: calendar years, or a date."""
 
-import re
-
 import numpy as np
 
 from regfit.arrays import Array
@@ -9,11 +7,22 @@ from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.read.cells.columns import Columns
-from regfit.sample.cells import Cells
 from regfit.sample.sample import Sample
 
-_YEAR = re.compile(
-    r"(?i)(?:calendar.?)?(?:years?|yr|jahr|ann[ée]e|año|年|年度|年次|西暦|西暦年)(?:\W*(?:ad|ce)\W*)?"
+_YEAR = (
+    "year",
+    "years",
+    "yr",
+    "calendaryear",
+    "yearad",
+    "yearce",
+    "jahr",
+    "année",
+    "año",
+    "年",
+    "年度",
+    "年次",
+    "西暦",
 )
 _RECENT_YEARS = (1600, 2200)
 
@@ -25,7 +34,8 @@ def dates_in(formula: Formula, columns: Columns) -> list[Expr]:
 
 
 def named_years_in(formula: Formula) -> list[Expr]:
-    return [leaf for leaf in formula.leaves if leaf.op == "column" and _YEAR.fullmatch(leaf.args[0])]
+    columns = (leaf for leaf in formula.leaves if leaf.op == "column")
+    return [leaf for leaf in columns if "".join(filter(str.isalnum, leaf.args[0].casefold())) in _YEAR]
 
 
 def time_in(sample: Sample) -> Expr | None:
@@ -65,6 +75,8 @@ def series_of(sample: Sample, rows: Rows, time: Expr, groups: tuple[str, ...]) -
 
     Where times repeat, each level of the model's factors is a series. None if they repeat even so.
     """
+    from regfit.sample.cells import Cells
+
     for keys in dict.fromkeys([groups, tuple(dict.fromkeys([*groups, *sample.formula.factors]))]):
         series = Cells(sample.rows, keys).of(rows) if keys else np.zeros(rows.size, int)
         order, gaps = in_series(series, rows.of(time))

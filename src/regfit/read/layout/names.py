@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-UNIT = re.compile(
+UNIT = (
     r"[(\[（].*[)\]）]|-|[^(（]{0,5}[%‰°℃/][^(（]{0,8}|[fpnuµμmcdkM]?(?:m|g|[lL]|M|s|V|A|W|J|N|Pa|Hz|mol|S|K)[23²³]?"
     r"|(?:sec|min|hour|hr|day|week|count|unit)s?|h|d|ppm|ppb|a\.?u\.?|deg ?[CF]?|[秒分日個本]|時間"
 )
@@ -21,7 +21,9 @@ class Names(NamedTuple):
 
 def _rank(cells: Sequence[str]) -> tuple[bool, bool, int, int]:
     filled = [cell for cell in cells if cell]
-    are_units = len(filled) > 0 and 4 * sum(bool(UNIT.fullmatch(cell)) for cell in filled) >= 3 * len(filled)
+    are_units = len(filled) > 0 and 4 * sum(bool(re.fullmatch(UNIT, cell)) for cell in filled) >= 3 * len(
+        filled
+    )
     return len(set(filled)) > 1, not are_units, len(filled), len(set(filled))
 
 

@@ -116,7 +116,7 @@ class ChunkParser:
             is_real = bool(following) and 2 * sum(map(shape.fits, following)) > len(following)
         else:
             is_real = not shape.is_remark(row) and 0 not in shape.census(row)[1]
-        is_result = bool(UNIT.fullmatch(bad.text.strip())) or row.cells[0].endswith(("=", ":"))
+        is_result = bool(re.fullmatch(UNIT, bad.text.strip())) or row.cells[0].endswith(("=", ":"))
         is_real = is_real and (not is_result or shape.has_known_label(row))
         is_real = is_real or bool(re.fullmatch(FAILED_READING, bad.text.strip()))
         if not bad.fault.is_stray or (is_real and not Row(0, "", [bad.text]).statistic):

@@ -326,8 +326,10 @@ class CurveMean(Mean):
         from regfit.inference.effects import TestRow, table_of_tests
 
         rows, covariance = [], optimum.spread.covariance
+        # A parameter that must be positive is tested as --compare tests it, by its ratios.
+        estimates = described.estimates if covariance.name else described.estimates.with_logs()
         for label, symbols in self._sharings():
-            gaps = [described.estimates.differences(described.by_level[symbol]) for symbol in symbols]
+            gaps = [estimates.differences(described.by_level[symbol]) for symbol in symbols]
             values, contrasts = (np.concatenate(parts) for parts in zip(*gaps, strict=True))
             statistic, df, p_value = covariance.test_contrasts(values, contrasts)
             rows.append(TestRow(label, len(values), np.nan, statistic, p_value, df_denominator=df))

@@ -15,7 +15,7 @@ from regfit.errors import DataError, listing, quoted
 from regfit.fitting.parts import Scatter, Setting, Spread, Unidentified
 from regfit.fitting.scatter.charts import Chart, CovarianceMatrix
 from regfit.fitting.scatter.noise import Noise
-from regfit.fitting.scatter.patterns import Weighted, Whitening, minimise_under
+from regfit.fitting.scatter.patterns import Pattern, Weighted, Whitening, minimise_under
 from regfit.fitting.scatter.random.found import Found, Request
 from regfit.fitting.scatter.random.groups import Block, Grouping, RandomFactors, Sums
 from regfit.fitting.scatter.random.marginal import Marginal
@@ -80,12 +80,15 @@ class RandomEffects(Scatter):
         sizes = [len(grouping.varying) for grouping in factors.groupings]
         charts = last.point.charts if last else [CovarianceMatrix(_FIRST_RATIO * np.eye(k)) for k in sizes]
         point: Point[Any]
+        pattern: Pattern | None
         stride = Stride()
         try:
             if self._noise:
                 weighted = Weighted.all_of(setting.sample, solved)
                 groups = list(dict.fromkeys(key for label in factors.labels for key in label.parts))
-                pattern = self._noise.pattern(setting.sample, solved, weighted, groups)
+                pattern = (last and last.pattern) or self._noise.pattern(
+                    setting.sample, solved, weighted, groups
+                )
                 beneath = partial(_marginal_under, factors, block_of(weighted))
                 charts = charts if last else [*charts, pattern.start]
                 pattern, point = minimise_under(pattern, weighted, beneath, charts, objective)

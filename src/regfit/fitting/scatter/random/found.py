@@ -41,7 +41,7 @@ class Found(Spread):
         stride: Stride,
     ) -> None:
         """`marginal` is the point's. A `pattern` of noise has the last of its charts."""
-        self._request, self._setting, self._solved, self._pattern = request, setting, solved, pattern
+        self._request, self._setting, self._solved, self.pattern = request, setting, solved, pattern
         self.columns, self.point, self._marginal = columns, point, marginal
         self.covariances, self.stride = marginal.covariances, stride
         self._is_normal = setting.weight_slopes is None
@@ -115,8 +115,8 @@ class Found(Spread):
             change, spread = typical + of_levels @ self._residual, fixed @ point.root - of_levels[:, :rank]
             variances = np.vecdot(spread, spread) + effect_variances(self.uncertainty, random, levels)
             weights = ordinary.weights
-            if self._pattern:
-                weights = weights / self._pattern.variances(
+            if self.pattern:
+                weights = weights / self.pattern.variances(
                     point.charts[-1].values, rows, ordinary.fitted + typical
                 )
             return ordinary._replace(
@@ -167,8 +167,8 @@ class Found(Spread):
         return {
             "sigma": float(np.sqrt(variance)),
             "between": Between([(each.label, each.is_log) for each in varying], root),
-            "components": self._pattern
-            and self._pattern.components(self.point.charts[-1].values, variance, None),
+            "components": self.pattern
+            and self.pattern.components(self.point.charts[-1].values, variance, None),
         }
 
     def amended(self, account: Account) -> Account:
@@ -184,6 +184,6 @@ class Found(Spread):
         account = account._replace(
             notices=notices, allowance=f"{account.allowance} {self._request.allowance}".strip()
         )
-        if self._pattern and sigma:
-            return with_scatter_table(account, self._pattern.estimates(self.point.charts[-1].values, sigma))
+        if self.pattern and sigma:
+            return with_scatter_table(account, self.pattern.estimates(self.point.charts[-1].values, sigma))
         return account
