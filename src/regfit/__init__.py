@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from regfit.results.grouped import GroupedFit
     from regfit.results.lookup import get
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
 __all__ = [
     "DataError",
     "Fit",

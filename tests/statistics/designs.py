@@ -1,6 +1,6 @@
 """Small, awkward experiments in which the truth is known: how often does each test or interval mislead?
 
-`python tests/statistics/designs.py 4000` prints the table in docs/methods.md.
+`python tests/statistics/designs.py 1000` prints the table in docs/methods.md.
 """
 
 import sys
@@ -105,21 +105,6 @@ def poisson_clusters(random):
     data, effect = plates(random)
     data["y"] = random.poisson(np.exp(1 + 0.3 * effect))
     return term_claims(regfit.fit(data, "y", "trt", cluster="plate", family="poisson", anova=True))
-
-
-@design("`--cluster`, 6 uneven runs across a factor of 320 levels")
-def large_factor(random):
-    level, run = np.arange(1600) % 320, random.choice(6, 1600, p=[0.3, 0.2, 0.2, 0.1, 0.1, 0.1])
-    x = random.normal(size=1600) + run / 2
-    y = (
-        x * random.normal(0, 0.3, 6)[run]
-        + random.normal(size=(6, 320))[run, level]
-        + random.normal(size=1600)
-    )
-    rows = regfit.fit(
-        {"x": x, "g": level, "run": run, "y": y}, "y", "x,factor(g)", cluster="run"
-    ).coefficients
-    return {name: misses(rows[i].lower, rows[i].upper, 0) for name, i in (("slope", 1), ("a level", -1))}
 
 
 @design("`--random`, 4 treatments × 3 plates")

@@ -121,11 +121,15 @@ def _groups(
             if name == Lines.KEY
             else f"Rows that share a level of {shown}"
         )
-        treatment = "" if name == Lines.KEY else " If it is a treatment, add it to --x."
+        advice = f"Add --random {shown}." + " If it is a treatment, add it to --x instead." * (
+            name != Lines.KEY
+        )
+        if name != Lines.KEY and np.ptp(levels) == 1:  # two levels show no variance
+            advice = f"Add --x {shown}."
         message = (
             f"The rows are not independent ({{}}). {subject} are alike, and the model does not allow for "
             "that. "
-            f"Add --random {shown}.{treatment}"
+            f"{advice}"
         )
         # Plates are often numbered afresh within each treatment.
         for combined in (levels, levels * rows.size + cells):

@@ -1,7 +1,7 @@
 """Fitting. A model is a mean, a family and a scatter, which know nothing of each other.
 
     parts        what each of the three must supply
-    core         the one loop that fits them together
+    core, loop   fits them together
     regression   puts a call's three parts together, and makes a fit of what the core finds
     mean, family, scatter
     selection    choosing among terms or curves
