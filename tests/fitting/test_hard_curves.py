@@ -114,3 +114,14 @@ def test_a_wide_search_does_not_run_away():
         data = {"y": 4 * x[0] + 2 * x[1] + random.normal(size=24), **{f"x{j}": x[j] for j in range(1000)}}
         sizes.append(len(regfit.select(data, "y").selection.selected))
     assert max(sizes) <= 4 and np.mean(sizes) > 1.7
+
+
+def test_a_logged_response_logs_both_sides():
+    data = ONE.assign(y=four_pl(DOSES, 8, 95, 20, -1.2) * np.exp(0.05 * np.sin(np.arange(24))))
+    fit = regfit.fit(data, "log(y)", "x", curve="4pl", save="m.json")
+    values, covariance = curve_fit(
+        lambda *given: np.log(four_pl(*given)), data.x, np.log(data.y), [8, 95, 20, -1.2]
+    )
+    close([column(fit, "estimate"), column(fit, "std_error")], [values, np.sqrt(np.diag(covariance))], 1e-4)
+    close(regfit.predict("m.json", data)["predicted"], four_pl(data.x, *values), 1e-5)
+    assert regfit.fit(data, "I(log(y))", "x", curve="4pl").estimates["top"] < 5

@@ -17,7 +17,6 @@ from regfit.formula.rows import Lines, Rows
 from regfit.inference.fitted import Finding, Fitted
 from regfit.inference.residuals import Residuals, Solved
 from regfit.numerics.distributions import chi_squared_tail, f_tail
-from regfit.sample.cells import Cells
 from regfit.sample.unused_labels import UnusedLabels
 
 
@@ -79,6 +78,7 @@ def _uneven_scatter(fitted: Fitted, solved: Solved, residuals: Residuals) -> Ite
     doubt = "so the errors and intervals are doubtful"
     for key, factor in solved.formula.factors.items():
         from regfit.inference.level_variances import level_variances
+        from regfit.sample.cells import Cells
 
         replay = fitted.sample.rows
         p_value = level_variances(replay, solved, Cells(replay, [key])).bartlett_p_value()
@@ -112,6 +112,8 @@ def _groups(
     are_stacked = len(set(rows.lines.tolist())) < rows.size
     if not labels and not are_stacked:
         return
+    from regfit.sample.cells import Cells
+
     columns, tried = np.vstack([residuals.matrix.times(solved.root[:, solved.live]), residuals.values]), set()
     cells = Cells(fitted.sample.rows, list(solved.formula.factors)).of(rows) if solved.formula.factors else 0
     for name, levels in (labels | ({Lines.KEY: rows.lines} if are_stacked else {})).items():

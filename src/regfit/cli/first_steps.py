@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +15,8 @@ _LISTED = 40
 
 
 def _command(words: list[str]) -> str:
+    import shlex
+
     return "\n  " + shlex.join(["regfit", *words])
 
 

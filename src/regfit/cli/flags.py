@@ -4,6 +4,7 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import click
@@ -49,15 +50,20 @@ class Command(click.Command):
         examples: str,
         first: Sequence[Option] = (),
     ) -> None:
-        *groups, reading = option_groups(name).items()
-        groups[0] = groups[0][0], (*first, *groups[0][1])
-        self._groups = {
-            title: list(map(_Flag, options_of_group))
-            for title, options_of_group in (*groups, ("Output", delivery.OPTIONS), reading)
-        }
-        self._examples = examples
-        flags = [each for group in self._groups.values() for each in group]
-        super().__init__(name, callback=run, params=[*arguments, *flags], help=run.__doc__)
+        self._command, self._first, self._examples = name, first, examples
+        super().__init__(name, callback=run, params=[*arguments], help=run.__doc__)
+
+    @cached_property
+    def _groups(self) -> dict[str, list[_Flag]]:
+        """Made only for the command that runs."""
+        (title, leading), *groups, reading = option_groups(self._command).items()
+        titled = ((title, (*self._first, *leading)), *groups, ("Output", delivery.OPTIONS), reading)
+        return {title: list(map(_Flag, options)) for title, options in titled}
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        arguments = [each for each in self.params if isinstance(each, click.Argument)]
+        self.params = [*arguments, *(each for group in self._groups.values() for each in group)]
+        return super().get_params(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         flags = {each.name: each for group in self._groups.values() for each in group}

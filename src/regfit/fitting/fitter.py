@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from regfit.errors import Notice
 from regfit.formula.design import Design
@@ -11,9 +11,11 @@ from regfit.formula.terms import Term
 from regfit.inference.fitted import Fitted
 from regfit.read.cells.columns import Columns
 from regfit.results.grouped import Batch
-from regfit.sample.grouping import Wave
 from regfit.sample.sample import Sample
 from regfit.settings import Given
+
+if TYPE_CHECKING:
+    from regfit.sample.grouping import Wave
 
 
 class ModelRequest(NamedTuple):
@@ -47,6 +49,6 @@ class Fitter(ABC):
         """By number of rows: why no group of that size can be fitted, where that is plain without a look."""
         return {}
 
-    def fit_together(self, sample: Sample, wave: Wave) -> Iterator[tuple[list[int], Batch]]:
+    def fit_together(self, sample: Sample, wave: "Wave") -> Iterator[tuple[list[int], Batch]]:
         """Any groups that can be solved at once, as arrays. The others are then fitted one by one."""
         return iter(())

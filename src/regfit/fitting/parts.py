@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -26,9 +26,11 @@ from regfit.results.document import Sentence
 from regfit.results.fit import Fit, Teller
 from regfit.results.grouped import Batch
 from regfit.results.table import Column, ResultTable
-from regfit.sample.grouping import Wave
 from regfit.sample.sample import Sample
 from regfit.settings import Folding, Search
+
+if TYPE_CHECKING:
+    from regfit.sample.grouping import Wave
 
 
 class Solution(NamedTuple):
@@ -452,7 +454,7 @@ class MeanChoice(ABC):
     ) -> Fitted: ...
 
     @abstractmethod
-    def fit_together(self, sample: Sample, wave: Wave, level: float) -> Iterator[tuple[list[int], Batch]]:
+    def fit_together(self, sample: Sample, wave: "Wave", level: float) -> Iterator[tuple[list[int], Batch]]:
         """`Fitter.fit_together`, for plain least squares."""
 
     def refusals(self, design: Design) -> dict[int, str]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import lru_cache, partial
+from typing import TYPE_CHECKING
 
 from regfit.errors import DataError
 from regfit.fitting.core import Core
@@ -21,9 +22,11 @@ from regfit.numerics.criteria import complexity
 from regfit.results.fit import Story
 from regfit.results.grouped import Batch
 from regfit.results.table import ResultTable, plain
-from regfit.sample.grouping import Wave
 from regfit.sample.sample import Sample
 from regfit.settings import Confidence, Folding, Search
+
+if TYPE_CHECKING:
+    from regfit.sample.grouping import Wave
 
 
 class Regression(Fitter):
@@ -55,7 +58,7 @@ class Regression(Fitter):
     def refusals(self, design: Design) -> dict[int, str]:
         return self._mean.refusals(design) if self.is_least_squares else {}
 
-    def fit_together(self, sample: Sample, wave: Wave) -> Iterator[tuple[list[int], Batch]]:
+    def fit_together(self, sample: Sample, wave: "Wave") -> Iterator[tuple[list[int], Batch]]:
         is_plain = self.is_least_squares and self._scatter.is_plain(sample)
         return self._mean.fit_together(sample, wave, self._level) if is_plain else iter(())
 

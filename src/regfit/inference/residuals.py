@@ -1,7 +1,7 @@
 """A fit's view of a block of rows, shared by robust errors, diagnostics and plots."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.numerics.cholesky import FULL_LEVERAGE, Cholesky
 from regfit.numerics.matrix import Matrix
-from regfit.sample.large_factor import Eliminated
 from regfit.sample.moments import Solvable
+
+if TYPE_CHECKING:
+    from regfit.sample.large_factor import Eliminated
 
 
 class Residuals(NamedTuple):
@@ -36,7 +38,9 @@ class Solved(NamedTuple):
     root: Array  # (width, k): takes a row of the residuals' matrix to orthonormal coordinates
     residuals: Callable[[Rows], Residuals]
     linear: tuple[Solvable, Cholesky] | None = None  # if the matrix is a design's
-    eliminated: Eliminated | None = None  # those sums, if one coordinate stands for all of a factor's levels
+    eliminated: "Eliminated | None" = (
+        None  # those sums, if one coordinate stands for all of a factor's levels
+    )
     checks: tuple[str, ...] = ("durbin_watson", "press", "breusch_pagan", "lack_of_fit", "reset")  # that hold
     known_sigma: float | None = None
     log_weights: float = 0.0  # the sum of the logarithms of --weights
@@ -46,7 +50,7 @@ class Solved(NamedTuple):
         sums: Solvable,
         factor: Cholesky,
         residuals: Callable[[Rows], Residuals],
-        eliminated: Eliminated | None,
+        eliminated: "Eliminated | None",
     ) -> "Solved":
         root, n = sums.design.padded(factor.root.hi), float(sums.n)
         return Solved(

@@ -11,7 +11,6 @@ from regfit.formula.request import Formula
 from regfit.formula.roles import role_or
 from regfit.formula.rows import EachRow, Rows, join
 from regfit.read.cells.columns import Columns
-from regfit.sample.folds import summarise_folds
 from regfit.sample.intake import Intake
 from regfit.sample.moments import Moments, Searchable
 from regfit.sample.replay import Replay
@@ -96,6 +95,8 @@ class Sample:
 
     def folds(self, folding: Folding, raw_powers: bool = False) -> tuple[Moments, list[Moments]]:
         """The moments of the whole, and of each fold in the same basis."""
+        from regfit.sample.folds import summarise_folds
+
         return summarise_folds(self.rows, self.formula, self.design(), raw_powers, folding)
 
     def for_choosing(

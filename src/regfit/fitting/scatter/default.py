@@ -116,9 +116,12 @@ def _serial_time(sample: Sample) -> Expr | None:
     """A term that is time, with one row for each."""
     if "frequency" in sample.formula.roles or (time := time_in(sample)) is None:
         return None
-    if not sample.few_rows and sample.rows.size * (len(sample.formula.terms) + 2) > limits.MAX_PATTERN_CELLS:
+    if rows := sample.few_rows:
+        return time if series_of(sample, rows, time, ()) else None
+    is_too_large = sample.rows.size * (len(sample.formula.terms) + 2) > limits.MAX_PATTERN_CELLS
+    if is_too_large or not series_of(sample, next(sample.rows.stored()), time, ()):  # repeats soon show
         return None
-    return time if series_of(sample, sample.few_rows or join(list(sample.rows.stored())), time, ()) else None
+    return time if series_of(sample, join(list(sample.rows.stored())), time, ()) else None
 
 
 def _for_time(sample: Sample, fit: Fitting) -> Optimum | None:

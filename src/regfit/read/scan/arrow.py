@@ -103,8 +103,8 @@ class ArrowReader:
 
     def _floats(self, text: _Text, spans: Array, point: str) -> Array:
         view = digits = np.frombuffer(text.data, np.uint8)
-        if point == ",":  # the two marks trade places; their bytes differ in one bit
-            digits = view ^ (((view | 2) == ord(".")).view(np.uint8) << 1)
+        if point == ",":
+            digits = _with_marks_swapped(view)
         if not self._has_odd_cells:
             with suppress(_Unreadable):
                 return _finite(digits, spans)
@@ -120,6 +120,13 @@ class ArrowReader:
         return all(map(self._marks.in_numbers, _texts(text, spans).values))
 
 
+def _with_marks_swapped(text: Array) -> Array:
+    """Commas for points and points for commas. Their bytes differ in one bit, so that bit is flipped."""
+    bit = ord(".") ^ ord(",")
+    is_mark = (text | bit) == ord(".")
+    return np.asarray(text ^ (is_mark.view(np.uint8) * np.uint8(bit)))
+
+
 def _in_order(positions: Array, width: int) -> tuple[Array, Array]:
     """The distinct positions in order, and each one's place among them."""
     is_used = np.bincount(positions, minlength=width) > 0
@@ -130,8 +137,9 @@ def _cast(data: Any, spans: Array, kind: Any, skipped: Array | None = None) -> A
     """An array with each of the (cells, 2) spans at an even place. The gaps between them are its nulls."""
     length = 2 * len(spans) - 1
     is_cell = np.full(length // 8 + 1, 0b01010101, np.uint8)
-    if skipped is not None:
-        np.subtract.at(is_cell, skipped >> 2, (1 << 2 * (skipped & 3)).astype(np.uint8))
+    if skipped is not None:  # a byte of that bitmap has four cells, each with its gap
+        byte, place_in_byte = skipped // 4, skipped % 4
+        np.subtract.at(is_cell, byte, (1 << 2 * place_in_byte).astype(np.uint8))
     buffers = [pa.py_buffer(buffer) for buffer in (is_cell, np.ascontiguousarray(spans), data)]
     cells = pa.RecordBatch.from_arrays([pa.Array.from_buffers(pa.binary(), length, buffers)], ["cell"])
     try:  # `Array.cast` would import pyarrow.compute, which takes as long as pyarrow itself

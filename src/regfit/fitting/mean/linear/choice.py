@@ -1,6 +1,7 @@
 """A sum of terms, before there are any rows: how it is fitted, and how its terms are chosen."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,10 +18,11 @@ from regfit.inference.estimates import too_few_rows
 from regfit.inference.fitted import Fitted
 from regfit.options import flag
 from regfit.results.grouped import Batch
-from regfit.sample.grouping import Wave
-from regfit.sample.large_factor import LargeFactor, NotEliminable
 from regfit.sample.sample import Sample
 from regfit.settings import Folding, Search, Variables
+
+if TYPE_CHECKING:
+    from regfit.sample.grouping import Wave
 
 
 class Terms(MeanChoice):
@@ -40,6 +42,8 @@ class Terms(MeanChoice):
         most = max((np.count_nonzero(sample.rows.counts(key)) for key in sample.formula.factors), default=0)
         if most <= limits.LARGE_FACTOR // 10:
             return with_every_column()
+        from regfit.sample.large_factor import LargeFactor, NotEliminable
+
         design = sample.design(may_be_wide=True)
         # Clusters cost the square of the columns, so beside them elimination pays sooner.
         least = limits.LARGE_FACTOR // (10 if "cluster" in sample.formula.labels else 1)
@@ -89,7 +93,7 @@ class Terms(MeanChoice):
             chosen = mean_of(design.subset(choice.terms)[0])
         return whole.fit_mean(chosen).with_finding(choice.finding())
 
-    def fit_together(self, sample: Sample, wave: Wave, level: float) -> Iterator[tuple[list[int], Batch]]:
+    def fit_together(self, sample: Sample, wave: "Wave", level: float) -> Iterator[tuple[list[int], Batch]]:
         from regfit.fitting.mean.linear.batches import solve_together
 
         return solve_together(sample, wave, level)

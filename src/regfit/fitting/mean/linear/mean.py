@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -47,11 +48,13 @@ from regfit.numerics.matrix import Matrix
 from regfit.results.narrative import sum_of_terms
 from regfit.results.table import ResultTable
 from regfit.runtime.threads import ordered_map
-from regfit.sample.large_factor import Eliminated, LargeFactor
 from regfit.sample.moments import Extent, Moments, Solvable
 from regfit.sample.sample import Sample
 from regfit.sample.summarise import block_rows, extent_of
 from regfit.settings import Folding
+
+if TYPE_CHECKING:
+    from regfit.sample.large_factor import Eliminated, LargeFactor
 
 
 class LinearMean(Mean):
@@ -59,7 +62,11 @@ class LinearMean(Mean):
     tests_title = "Type II {} tests"
 
     def __init__(
-        self, sample: Sample, design: Design, large: LargeFactor | None = None, moments: Moments | None = None
+        self,
+        sample: Sample,
+        design: Design,
+        large: "LargeFactor | None" = None,
+        moments: Moments | None = None,
     ) -> None:
         """`large` is a factor to be eliminated, and `moments` are the sample's, if they are known already."""
         self.sample, self._formula = sample, sample.formula
@@ -68,7 +75,7 @@ class LinearMean(Mean):
     # A normal response: one pass
 
     @cached_property
-    def _ordinary(self) -> tuple[Solvable, Cholesky, Eliminated | None]:
+    def _ordinary(self) -> "tuple[Solvable, Cholesky, Eliminated | None]":
         eliminated = self._large and self._large.summarise(self.sample.rows, self._formula, self._uncentred)
         sums = eliminated or self._moments or self.sample.moments()
         return sums, factor_of(sums), eliminated
@@ -135,7 +142,7 @@ class LinearMean(Mean):
         factor = sums.factorise(exact_if_cheap=False)
         return Step(factor, Solved.of(sums, factor, lambda rows: problem(rows)[0], eliminated), deviance)
 
-    def _sums(self, problem: Problem) -> tuple[Solvable, Eliminated | None, float]:
+    def _sums(self, problem: Problem) -> "tuple[Solvable, Eliminated | None, float]":
         """Of the working rows, whose residuals stand in the response's place. Last, their deviance."""
         design, replay, formula = self._design, self.sample.rows, self._formula
 
