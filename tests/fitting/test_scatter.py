@@ -258,3 +258,22 @@ def test_means_average_over_the_sites_that_exist(sites):
     data = pd.DataFrame({"zone": list("CCCCIIIIII"), "site": sites, "y": DATA.y[:10]}).drop(9)
     fit = regfit.fit(data, "y", "zone/site", compare="zone", scatter="equal")
     close([row.estimate for row in fit.means], data.groupby(["zone", "site"]).y.mean().groupby("zone").mean())
+
+
+def test_comparisons_with_an_exact_control_are_independent_t_tests():
+    data = groups((40, 4, 6, 5), (1e-4, 1, 2, 1))
+    fit = regfit.fit(data, "y", compare="g", control="A", scatter="g", level=0.9)
+    control, *others = (y for _, y in data.groupby("g").y)
+    tests = [stats.ttest_ind(y, control, equal_var=False) for y in others]
+    close([row.p_value for row in fit.comparisons], [1 - (1 - test.pvalue) ** 3 for test in tests], 1e-3)
+    close(
+        [row.upper for row in fit.comparisons],
+        [test.confidence_interval(0.9 ** (1 / 3))[1] for test in tests],
+        1e-3,
+    )
+
+
+def test_a_triplicate_beside_larger_groups_gets_its_own_spread_if_that_is_wider():
+    data = groups((3, 10, 10))
+    data["y"] = data.groupby("g").y.transform(stats.zscore) * np.where(data.g == "A", 1.4, 1)
+    assert "smaller groups scatter more" in regfit.fit(data, "y", compare="g").story.allowance

@@ -195,6 +195,12 @@ def noisy_group(random):
     return any_pair(data | {"y": random.normal(0, np.where(g, 1, 4))})
 
 
+@design("`--compare`, groups of 3, 10 and 10 with SD 3, 1, 1")
+def noisy_triplicate(random):
+    g, data = labelled((3, 10, 10))
+    return any_pair(data | {"y": random.normal(0, np.where(g, 1, 3))})
+
+
 @design("`--compare`, a control of 24 with SD 1, and 4 groups of 5 with SD 2")
 def large_control(random):
     g, data = labelled((24, 5, 5, 5, 5))

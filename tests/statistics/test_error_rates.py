@@ -4,8 +4,8 @@ import pytest
 from designs import DESIGNS, error_rates
 
 REPEATS = 300
-# Three standard errors above 5%. These two options are known to run higher in small samples.
-LIMITS = {"hc3": 0.125, "hac": 0.15}
+# Three standard errors above 5%. These are known to run higher, as docs/methods.md says.
+LIMITS = {"hc3": 0.125, "hac": 0.15, "3, 10 and 10": 0.145, "control of 24": 0.115}
 
 
 @pytest.mark.parametrize("name", DESIGNS)

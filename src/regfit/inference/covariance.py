@@ -25,7 +25,7 @@ class Covariance:
     has_tests = True
     has_separate_df = False  # each direction has its own
     trusts_deviance = True  # so that a term can be tested by the fit without it
-    pairwise_methods = ("Tukey's method", "Dunnett's method")  # for all pairs, and against a control
+    is_unpooled = False  # each level of a factor has its own σ
     omission = ""  # why some estimates have no error, where that is no fault of the data
     blind: Array | None = None  # (k, p): directions whose variance has no estimate
 

@@ -30,6 +30,13 @@ class LevelVariances(NamedTuple):
     def variances(self) -> Array:
         return np.where(self.is_known, self.squares / self.df, np.nan)
 
+    def variance_ratio(self, are_chosen: Array) -> float:
+        """Of some levels' pooled variance to the others'. NaN if either has none."""
+        chosen, others = (
+            self.squares @ which / (self.df @ which) for which in (are_chosen & self.is_known, ~are_chosen)
+        )
+        return float(chosen / others)
+
     def bartlett_p_value(self) -> float:
         df, variances = self.df[self.is_known], self.variances[self.is_known]
         if len(df) < 2:

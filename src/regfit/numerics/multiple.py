@@ -7,6 +7,7 @@ tabulated for a known σ by quadrature, and then averaged over σ's estimate.
 import math
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from regfit.numerics.distributions import (
     for_each_df,
     normal_cdf,
     normal_density,
+    normal_quantile,
     two_sided_p,
 )
 from regfit.numerics.roots import find_roots
@@ -36,7 +38,8 @@ class Family:
             self._series = np.cos(np.arange(_NODES)[:, None] * angles) @ ratios * 2 / _NODES
             self._series[0] /= 2
 
-    def _ratio(self, statistics: Array) -> Array:
+    def ratio(self, statistics: Array) -> Array:
+        """Of the family's tail to one normal statistic's."""
         x = 2 * np.sqrt(np.minimum(statistics / _REACH, 1.0)) - 1
         later, last = np.zeros((2, *x.shape))
         for coefficient in self._series[:0:-1]:  # Clenshaw's recurrence
@@ -61,7 +64,7 @@ class Family:
         z, density = t * np.exp(logs), df * (logs - np.expm1(2 * logs) / 2)
         weights = np.exp(density - density.max(axis=1, keepdims=True)) * normal_cdf(-z) + 1e-305
         return np.asarray(
-            np.minimum(single * (weights * self._ratio(z)).sum(axis=1) / weights.sum(axis=1), 1.0)
+            np.minimum(single * (weights * self.ratio(z)).sum(axis=1) / weights.sum(axis=1), 1.0)
         )
 
     def critical(self, level: float, df: Array) -> Array:
@@ -82,6 +85,26 @@ class Family:
             critical_values(bracket_level, df) for bracket_level in (level, 1 - (1 - level) / self.count)
         )
         return find_roots(lambda t, i: np.log(self.p_values(t, df[i]) / (1 - level)), low, high, 1e-9)
+
+
+class Unpooled(NamedTuple):
+    """A family whose statistics each have an error of their own, and so stray further than with one in
+    common.
+
+    Each t counts as the normal statistic that has the same p-value.
+    """
+
+    family: Family
+
+    def p_values(self, statistics: Array, df: Array) -> Array:
+        single = two_sided_p(statistics, df)
+        return np.asarray(
+            np.minimum(single * self.family.ratio(-normal_quantile(np.maximum(single, 1e-300) / 2)), 1.0)
+        )
+
+    def critical(self, level: float, df: Array) -> Array:
+        beyond = normal_cdf(-self.family.critical(level, np.array([np.inf])))
+        return critical_values(1 - 2 * float(beyond[0]), df)
 
 
 @lru_cache(64)  # group after group asks the same

@@ -24,6 +24,8 @@ from regfit.results.table import Column, ResultTable, joined
 from regfit.sample.sample import Sample
 
 LONG_TABLE = 28  # comparisons: past this the letters say it better
+_METHODS = ("Tukey's method", "Dunnett's method")
+_UNPOOLED_METHODS = ("the Games-Howell method", "Dunnett's method for unequal SDs")
 
 
 def terms(x: list[str], settings: CompareSettings, columns: Columns, notices: list[Notice]) -> list[str]:
@@ -201,7 +203,8 @@ def _shown_pairs(
     assert fitted.estimates is not None
     covariance = fitted.estimates.covariance
     tests = [Column("statistic", test_name(covariance), "fixed"), Column("p_value", "adjusted p", "p")]
-    title = f"Comparisons, adjusted by {covariance.pairwise_methods[control is not None]}"
+    of_all_pairs, with_control = _UNPOOLED_METHODS if covariance.is_unpooled else _METHODS
+    title = f"Comparisons, adjusted by {of_all_pairs if control is None else with_control}"
     return table.shown_as(
         *_names(headings),
         Column("versus", "versus", "text"),

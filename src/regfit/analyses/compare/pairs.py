@@ -7,7 +7,7 @@ import numpy as np
 
 from regfit.arrays import Array
 from regfit.inference.estimates import Estimates
-from regfit.numerics.multiple import dunnett, tukey
+from regfit.numerics.multiple import Family, Unpooled, dunnett, tukey
 from regfit.results.table import ResultTable
 
 
@@ -26,11 +26,12 @@ def compare_pairs(levels: Estimates, control: int | None, level: float) -> Resul
     if covariance.has_tests:
         is_tested = np.isfinite(data["statistic"]) & np.isfinite(data["lower"] + data["upper"])
         spread = covariance.spread(gaps.contrasts[is_tested]) / data["std_error"][is_tested, None]
-        family = (
-            tukey(len({*earlier[is_tested], *later[is_tested]}))
-            if control is None
-            else dunnett(spread @ spread.T)
-        )
+        family: Family | Unpooled
+        if control is None:
+            family = tukey(len({*earlier[is_tested], *later[is_tested]}))
+        else:
+            family = dunnett(spread @ spread.T)
+            family = Unpooled(family) if covariance.is_unpooled and family.count > 1 else family
         df = np.where(is_tested, data["df"], np.nan)
         margins = family.critical(level, df) * data["std_error"]
         data["p_value"] = np.full(len(df), np.nan)

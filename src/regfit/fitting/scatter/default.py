@@ -20,6 +20,7 @@ from regfit.sample.sample import Sample
 
 _BARTLETT_ALARM = 0.1
 _UNEVEN_SIZES, _LEAST_ROWS = 1.5, 4  # then pooling does harm long before a test could show it
+_WIDER = 2.0  # the ratio of variances at which groups too small for that rule are worth its cost in power
 _PEARSON_ALARM = 0.25
 _LEAST_DISPERSION = 1.05  # less would change an error by under 3%
 _LEAST_GAIN = 1.64  # of the REML deviance: a one-sided p of 0.1
@@ -86,6 +87,8 @@ class Default(ScatterChoice):
             reason = f", as the groups' SDs differ (Bartlett's p {shown})"
         elif found.n.min() >= _LEAST_ROWS and found.n.max() >= _UNEVEN_SIZES * found.n.min():
             reason = ", as the groups differ in size"
+        elif found.variance_ratio(_UNEVEN_SIZES * found.n <= found.n.max()) > _WIDER:
+            reason = ", as the smaller groups scatter more"
         else:
             return None
         from regfit.fitting.scatter.by_level import ByLevel

@@ -62,7 +62,7 @@ class Satterthwaite(Covariance):
 class Welch(Satterthwaite):
     """For a variance at each level."""
 
-    pairwise_methods = ("the Games-Howell method", "Dunnett's method with unequal SDs")
+    is_unpooled = True
 
     def test(self, directions: Array, effects: Array, given: int = 0) -> JointTest:
         """Johansen's (1980) approximation, which for one factor is Welch's (1951) analysis of variance."""
