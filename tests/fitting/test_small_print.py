@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 from openpyxl import load_workbook
 from scipy import stats
-from support import SAMPLES, close, column, lab_data, run_json
+from support import SAMPLES, close, column, lab_data, run, run_here
 
 import regfit
+from regfit.numerics.cholesky import plain_factor
 from regfit.results.styles import STYLES
 
 DATA = lab_data()
@@ -94,10 +95,36 @@ def test_a_refitted_held_out_r_squared_keeps_its_digits_far_from_zero():
 
 
 def test_estimate_may_be_repeated():
-    found = run_json(
-        "fit", SAMPLES / "standard_curve.csv", "-y", "absorbance", "--estimate=p=@1", "--estimate=q=@2"
-    )
-    assert [row["term"] for row in found["derived"]] == ["p", "q"]
+    call = ("fit", SAMPLES / "standard_curve.csv", "-y", "absorbance", "--estimate=p=@1", "--estimate=q=@2")
+    assert len(run_here(*call, "--get", "p", "--get", "q").split()) == 2
+
+
+def test_an_unbalanced_mixed_model_s_f_is_the_square_of_its_t():
+    fit = regfit.fit(DATA.assign(y=DATA.y + DATA.site % 4), "y", "a,b,c", random="1|site", anova=True)
+    close([row.f_statistic for row in fit.anova], column(fit, "statistic")[1:] ** 2, 1e-8)
+
+
+def test_responses_that_share_their_columns_are_factorised_as_each_would_be():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(30, 4))
+    grams = np.array([(both := np.column_stack([x, y])).T @ both for y in random.normal(size=(3, 30))])
+    factor, is_trusted = plain_factor(grams, np.einsum("gii->gi", grams))
+    close(factor.r, np.linalg.cholesky(grams).mT, 1e-10, 1e-12)
+    assert is_trusted.all()
+
+
+def test_columns_close_up_before_a_table_is_cut_in_two():
+    def heading(columns):
+        arguments = ("fit", SAMPLES / "auxin.csv", "-y", "elongation", "-x", "genotype,dose")
+        return next(
+            line
+            for line in run(*arguments, env={"COLUMNS": str(columns)}).out.splitlines()
+            if line[:4] == "term"
+        )
+
+    assert heading(len(heading(200)) - 6).endswith("95% upper") and not heading(
+        len(heading(200)) - 7
+    ).endswith("upper")
 
 
 def test_a_formula_whose_parameters_are_tied_is_refused_though_one_is_known():
