@@ -47,8 +47,13 @@ TABLES = {
     "chosen in": ("selection.cross_validation.chosen", {"chosen in": "share"}),
     "step": ("selection.trace", {"AIC": "value"}),
     "Means of": ("means", ESTIMATE | {"n": "n"}),
+    "Slopes on": ("means", ESTIMATE | {"n": "n"}),
     "Comparisons": ("comparisons", TESTED | {"difference": "estimate", "adjusted p": "p_value"}),
-    "variance": ("random", {"levels": "levels", "variance": "variance", "SD": "sd"}),
+    "variance": (
+        "random",
+        {"levels": "levels", "variance": "variance", "SD": "sd", "correlation": "correlation"},
+    ),
+    "scatter": ("scatter", {"estimate": "estimate"}),
     "VIF": ("coefficients", {"VIF": "vif"}),
     "leverage": ("diagnostics.influential", {"Cook's distance": "cooks_distance", "leverage": "leverage"}),
     **{
