@@ -224,7 +224,7 @@ CASES = [
             slope,
             [Peer("regfit, plain", f"{REGFIT} {FIT} --x x1,g", False)],
         )
-        for flags in ("--random g", "--x x1,g --compare g --control g1")
+        for flags in ("--random '1|g'", "--x x1,g --compare g --control g1")
     ),
     Case(
         "10,000 responses, 200 rows",

@@ -39,7 +39,8 @@ def _readings(text: str) -> list[tuple[str, tuple[str, str]]]:
 
 def _under_heading(name: str, columns: Columns) -> list[Column]:
     """A merged heading stands over each of its replicates."""
-    covered = [column for column in columns if fold(name) in map(fold, filter(None, column.headings[:-1]))]
+    folded, merged = fold(name), (column for column in columns if len(column.headings) > 1)
+    covered = [column for column in merged if folded in map(fold, filter(None, column.headings[:-1]))]
     return [column for column in covered if not column.is_auxiliary] or columns.matches(name)
 
 

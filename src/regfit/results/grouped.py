@@ -117,6 +117,7 @@ class GroupedFit(NamedTuple):
             return ResultTable.of_rows("group code message", all_notices)
         sources: list[ResultTable] = []
         placed: dict[int, tuple[int, int]] = {}  # by batch: where its rows start, and how many a fit has
+        error_rows: dict[str, int] = {}  # groups that fail alike share one
         spans, total, is_known = [], 0, key in self.table_keys
         for name, entry in self.groups.entries.items():
             if not isinstance(entry, (Fit, str)) and key in entry[0].tables:
@@ -131,14 +132,15 @@ class GroupedFit(NamedTuple):
                 spans.append((start + place * size, size))
             else:
                 fit = self.groups[name]
-                if isinstance(fit, str) or (key not in fit.table_keys and is_known):
-                    sources.append(
-                        ResultTable({"error": [fit if isinstance(fit, str) else f"it has no {key}."]})
-                    )
-                else:
+                if not isinstance(fit, str) and (key in fit.table_keys or not is_known):
                     sources.append(fit.table(key))
-                spans.append((total, len(sources[-1])))
-                total += len(sources[-1])
+                    spans.append((total, len(sources[-1])))
+                    total += len(sources[-1])
+                    continue
+                if (error := fit if isinstance(fit, str) else f"it has no {key}.") not in error_rows:
+                    sources.append(ResultTable({"error": [error]}))
+                    error_rows[error], total = total, total + 1
+                spans.append((error_rows[error], 1))
         starts, sizes = np.array(spans).T
         rows = np.arange(sizes.sum()) + np.repeat(starts - (sizes.cumsum() - sizes), sizes)
         data = dict(joined(sources).take(rows).data)

@@ -217,7 +217,7 @@ def _respelt(levels: Levels) -> list[Notice]:
     names = set(levels.names) if respelt else set()
     for are_apart, outcome in ((True, "kept apart"), (False, "taken as one level")):
         found = [" and ".join(map(quoted, same)) for same in respelt if names.issuperset(same) == are_apart]
-        if found and not (are_apart and levels.as_written):
+        if found:
             advice = "" if are_apart else " If they are names, put a letter before them."
             message = (
                 f"Column {quoted(levels.key)} spells a number in more than one way, "

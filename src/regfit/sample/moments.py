@@ -30,7 +30,9 @@ class Extent(NamedTuple):
     def of(rows: Rows, formula: Formula, leaves: list[int]) -> "Extent":
         """`leaves` are the slots of the formula's leaves."""
         weights, frequency = role(rows, formula, "weights"), role(rows, formula, "frequency")
-        ranges = np.array([rows.values.min(axis=1), rows.values.max(axis=1)])[:, leaves]
+        are_few = 2 * len(leaves) < len(rows.values)  # as in the models of a search
+        values = rows.values[leaves] if are_few else rows.values
+        ranges = np.array([values.min(axis=1), values.max(axis=1)])[:, slice(None) if are_few else leaves]
         logs = 0.0 if weights is None else (np.log(weights) * (1.0 if frequency is None else frequency)).sum()
         return Extent(
             np.array(rows.size if frequency is None else frequency.sum(), float), np.array(logs), ranges

@@ -226,7 +226,7 @@ class LevelField(_NumericStyle):
                 f"is a number in a column of text. Write factor({column.name}) if it holds categories."
             )
         else:
-            if self._levels.is_numeric:
+            if self._levels.is_numeric and not self._levels.as_written:
                 name = self._as_number(name)
             self._codes[text] = self._levels.code(name)
         return self._codes.get(text, self.MISSING)
@@ -236,8 +236,7 @@ class LevelField(_NumericStyle):
             number, name = spelling.lstrip("0") or "0", spelling
         else:
             value = rules.to_number(spelling, self.point or ".")
-            number = spelling if value is None else rules.number_level(value)
-            name = spelling if self._levels.as_written else number
+            name = number = spelling if value is None else rules.number_level(value)
         self._levels.spellings.setdefault(number, set()).add(spelling)
         return name
 
