@@ -6,6 +6,7 @@ curve, and Lindstrom and Bates's alternation where there are random effects.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -98,10 +99,10 @@ class Loop:
                 continue
             has_stalled = not lowest - trial.deviance > 1e-13 * (abs(lowest) + family.weight)
             here, step, lowest = position, trial, trial.deviance
-            solution = _solution(mean, family, here, step)
+            solution = partial(_solution, mean, family, here, step)  # most passes need none
             move, change = step.factor.r[:-1, -1].copy(), step.factor.slopes.hi
             if scatter and setting:
-                spread = scatter.estimate(setting, solution.solved, spread)
+                spread = scatter.estimate(setting, solution().solved, spread)
                 if gls := spread.gls:
                     move[gls.live] = gls.upper @ (move[gls.live] + gls.shift)
                     change = change + step.factor.root.hi[:, gls.live] @ gls.shift
@@ -111,9 +112,9 @@ class Loop:
 
             has_settled = unrest <= 1 and (count > 0 or must_descend)
             if count >= SUSPICIOUS_PASSES and must_descend and is_running(mean, here.parameters, change):
-                separation = separation or separation_along(mean, family, solution.solved, change)
+                separation = separation or separation_along(mean, family, solution().solved, change)
                 if separation and (has_stalled or not self._to_the_limit):
-                    return Found(solution, family, separation=separation)
+                    return Found(solution(), family, separation=separation)
                 has_settled = has_stalled and not mean.is_linear
             variances = here.effects.variances if here.effects else None
             refined = family.refined(_values_at(mean, here, scatter), variances)
@@ -124,7 +125,7 @@ class Loop:
             elif has_settled and by_newton:
                 by_newton = False  # standard errors come from the expected curvature
             elif has_settled:
-                return Found(solution, family, spread)
+                return Found(solution(), family, spread)
         else:
             # What is left to gain is in the last digits, or a parameter of the curve is running off.
             if step and (not mean.is_linear if must_descend else unrest < _NEARLY):
