@@ -21,7 +21,6 @@ from regfit.read.cells.fields import (
     Texts,
     Unsettled,
 )
-from regfit.read.cells.time_field import TimeField
 from regfit.read.cells.values import MissingMarks
 from regfit.settings import Reading
 
@@ -81,6 +80,8 @@ def number_field(column: Column, measure: str, settings: Reading, presumed: str 
     marks = _marks(settings.na)
     if measure == "column":
         return NumberField(column, marks, presumed)
+    from regfit.read.cells.time_field import TimeField
+
     return TimeField(column, marks, measure, settings.date_format)
 
 

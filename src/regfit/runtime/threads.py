@@ -8,8 +8,10 @@ from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 from itertools import chain, islice
-from queue import Empty, SimpleQueue
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+if TYPE_CHECKING:
+    from queue import SimpleQueue
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -43,6 +45,8 @@ class _Task(Generic[U]):
 
     def result(self, waiting: "SimpleQueue[_Task[U] | None]") -> U:
         """The thread that asks works too, so that no more threads run than there are cores."""
+        from queue import Empty
+
         with suppress(Empty):
             while self.unfinished.locked() and (task := waiting.get_nowait()):
                 task.run()
@@ -65,6 +69,8 @@ def ordered_map(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     if len(ahead) < 2:
         yield from map(work, ahead)
         return
+    from queue import Empty, SimpleQueue
+
     waiting: SimpleQueue[_Task[U] | None] = SimpleQueue()
     helpers: list[threading.Thread] = []
     tasks: deque[_Task[U]] = deque()

@@ -44,7 +44,8 @@ class UnusedLabels:
             known += more
 
     def levels(self, lines: Array) -> dict[str, Array]:
-        """For the rows on those lines, each column's level as a number, unless some are blank."""
+        """For the rows on those lines, each column's level as a number, unless some are blank or none
+        repeats."""
         every, found = np.concatenate(self._lines), {}
         order = every.argsort(kind="stable")
         # Stacked rows share a line, and are known by their place alone.
@@ -53,8 +54,10 @@ class UnusedLabels:
         for column, cells in zip(self.columns, self._cells, strict=True) if is_whole or are_apart else ():
             codes: dict[str, int] = {}
             levels = np.array([codes.setdefault(cell, len(codes)) for cell in cells])
+            if "" in codes or len(codes) == len(cells):
+                continue
             is_numbering = codes.keys() == set(map(str, range(1, len(codes) + 1)))
-            if "" not in codes and (column.kind != "number" or is_numbering or _names_a_unit(column.name)):
+            if column.kind != "number" or is_numbering or _names_a_unit(column.name):
                 found[column.name] = levels[places]
         return found
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from itertools import chain
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from regfit.errors import DataError, Notice, RegfitError, counted, listing, quot
 from regfit.read.cells.fields import Unsettled
 from regfit.read.layout.body import Body, Sifted
 from regfit.read.layout.first_rows import read_layout
-from regfit.read.layout.remainder import Remainder
 from regfit.read.layout.shape import Row
 from regfit.read.layout.summaries import Summaries
 from regfit.read.layout.tally import Tally
@@ -25,6 +24,9 @@ from regfit.read.text.source import Source
 from regfit.read.text.syntax import Chunk, Records
 from regfit.runtime.threads import ordered_map
 from regfit.settings import Reading
+
+if TYPE_CHECKING:
+    from regfit.read.layout.remainder import Remainder
 
 T = TypeVar("T")
 
@@ -180,6 +182,8 @@ class _Scan(Generic[T]):
         self._footnotes += [row for row in sifted.footnotes if row.line < end]
         self._last_line = _last_line(sifted.rows) or self._last_line
         if sifted.end:
+            from regfit.read.layout.remainder import Remainder
+
             self._remainder = Remainder(self._layout, self._rival_names(), sifted.end, self._last_line)
 
     def finish(self) -> list[Notice]:

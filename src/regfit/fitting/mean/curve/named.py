@@ -138,7 +138,7 @@ NAMED = {
         instead=_ABOVE_A_BLANK,
     ),
     "growth": Named(
-        "Logistic growth above a baseline",
+        "Four-parameter logistic growth",
         "baseline+(capacity-baseline)/(1+exp(-rate*(x-midpoint)))",
         "baseline capacity rate midpoint",
         _growth_guess,
