@@ -53,7 +53,7 @@ class Core:
             return Found(solution, family)
         start = mean.first_guess(family.working, family.typical_value)
         safe, guess = Position(start.safe), Position(start.guess)
-        found = Loop(mean, family, least_rank=start.rank, to_the_limit=self._is_for_comparing).run(
+        found = Loop(mean, family, least_rank=start.rank, is_for_comparing=self._is_for_comparing).run(
             safe, guess
         )
         if found.separation is None or self._is_for_comparing:

@@ -34,6 +34,7 @@ MAX_PASSES = 300
 SUSPICIOUS_PASSES = 8  # a fit still moving after this many may be running off to infinity
 TOLERANCE = 1e-16  # the mean squared step of the mean's values, in units of the residuals
 JOINT_TOLERANCE = 1e-10  # the same, summed, where variances move too: they converge only linearly
+DEVIANCE_TOLERANCE = 1e-8  # of a fit that is wanted only for its likelihood
 _NEARLY = 1e7  # times that tolerance: a step of a thirtieth of a standard error
 _LEAST_SHARE = 2.0**-30  # of a step
 
@@ -60,11 +61,11 @@ class Loop:
         mean: Mean,
         family: Family,
         least_rank: int = 0,
-        to_the_limit: bool = False,
+        is_for_comparing: bool = False,
         is_firth: bool = False,
     ) -> None:
         self._mean, self._family = mean, family
-        self._least_rank, self._to_the_limit, self._is_firth = least_rank, to_the_limit, is_firth
+        self._least_rank, self._is_for_comparing, self._is_firth = least_rank, is_for_comparing, is_firth
 
     def run(
         self,
@@ -85,9 +86,8 @@ class Loop:
             progress.report(f"Fitting, pass {count + 2}")
             position = here.towards(target, share)
             working = _WorkingRows(mean, family, position, scatter, by_newton, None)
-            if (
-                trial := mean.solve(working.of)
-            ) and self._is_firth:  # a second pass, with the leverages there
+            trial = mean.solve(working.of)
+            if trial and self._is_firth:  # a second pass, with the leverages there
                 trial = mean.solve(working._replace(firth=trial.solved).of)
             # Where it may rise, it must still not explode, as it does after a step too far up an exponential.
             ceiling = lowest + 1e-11 * (abs(lowest) + family.weight)
@@ -113,7 +113,7 @@ class Loop:
             has_settled = unrest <= 1 and (count > 0 or must_descend)
             if count >= SUSPICIOUS_PASSES and must_descend and is_running(mean, here.parameters, change):
                 separation = separation or separation_along(mean, family, solution().solved, change)
-                if separation and (has_stalled or not self._to_the_limit):
+                if separation and (has_stalled or not self._is_for_comparing):
                     return Found(solution(), family, separation=separation)
                 has_settled = has_stalled and not mean.is_linear
             variances = here.effects.variances if here.effects else None
@@ -147,10 +147,10 @@ class Loop:
             return float(size / variance + spread.change) / JOINT_TOLERANCE
         if self._is_firth:
             return float(size / JOINT_TOLERANCE**1.5)
-        return float(
-            size
-            and size / (TOLERANCE * (min(float(step.factor.rss), step.deviance) + 1e-9 * self._family.weight))
-        )
+        tolerance = TOLERANCE * (min(float(step.factor.rss), step.deviance) + 1e-9 * self._family.weight)
+        if self._is_for_comparing and self._family.canonical():  # the step is then all that is left to gain
+            tolerance = max(tolerance, DEVIANCE_TOLERANCE)
+        return float(size and size / tolerance)
 
 
 class _WorkingRows(NamedTuple):

@@ -103,6 +103,8 @@ class Binomial(Distribution):
         return mean * (1 - mean)
 
     def half_deviance(self, y: Array, mean: Array) -> Any:
+        if y.ndim == 1 and not (y * (1 - y)).any():  # yes or no, for which one logarithm does
+            return -np.log(np.where(y > 0, mean, 1 - mean))
         return _y_log(y, mean) + _y_log(1 - y, 1 - mean)
 
     def saturated(self, counts: Array, trials: Array | None) -> Any:

@@ -44,7 +44,8 @@ class Weighted(NamedTuple):
         residuals, copies = solved.residuals(rows), role_or(rows, solved.formula, "frequency", 1.0)
         roots = np.sqrt(residuals.weights * copies)
         shared = np.vstack([residuals.matrix.times(solved.root[:, solved.live]), residuals.values])
-        return Weighted(rows, residuals, copies, roots, shared * roots)
+        shared *= roots
+        return Weighted(rows, residuals, copies, roots, shared)
 
     @staticmethod
     def all_of(sample: Sample, solved: Solved) -> "Weighted":

@@ -74,7 +74,7 @@ class RandomEffects(Scatter):
         def streamed(rows: Rows) -> Block:
             return block_of(Weighted.of(rows, solved))
 
-        sums = factors.sums(replay.map(streamed, solved.width + 2), rank + 1 + is_laplace)
+        sums = factors.sums(replay.map(streamed, solved.width + 1 + is_laplace), rank + 1 + is_laplace)
         if not last:
             _check(factors, sums, objective, [term.label for term in solved.formula.terms])
         sizes = [len(grouping.varying) for grouping in factors.groupings]

@@ -14,6 +14,13 @@ from regfit.inference.residuals import Residuals, Solved
 from regfit.sample.replay import Replay
 
 _SURVEYED_ROWS = 5000
+_GOLDEN = 0.6180339887  # steps of it fall in with no period of a design
+
+
+def _scattered(rows: Rows, share: float) -> Rows:
+    if share >= 1:
+        return rows
+    return rows.take((np.arange(share * rows.size) * _GOLDEN % 1 * rows.size).astype(int))
 
 
 class RandomColumns:
@@ -27,7 +34,7 @@ class RandomColumns:
     ) -> None:
         self.factors, self.count = factors, len(varying)
         self.positions = [list(map(varying.index, grouping.varying)) for grouping in factors.groupings]
-        rows = replay.some(_SURVEYED_ROWS) if replay.size > _SURVEYED_ROWS else join(list(replay.stored()))
+        rows = join([_scattered(block, _SURVEYED_ROWS / replay.size) for block in replay.stored()])
         residuals = solved.residuals(rows)
         assert residuals.varying is not None
         weights = (
