@@ -34,7 +34,6 @@ MAX_PASSES = 300
 SUSPICIOUS_PASSES = 8  # a fit still moving after this many may be running off to infinity
 TOLERANCE = 1e-16  # the mean squared step of the mean's values, in units of the residuals
 JOINT_TOLERANCE = 1e-10  # the same, summed, where variances move too: they converge only linearly
-DEVIANCE_TOLERANCE = 1e-8  # of a fit that is wanted only for its likelihood
 _NEARLY = 1e7  # times that tolerance: a step of a thirtieth of a standard error
 _LEAST_SHARE = 2.0**-30  # of a step
 
@@ -148,8 +147,6 @@ class Loop:
         if self._is_firth:
             return float(size / JOINT_TOLERANCE**1.5)
         tolerance = TOLERANCE * (min(float(step.factor.rss), step.deviance) + 1e-9 * self._family.weight)
-        if self._is_for_comparing and self._family.canonical():  # the step is then all that is left to gain
-            tolerance = max(tolerance, DEVIANCE_TOLERANCE)
         return float(size and size / tolerance)
 
 
