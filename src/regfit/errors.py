@@ -52,5 +52,9 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
     return ", ".join(names[:limit]) + rest
 
 
+def stated_p(p_value: float) -> str:
+    return f"p = {p_value:.2g}" if p_value > 1e-4 else "p < 0.0001"
+
+
 def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"

@@ -12,7 +12,7 @@ import numpy as np
 
 from regfit import limits
 from regfit.arrays import Array
-from regfit.errors import Notice, quoted
+from regfit.errors import Notice, quoted, stated_p
 from regfit.formula.rows import Lines, Rows
 from regfit.inference.fitted import Finding, Fitted
 from regfit.inference.residuals import Residuals, Solved
@@ -55,7 +55,7 @@ def _clearest(code: str, suspicions: list[_Suspicion]) -> list[Notice]:
     p_value, message = min(suspicions, default=(1.0, ""))
     if not (p_value := p_value * max(len(suspicions), 1)) < limits.UNASKED_ALARM:
         return []
-    return [Notice(code, message.replace("{}", f"p = {p_value:.2g}" if p_value > 1e-4 else "p < 0.0001", 1))]
+    return [Notice(code, message.replace("{}", stated_p(p_value), 1))]
 
 
 def _overdispersion(solved: Solved) -> list[Notice]:
@@ -82,7 +82,7 @@ def _uneven_scatter(fitted: Fitted, solved: Solved, residuals: Residuals) -> Ite
 
         replay = fitted.sample.rows
         p_value = level_variances(replay, solved, Cells(replay, [key])).bartlett_p_value()
-        name = quoted(factor.name) if not factor.name.isidentifier() else factor.name
+        name = _as_typed(factor.name)
         yield _Suspicion(
             p_value,
             f"The scatter differs ({{}}) between the levels of {name}, {doubt}. Add --scatter {name}.",
@@ -117,22 +117,7 @@ def _groups(
     columns, tried = np.vstack([residuals.matrix.times(solved.root[:, solved.live]), residuals.values]), set()
     cells = Cells(fitted.sample.rows, list(solved.formula.factors)).of(rows) if solved.formula.factors else 0
     for name, levels in (labels | ({Lines.KEY: rows.lines} if are_stacked else {})).items():
-        shown = name if name.isidentifier() else quoted(name)
-        subject = (
-            "Readings from one line of the file"
-            if name == Lines.KEY
-            else f"Rows that share a level of {shown}"
-        )
-        advice = f"Add --random {shown}." + " If it is a treatment, add it to --x instead." * (
-            name != Lines.KEY
-        )
-        if name != Lines.KEY and np.ptp(levels) == 1:  # two levels show no variance
-            advice = f"Add --x {shown}."
-        message = (
-            f"The rows are not independent ({{}}). {subject} are alike, and the model does not allow for "
-            "that. "
-            f"{advice}"
-        )
+        message = _grouped_message(name, has_two_levels=bool(np.ptp(levels) == 1))
         # Plates are often numbered afresh within each treatment.
         for combined in (levels, levels * rows.size + cells):
             numbers: dict[int, int] = {}
@@ -143,6 +128,23 @@ def _groups(
             ):
                 yield _Suspicion(p_value, message)
             tried.add(groups.tobytes())
+
+
+def _as_typed(name: str) -> str:
+    return name if name.isidentifier() else quoted(name)
+
+
+def _grouped_message(name: str, has_two_levels: bool) -> str:
+    typed = _as_typed(name)
+    if name == Lines.KEY:
+        subject, advice = "Readings from one line of the file", f"Add --random {typed}."
+    else:
+        subject = f"Rows that share a level of {typed}"
+        advice = f"Add --random {typed}. If it is a treatment, add it to --x instead."
+        if has_two_levels:  # so few show no variance
+            advice = f"Add --x {typed}."
+    fault = f"{subject} are alike, and the model does not allow for that."
+    return f"The rows are not independent ({{}}). {fault} {advice}"
 
 
 def _of_levels(columns: Array, weights: Array, groups: Array) -> float | None:

@@ -215,8 +215,8 @@ class Spread:
     def amended(self, account: Account) -> Account:
         return account
 
-    def likelihood(self, independent: Likelihood, deviance: float) -> Likelihood:
-        """From that of independent rows, and their deviance."""
+    def likelihood(self, independent: Likelihood) -> Likelihood:
+        """From that of independent rows."""
         return independent
 
     def predictor_fields(self) -> dict[str, Any]:
@@ -409,7 +409,7 @@ class Optimum(NamedTuple):
 
     @property
     def likelihood(self) -> Likelihood:
-        return self.spread.likelihood(self.family.likelihood(self.solution), self.solution.deviance)
+        return self.spread.likelihood(self.family.likelihood(self.solution))
 
 
 class Scoring(NamedTuple):

@@ -22,5 +22,5 @@ def family_for(given: Given, has_link: bool) -> FamilyChoice:
         raise UsageError(f"--link {settings.link} cannot be used with this --family; use {listing(links)}.")
     link = (settings.link or links[0]) if has_link else "identity"
     is_yes_or_no = distribution.is_yes_or_no and settings.trials is None
-    may_be_overdispersed = not (is_yes_or_no or distribution.has_dispersion)
+    may_be_overdispersed = distribution.may_be_overdispersed(settings.trials is not None)
     return FamilyChoice(partial(Generalised, distribution, link), False, is_yes_or_no, may_be_overdispersed)

@@ -52,6 +52,9 @@ class Distribution(ABC):
     def saturated(self, counts: Array, trials: Array | None) -> Any:
         """Each row's share of the log-likelihood that no coefficient can change."""
 
+    def may_be_overdispersed(self, has_trials: bool) -> bool:
+        return not self.has_dispersion and (has_trials or not self.is_yes_or_no)
+
     def admit(self, mean: Array) -> Any:
         """The mean, held off its bounds; NaN outside them."""
         return np.where(mean >= 0, np.maximum(mean, 1e-150), np.nan)

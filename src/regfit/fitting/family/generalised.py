@@ -45,8 +45,7 @@ class Generalised(Family):
         )
         self._link, self.takes_newton_steps = self.scale.link, distribution.true_curvature(link) is not None
         self.has_parameters, self._is_held = bool(distribution.parameters), False
-        is_yes_or_no = distribution.is_yes_or_no and "trials" not in sample.formula.roles
-        self.may_be_overdispersed = not (is_yes_or_no or distribution.has_dispersion)
+        self.may_be_overdispersed = distribution.may_be_overdispersed("trials" in sample.formula.roles)
         self.known_sigma = None if distribution.has_dispersion else 1.0
         sums = sum(sample.rows.map(self._survey, _WIDTH), np.zeros(4))
         self.weight, weighted_sum, saturated, offset_sum = map(float, sums)

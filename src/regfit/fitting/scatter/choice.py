@@ -37,14 +37,10 @@ def scatter_for(request: ModelRequest, family: FamilyChoice) -> ScatterChoice:
 def _named(text: str, settings: ScatterSettings, family: FamilyChoice, columns: Columns) -> Scatter:
     if text == "equal":
         return Equal()
-    if (
-        text in ("serial", "extra")
-        and settings.frequency is not None
-        and (text == "serial" or settings.random)
-    ):
-        raise UsageError(
-            f"--frequency cannot be used with --scatter {text}{' and --random' * (text == 'extra')}."
-        )
+    if settings.frequency is not None and text == "serial":
+        raise UsageError("--frequency cannot be used with --scatter serial.")
+    if settings.frequency is not None and text == "extra" and settings.random:
+        raise UsageError("--frequency cannot be used with --scatter extra and --random.")
     if text == "extra":
         from regfit.fitting.scatter.extra import Extra
 

@@ -7,7 +7,7 @@ rate. `tests/statistics` measures both.
 from collections.abc import Sequence
 
 from regfit import limits
-from regfit.errors import DataError
+from regfit.errors import DataError, stated_p
 from regfit.fitting.parts import Fitting, Mean, Optimum, Scatter, ScatterChoice
 from regfit.fitting.scatter.equal import Equal
 from regfit.fitting.scatter.time import dates_in, named_years_in, series_of, time_in
@@ -83,8 +83,7 @@ class Default(ScatterChoice):
 
         found = level_variances(sample.rows, plain.solution.solved, Cells(sample.rows, self._compared))
         if (p_value := found.bartlett_p_value()) < _BARTLETT_ALARM:
-            shown = f"= {p_value:.2g}" if p_value > 1e-4 else "< 0.0001"
-            reason = f", as the groups' SDs differ (Bartlett's p {shown})"
+            reason = f", as the groups' SDs differ (Bartlett's {stated_p(p_value)})"
         elif found.n.min() >= _LEAST_ROWS and found.n.max() >= _UNEVEN_SIZES * found.n.min():
             reason = ", as the groups differ in size"
         elif found.variance_ratio(_UNEVEN_SIZES * found.n <= found.n.max()) > _WIDER:

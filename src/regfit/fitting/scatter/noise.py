@@ -90,7 +90,7 @@ class NoiseFound(Spread):
 
         return solved._replace(root=root, rss=point.rss, residuals=residuals)
 
-    def likelihood(self, independent: Likelihood, deviance: float) -> Likelihood:
+    def likelihood(self, independent: Likelihood) -> Likelihood:
         if self._setting.weight_slopes:  # only a normal response has such a likelihood
             return independent
         log = (self._solved.log_weights - self.point.deviance) / 2

@@ -143,7 +143,7 @@ class Found(Spread):
         penalty = sum(np.vdot(effects @ self._residual, scores @ self._residual) for effects, scores in pairs)
         return independent - float(penalty / self.point.variance + self._marginal.log_determinant) / 2
 
-    def likelihood(self, independent: Likelihood, deviance: float) -> Likelihood:
+    def likelihood(self, independent: Likelihood) -> Likelihood:
         count = sum(len(chart.values) for chart in self.point.charts)
         return Likelihood(
             self._log_likelihood(independent.log), independent.rank, independent.other_parameters + count
