@@ -15,11 +15,14 @@ def measure(commands, repeats):
     """Take turns, so that drift in the machine's speed falls on all alike. The first turn only warms up."""
     runs = [[run(command, FOLDER / f"{i}.out")] for i, command in enumerate(commands)]
     for _ in range(repeats):
-        for i, (command, own) in enumerate(zip(commands, runs, strict=True)):
-            if own[0] and (i == 0 or own[0][0] < SLOW_SECONDS):
-                own.append(run(command, FOLDER / f"{i}.out"))
-    timed = [own[1:] or own for own in runs]
-    return [all(own) and (statistics.median(t for t, _ in own), max(m for _, m in own)) for own in timed]
+        for i, (command, series) in enumerate(zip(commands, runs, strict=True)):
+            if series[0] and (i == 0 or series[0][0] < SLOW_SECONDS):
+                series.append(run(command, FOLDER / f"{i}.out"))
+    timed = [series[1:] or series for series in runs]
+    return [
+        all(series) and (statistics.median(t for t, _ in series), max(m for _, m in series))
+        for series in timed
+    ]
 
 
 def report(case, repeats, with_peers):

@@ -18,7 +18,7 @@ ONLY_FOR_THE_COMMAND = ("format", "output", "get")
 
 def keywords(options):
     found = {}
-    for name, _, value in (own.strip().partition(" ") for own in f" {options}".split(" --")[1:]):
+    for name, _, value in (option.strip().partition(" ") for option in f" {options}".split(" --")[1:]):
         value = int(value) if value.isdigit() else float(value) if value[:2] == "0." else value or True
         name = name.replace("-", "_")
         found[name] = [*np.ravel(found[name]).tolist(), value] if name in found else value
@@ -66,7 +66,7 @@ def main():
         return call_python(*json.loads(arguments.call))
     print("| Feature; what grows | Command | Python | Ten times: command | Python |\n|---|---|---|---|---|")
     has_failed = False
-    for feature in (own for own in FEATURES if any(name in own.name for name in arguments.names or [""])):
+    for feature in (each for each in FEATURES if any(name in each.name for name in arguments.names or [""])):
         cells = [cell for times in (1, 10) for cell in measure(feature, times, arguments.patience)]
         print("| " + " | ".join([feature.name, *cells]) + " |", flush=True)
         has_failed |= "FAILED" in cells

@@ -106,8 +106,8 @@ def test_partial_effects(draw):
 def test_groups_get_panels_on_shared_axes(draw):
     data = lab_data()
     _, panels = draw(regfit.fit, data, "y", "a", by="g")
-    for axes, (name, own) in zip(panels, data.groupby("g"), strict=True):
-        close(points(axes), own[["a", "y"]])
+    for axes, (name, group) in zip(panels, data.groupby("g"), strict=True):
+        close(points(axes), group[["a", "y"]])
         assert (axes.get_title("left"), axes.get_ylim()) == (name, panels[0].get_ylim())
 
 

@@ -73,7 +73,7 @@ def test_each_row_of_a_covariate_has_its_own_turning_points():
     least = regfit.predict(fit, {"x": z / 2, "z": z})["predicted"]
     for offset, note in ((1e-5, "no unique answer"), (-1e-3, "no answer")):
         found = regfit.predict(fit, {"y": least + offset, "z": z}, inverse=True)
-        assert all(own.startswith(note) for own in found["note"])
+        assert all(text.startswith(note) for text in found["note"])
     x, z = np.copysign(2.9, -z)[np.abs(z) > 0.5], z[np.abs(z) > 0.5]
     y = regfit.predict(fit, {"x": x, "z": z})["predicted"]
     close(regfit.predict(fit, {"y": y, "z": z}, inverse=True)["predicted"], x, 1e-9)

@@ -99,8 +99,8 @@ def test_no_combination_crashes(seed):
 
 
 NEWER = [
-    *({"random": own} for own in ("site", "h/site", ["site", "f"])),
-    *({"compare": own} for own in ("g", "g|h", "g,h")),
+    *({"random": text} for text in ("site", "h/site", ["site", "f"])),
+    *({"compare": text} for text in ("g", "g|h", "g,h")),
     {"compare": "g", "control": "low"},
     {"compare": "g", "x": "g*a", "slope": "a"},
     *({"curve": name, "x": x} for name in ("4pl", "exponential") for x in ("b", "b,h")),
@@ -133,8 +133,8 @@ def test_nor_with_curves_experiments_and_wide_layouts(seed):
         [(regfit.fit, FITS)] * 4 + [(regfit.select, [*SELECTS, {"each_size": True}])]
     )
     options = {"y": "y", "x": draw.choice(TERMS), "save": "m.json"}
-    for own, most in ((SHARED, 2), (extras, 1), (NEWER, 2), (NEWER, 1)):
-        for each in draw.sample(own, draw.randint(0, most)):
+    for choices, most in ((SHARED, 2), (extras, 1), (NEWER, 2), (NEWER, 1)):
+        for each in draw.sample(choices, draw.randint(0, most)):
             options |= each
     try:
         result = command(data, **options)

@@ -66,7 +66,7 @@ def test_means_average_other_factors_evenly_and_hold_numbers_at_their_means():
 def test_slopes():
     data = lab_data()
     fit = regfit.fit(data, "y", "g*log(b)", compare="g", slope="log(b)")
-    want = [np.polyfit(np.log(own.b), own.y, 1)[0] for _, own in data.groupby("g")]
+    want = [np.polyfit(np.log(group.b), group.y, 1)[0] for _, group in data.groupby("g")]
     close(fit.means.data["estimate"], want, 1e-7)
 
 

@@ -69,8 +69,8 @@ def test_each_row(is_small, small_blocks, write):
     result = regfit.fit(write(data.to_csv(index=False)), "y", "a,b", by="h", where="f>1", show="rows")
     rows = pd.DataFrame(result.table("rows")).set_index("line")
     assert list(rows.index - 2) == list(data.dropna().query("f > 1").index)
-    for name, own in data.dropna().query("f > 1").groupby("h"):
-        oracle, ours = smf.ols("y ~ a + b", own).fit(), rows.loc[own.index + 2]
+    for name, group in data.dropna().query("f > 1").groupby("h"):
+        oracle, ours = smf.ols("y ~ a + b", group).fit(), rows.loc[group.index + 2]
         influence = oracle.get_influence()
         want = [
             oracle.fittedvalues,

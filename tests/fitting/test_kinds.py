@@ -88,10 +88,10 @@ def test_it_saves_loads_predicts_and_inverts(kind):
 @pytest.mark.parametrize("count", [3, 25])
 def test_each_group_is_its_own_fit(kind, count):
     data = bent(60 * count).assign(plate=np.arange(60 * count) % count)
-    grouped, own = fit(kind, data, by="plate", save="m.json"), data[data.plate == 1]
-    alone = fit(kind, own)
+    grouped, plate = fit(kind, data, by="plate", save="m.json"), data[data.plate == 1]
+    alone = fit(kind, plate)
     same_fit(grouped.groups["1"], alone, 1e-6)
-    close(band(regfit.predict("m.json", own)), band(regfit.predict(alone, own)), 1e-6)
+    close(band(regfit.predict("m.json", plate)), band(regfit.predict(alone, plate)), 1e-6)
     rows = [row for row in csv_rows(regfit.render(grouped, "csv")) if row["group"] == "1"]
     close([float(row["estimate"]) for row in rows], column(alone, "estimate"), 1e-6)
 

@@ -31,7 +31,7 @@ CASES = [
 def numbers(node):
     if isinstance(node, dict | list):
         return [
-            value for own in (node.values() if isinstance(node, dict) else node) for value in numbers(own)
+            value for child in (node.values() if isinstance(node, dict) else node) for value in numbers(child)
         ]
     return [] if isinstance(node, str) else [node]
 
@@ -76,9 +76,9 @@ def robust_cases():
         {"y": "mass", "x": "a,factor(site),g", "family": "gamma"},
     ]
     return [
-        pytest.param(data, {"y": "y"} | model | own, id=str(model | own))
+        pytest.param(data, {"y": "y"} | model | error, id=str(model | error))
         for model in models
-        for own in errors
+        for error in errors
     ]
 
 

@@ -250,12 +250,12 @@ def test_each_group_equals_its_own_fit(terms, options, is_small, small_blocks):
     assert grouped.groups["8"].rows_dropped == 1 and "groups_failed" in codes(grouped)
     table = pd.read_csv(StringIO(regfit.render(grouped, "csv")), dtype={"group": str}).groupby("group")
     for name, fit in grouped.groups.items():
-        own = data[data.plate == int(name)]
+        plate = data[data.plate == int(name)]
         if isinstance(fit, str):
             with pytest.raises(regfit.DataError):
-                regfit.fit(own, "y", terms, **options)
+                regfit.fit(plate, "y", terms, **options)
         else:
-            alone = regfit.fit(own, "y", terms, **options)
+            alone = regfit.fit(plate, "y", terms, **options)
             same_fit(fit, alone, 1e-6 if name == "6" else 1e-9)
             close(fit.statistics.aic, alone.statistics.aic)
             close(table.get_group(name).upper, column(fit, "upper"))

@@ -81,9 +81,11 @@ def test_groups_predict_as_their_own_fits(options):
     regfit.fit(data, "y", "a,h", by="plate", save="m.json", **options)
     got = band(regfit.predict("m.json", data))
     for plate in (0, 7, 24):
-        own = data[data.plate == plate]
+        of_plate = data[data.plate == plate]
         close(
-            got[data.plate == plate], band(regfit.predict(regfit.fit(own, "y", "a,h", **options), own)), 1e-8
+            got[data.plate == plate],
+            band(regfit.predict(regfit.fit(of_plate, "y", "a,h", **options), of_plate)),
+            1e-8,
         )
 
 

@@ -15,7 +15,7 @@ SEEDLINGS = SAMPLES / "seedlings.csv"
 def test_a_balanced_design_is_the_analysis_of_the_plates_means():
     data = pd.read_csv(SEEDLINGS)
     means = data.groupby(["treatment", "plate"]).height_mm.mean()
-    samples = [own for _, own in means.groupby("treatment")]
+    samples = [group for _, group in means.groupby("treatment")]
     fit = regfit.fit(SEEDLINGS, "height_mm", compare="treatment", random="plate", anova=True)
     close([fit.anova[0].f_statistic, fit.anova[0].p_value], list(stats.f_oneway(*samples)), 1e-6)
     close(column(fit, "df"), len(means) - len(samples), 1e-6)

@@ -310,7 +310,7 @@ def test_no_bound_shuts_out_the_best_model_of_any_size(seed):
         nodes = nodes.children(np.array([pivot]))[0 if is_kept else 1]
     for more in range(nodes.free):
         models = (x[:, [*kept, *some]] for some in combinations(nodes.terms[0], more))
-        least = min(((y - own @ np.linalg.lstsq(own, y)[0]) ** 2).sum() for own in models)
+        least = min(((y - matrix @ np.linalg.lstsq(matrix, y)[0]) ** 2).sum() for matrix in models)
         for share, survivors in [(1 + 1e-9, 1), *[(0.999, 0)] * (more <= 2)]:
             limits = np.where(np.arange(10) == len(kept) + more, share * least, -1.0)
             assert len(bounds.promising(nodes, limits).rss) == survivors

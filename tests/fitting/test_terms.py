@@ -119,5 +119,5 @@ def test_what_each_term_needs():
     columns = Columns(list("abcd"), [Traits("number")] * 4, ["."] * 4, "")
     terms = parse_terms("a*b*c*d,poly(a,3),a^2:b,c^2", columns)
     for some in (terms, terms[::3], terms[-6:]):
-        want = [{j for j, lower in enumerate(some) if lower.powers < own.powers} for own in some]
+        want = [{j for j, lower in enumerate(some) if lower.powers < term.powers} for term in some]
         assert prerequisites(some) == want

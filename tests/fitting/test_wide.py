@@ -36,7 +36,7 @@ def test_many_responses_with_a_transform_and_groups():
 
 def test_stacked_replicates_are_the_long_table(write):
     wide = pd.read_csv(write(PLATE), header=0, names=["dose", *range(6)])
-    long = wide.melt("dose").assign(line=lambda own: np.where(own.variable < 3, "WT", "mut"))
+    long = wide.melt("dose").assign(line=lambda rows: np.where(rows.variable < 3, "WT", "mut"))
     for y in ("WT,mut", "WT..mut", ["WT", "mut"]):
         same_fit(regfit.fit("data.csv", y, "line*dose", stack="line"), regfit.fit(long, "value", "line*dose"))
     assert "unused_replicates" in codes(regfit.fit("data.csv", "WT", "dose"))

@@ -32,8 +32,6 @@ def check(fitted: Fitted, unused: UnusedLabels, has_diagnostics: bool) -> Findin
     notices = _overdispersion(solved) if "dispersion" in checks else []
     if solved.rank > limits.CHECKED_COLUMNS or solved.eliminated or "frequency" in solved.formula.roles:
         return Finding(notices=notices)
-    if any(notice.code in ("lack_of_fit", "share_rejected") for notice in fitted.notices):
-        return Finding(notices=notices)  # a wrong shape would fail the other checks too
     residuals = solved.residuals(rows)
     if "scatter" in checks and not has_diagnostics:
         notices += _clearest("uneven_scatter", list(_uneven_scatter(fitted, solved, residuals)))

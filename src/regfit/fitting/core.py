@@ -27,15 +27,14 @@ class Core:
         if needs_no_loop and (solution := mean.least_squares(scatter.varying)):
             spread = scatter.estimate(self._setting(self._family, True), solution.solved, None)
             return Optimum(solution, self._family, scatter, spread)
-        from regfit.fitting.loop import Loop, Position
+        from regfit.fitting.loop import Position, alternate
 
         found = self._independent = self._independent or self._fit_independent_rows()
         if scatter.moves_estimates:
             start = Position(found.solution.parameters.hi)
-            loop = Loop(mean, found.family, is_firth=found.separation is not None)
-            found = loop.run(start, start, scatter, self._setting(found.family, False))._replace(
-                separation=found.separation
-            )
+            separation, setting = found.separation, self._setting(found.family, False)
+            found = alternate(mean, found.family, start, start, separation is not None, scatter, setting)
+            found = found._replace(separation=separation)
         notice, idle_df = found.separation or (None, 0)
         setting = self._setting(found.family, True)._replace(idle_df=idle_df)
         spread = found.spread or scatter.estimate(setting, found.solution.solved, None)
@@ -46,16 +45,14 @@ class Core:
         return Setting(self._mean.sample, not self._is_for_comparing, is_exact, weight_slopes)
 
     def _fit_independent_rows(self) -> "Found":
-        from regfit.fitting.loop import Found, Loop, Position
+        from regfit.fitting.loop import Found, Position, alternate, descend
 
         mean, family = self._mean, self._family
         if self._is_least_squares and (solution := mean.least_squares(())):
             return Found(solution, family)
         start = mean.first_guess(family.working, family.typical_value)
         safe, guess = Position(start.safe), Position(start.guess)
-        found = Loop(mean, family, least_rank=start.rank, is_for_comparing=self._is_for_comparing).run(
-            safe, guess
-        )
+        found = descend(mean, family, safe, guess, start.rank, self._is_for_comparing)
         if found.separation is None or self._is_for_comparing:
             return found
-        return Loop(mean, family, is_firth=True).run(safe, guess)._replace(separation=found.separation)
+        return alternate(mean, family, safe, guess, is_firth=True)._replace(separation=found.separation)

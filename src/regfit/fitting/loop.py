@@ -6,7 +6,6 @@ curve, and Lindstrom and Bates's alternation where there are random effects.
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from regfit.errors import DataError
 from regfit.fitting.parts import (
     Effects,
     Family,
+    Gls,
     Mean,
     Scatter,
     Setting,
@@ -36,6 +36,10 @@ TOLERANCE = 1e-16  # the mean squared step of the mean's values, in units of the
 JOINT_TOLERANCE = 1e-10  # the same, summed, where variances move too: they converge only linearly
 _NEARLY = 1e7  # times that tolerance: a step of a thirtieth of a standard error
 _LEAST_SHARE = 2.0**-30  # of a step
+_AT_THE_EDGE = (
+    "the fit did not converge: some fitted means are at the edge of what the link allows. "
+    "Try another --link, or fewer terms."
+)
 
 
 class Position(NamedTuple):
@@ -54,100 +58,156 @@ class Found(NamedTuple):
     separation: Separation | None = None
 
 
-class Loop:
-    def __init__(
-        self,
-        mean: Mean,
-        family: Family,
-        least_rank: int = 0,
-        is_for_comparing: bool = False,
-        is_firth: bool = False,
-    ) -> None:
-        self._mean, self._family = mean, family
-        self._least_rank, self._is_for_comparing, self._is_firth = least_rank, is_for_comparing, is_firth
+class _Path:
+    """From the last position that was accepted towards a target, by a share that is halved on failure."""
 
-    def run(
-        self,
-        here: Position,
-        target: Position,
-        scatter: Scatter | None = None,
-        setting: Setting | None = None,
-    ) -> Found:
-        """From `target`, or as near to it from `here` as the family's range allows."""
-        mean, family, by_newton = self._mean, self._family, self._family.takes_newton_steps and not scatter
-        # Only the plain deviance must fall at each step. Other fits are damped where they swing to and fro.
-        must_descend = not (scatter or self._is_firth)
-        share, stride, lowest, unrest = 1.0, Stride(), np.inf, np.inf
-        step: Step | None = None
-        spread: Spread | None = None
-        separation: Separation | None = None
-        for count in range(MAX_PASSES):
-            progress.report(f"Fitting, pass {count + 2}")
-            position = here.towards(target, share)
-            working = _WorkingRows(mean, family, position, scatter, by_newton, None)
-            trial = mean.solve(working.of)
-            if trial and self._is_firth:  # a second pass, with the leverages there
-                trial = mean.solve(working._replace(firth=trial.solved).of)
-            # Where it may rise, it must still not explode, as it does after a step too far up an exponential.
-            ceiling = lowest + 1e-11 * (abs(lowest) + family.weight)
-            ceiling += 0.0 if must_descend else abs(lowest) + 10 * (family.known_sigma or 0.0)
-            if trial is None or not trial.deviance < ceiling:
-                share /= 2
-                if share < _LEAST_SHARE and step and not mean.is_linear:  # at the edge of what it can reach
-                    return Found(_solution(mean, family, here, step, takes_step=False), family, spread)
-                continue
-            has_stalled = not lowest - trial.deviance > 1e-13 * (abs(lowest) + family.weight)
-            here, step, lowest = position, trial, trial.deviance
-            solution = partial(_solution, mean, family, here, step)  # most passes need none
-            move, change = step.factor.r[:-1, -1].copy(), step.factor.slopes.hi
-            if scatter and setting:
-                spread = scatter.estimate(setting, solution().solved, spread)
-                if gls := spread.gls:
-                    move[gls.live] = gls.upper @ (move[gls.live] + gls.shift)
-                    change = change + step.factor.root.hi[:, gls.live] @ gls.shift
-            target = Position(here.parameters + mean.limited(change), spread.effects if spread else None)
-            stride = stride if must_descend else stride.after(move)
-            share, unrest = stride.share, self._unrest(step, move, spread)
+    def __init__(self, mean: Mean, here: Position, target: Position) -> None:
+        self._mean, self.here, self.target = mean, here, target
+        self.share, self.deviance = 1.0, np.inf
+        self.step: Step | None = None  # from here
 
-            has_settled = unrest <= 1 and (count > 0 or must_descend)
-            if count >= SUSPICIOUS_PASSES and must_descend and is_running(mean, here.parameters, change):
-                separation = separation or separation_along(mean, family, solution().solved, change)
-                if separation and (has_stalled or not self._is_for_comparing):
-                    return Found(solution(), family, separation=separation)
-                has_settled = has_stalled and not mean.is_linear
-            variances = here.effects.variances if here.effects else None
-            refined = family.refined(_values_at(mean, here, scatter), variances)
-            if refined is not family:
-                family, lowest = refined, np.inf
-            elif has_settled and step.factor.rank < self._least_rank and mean.is_linear and not separation:
-                break  # rows at the edge have taken all of the weight
-            elif has_settled and by_newton:
-                by_newton = False  # standard errors come from the expected curvature
-            elif has_settled:
-                return Found(solution(), family, spread)
-        else:
-            # What is left to gain is in the last digits, or a parameter of the curve is running off.
-            if step and (not mean.is_linear if must_descend else unrest < _NEARLY):
-                return Found(_solution(mean, family, here, step, takes_step=bool(scatter)), family, spread)
-        if scatter:
-            raise Unidentified(
-                "the variances did not converge. Let fewer things vary, in --random or --scatter."
-            )
-        raise DataError(
-            "the fit did not converge: some fitted means are at the edge of what the link allows. "
-            "Try another --link, or fewer terms."
-        )
+    def advance(self, solve: Callable[[Position], Step | None], allowed_rise: float) -> Step | None:
+        """The step from the new position, unless the deviance there is too high or out of range."""
+        position = self.here.towards(self.target, self.share)
+        if (trial := solve(position)) is None or not trial.deviance < self.deviance + allowed_rise:
+            self.share /= 2
+            return None
+        self.here, self.step, self.deviance = position, trial, trial.deviance
+        return trial
 
-    def _unrest(self, step: Step, move: Array, spread: Spread | None) -> float:
-        """The size of the next step, in units of the tolerance."""
-        size = move @ move
-        if spread:
-            variance = self._family.known_sigma or (spread.gls.rss / step.solved.n if spread.gls else 1.0)
-            return float(size / variance + spread.change) / JOINT_TOLERANCE
-        if self._is_firth:
-            return float(size / JOINT_TOLERANCE**1.5)
-        tolerance = TOLERANCE * (min(float(step.factor.rss), step.deviance) + 1e-9 * self._family.weight)
-        return float(size and size / tolerance)
+    def aim(self, change: Array, effects: Effects | None = None, share: float = 1.0) -> None:
+        self.target, self.share = Position(self.here.parameters + self._mean.limited(change), effects), share
+
+    @property
+    def is_at_edge(self) -> bool:
+        """Of what a curve can reach."""
+        return self.share < _LEAST_SHARE and self.step is not None and not self._mean.is_linear
+
+    def size(self, family: Family) -> float:
+        """Of the deviance, as a yardstick for its rounding."""
+        return abs(self.deviance) + family.weight
+
+    def refined(self, family: Family, scatter: Scatter | None) -> Family:
+        """The family, with any parameter of its own moved. Deviances under the old one then do not count."""
+        (parameters, effects), varying = self.here, scatter.varying if scatter else ()
+
+        def values(rows: Rows) -> Array:
+            return self._mean.at(rows, parameters, varying, effects.at(rows) if effects else None).values
+
+        refined = family.refined(values, effects.variances if effects else None)
+        self.deviance = self.deviance if refined is family else np.inf
+        return refined
+
+    def solution(self, family: Family, takes_step: bool = True) -> Solution:
+        assert self.step is not None
+        return _solution(self._mean, family, self.here, self.step, takes_step)
+
+
+def descend(
+    mean: Mean, family: Family, here: Position, target: Position, least_rank: int, is_for_comparing: bool
+) -> Found:
+    """Maximum likelihood for independent rows: the deviance falls at each step.
+
+    It stops where it finds separation, unless it `is_for_comparing` and needs the deviance's limit.
+    """
+    path, by_newton = _Path(mean, here, target), family.takes_newton_steps
+    separation: Separation | None = None
+
+    def solve(position: Position) -> Step | None:
+        return mean.solve(_WorkingRows(mean, family, position, None, by_newton, None).of)
+
+    for count in range(MAX_PASSES):
+        progress.report(f"Fitting, pass {count + 2}")
+        before, size = path.deviance, path.size(family)
+        if (step := path.advance(solve, 1e-11 * size)) is None:
+            if path.is_at_edge:
+                return Found(path.solution(family, takes_step=False), family)
+            continue
+        move, change = step.factor.r[:-1, -1], step.factor.slopes.hi
+        path.aim(change)
+        tolerance = TOLERANCE * (min(float(step.factor.rss), step.deviance) + 1e-9 * family.weight)
+        has_settled, has_stalled = bool(move @ move <= tolerance), not before - step.deviance > 1e-13 * size
+        if count >= SUSPICIOUS_PASSES and is_running(mean, path.here.parameters, change):
+            separation = separation or separation_along(mean, family, path.solution(family).solved, change)
+            if separation and (has_stalled or not is_for_comparing):
+                return Found(path.solution(family), family, separation=separation)
+            has_settled = has_stalled and not mean.is_linear
+        if (refined := path.refined(family, None)) is not family:
+            family = refined
+        elif has_settled and step.factor.rank < least_rank and mean.is_linear and not separation:
+            raise DataError(_AT_THE_EDGE)  # rows there have taken all of the weight
+        elif has_settled and by_newton:
+            by_newton = False  # standard errors come from the expected curvature
+        elif has_settled:
+            return Found(path.solution(family), family)
+    if path.step and not mean.is_linear:  # a parameter of the curve is running off
+        return Found(path.solution(family, takes_step=False), family)
+    raise DataError(_AT_THE_EDGE)
+
+
+def alternate(
+    mean: Mean,
+    family: Family,
+    here: Position,
+    target: Position,
+    is_firth: bool,
+    scatter: Scatter | None = None,
+    setting: Setting | None = None,
+) -> Found:
+    """A fixed-point iteration, for where the weights depend on the fit: on its leverages in Firth's method,
+    or on a scatter's variances. The deviance may rise, so steps are damped where they swing to and fro.
+    """
+    path, by_newton = _Path(mean, here, target), family.takes_newton_steps and not scatter
+    stride, unrest = Stride(), np.inf
+    spread: Spread | None = None
+
+    def solve(position: Position) -> Step | None:
+        working = _WorkingRows(mean, family, position, scatter, by_newton, None)
+        step = mean.solve(working.of)
+        return mean.solve(working._replace(firth=step.solved).of) if step and is_firth else step
+
+    for count in range(MAX_PASSES):
+        progress.report(f"Fitting, pass {count + 2}")
+        # It must still not explode, as it does after a step too far up an exponential.
+        allowed_rise = 1e-11 * path.size(family) + abs(path.deviance) + 10 * (family.known_sigma or 0.0)
+        if (step := path.advance(solve, allowed_rise)) is None:
+            if path.is_at_edge:
+                return Found(path.solution(family, takes_step=False), family, spread)
+            continue
+        if scatter and setting:
+            spread = scatter.estimate(setting, path.solution(family).solved, spread)
+        move, change = _generalised_step(step, spread.gls if spread else None)
+        stride, unrest = stride.after(move), _unrest(family, step, move, spread)
+        path.aim(change, spread.effects if spread else None, stride.share)
+        has_settled = unrest <= 1 and count > 0
+        if (refined := path.refined(family, scatter)) is not family:
+            family = refined
+        elif has_settled and by_newton:
+            by_newton = False
+        elif has_settled:
+            return Found(path.solution(family), family, spread)
+    if unrest < _NEARLY:  # what is left to gain is in the last digits
+        return Found(path.solution(family, takes_step=bool(scatter)), family, spread)
+    if scatter:
+        raise Unidentified("the variances did not converge. Let fewer things vary, in --random or --scatter.")
+    raise DataError(_AT_THE_EDGE)
+
+
+def _generalised_step(step: Step, gls: Gls | None) -> tuple[Array, Array]:
+    """In orthonormal coordinates, and in the parameters."""
+    move, change = step.factor.r[:-1, -1].copy(), step.factor.slopes.hi
+    if gls is None:
+        return move, change
+    move[gls.live] = gls.upper @ (move[gls.live] + gls.shift)
+    return move, change + step.factor.root.hi[:, gls.live] @ gls.shift
+
+
+def _unrest(family: Family, step: Step, move: Array, spread: Spread | None) -> float:
+    """The size of the next step, in units of the tolerance."""
+    if spread is None:
+        return float(move @ move / JOINT_TOLERANCE**1.5)
+    variance = family.known_sigma or (spread.gls.rss / step.solved.n if spread.gls else 1.0)
+    return float(move @ move / variance + spread.change) / JOINT_TOLERANCE
 
 
 class _WorkingRows(NamedTuple):
@@ -181,12 +241,7 @@ class _WorkingRows(NamedTuple):
         ), deviance
 
 
-def _values_at(mean: Mean, position: Position, scatter: Scatter | None) -> Callable[[Rows], Array]:
-    (parameters, effects), varying = position, scatter.varying if scatter else ()
-    return lambda rows: mean.at(rows, parameters, varying, effects.at(rows) if effects else None).values
-
-
-def _solution(mean: Mean, family: Family, here: Position, step: Step, takes_step: bool = True) -> Solution:
+def _solution(mean: Mean, family: Family, here: Position, step: Step, takes_step: bool) -> Solution:
     change = step.factor.slopes * float(takes_step)
 
     def residuals(rows: Rows) -> Residuals:

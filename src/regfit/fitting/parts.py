@@ -53,6 +53,7 @@ class Account(NamedTuple):
     tables: Mapping[str, Any] = NOTHING
     notices: Sequence[Notice] = ()
     allowance: str = ""
+    names_method_only: bool = False  # its title does, so a scatter that is fitted in another way replaces it
 
 
 # The family
@@ -333,6 +334,7 @@ class Described(NamedTuple):
     details: tuple[Teller, ...] = ()
     by_level: Mapping[str, list[str]] = NOTHING
     half_doses: Mapping[str, float | None] | None = None
+    has_wrong_shape: bool = False  # as its notices say
 
 
 class Hypothesis(NamedTuple):

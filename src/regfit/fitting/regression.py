@@ -125,7 +125,7 @@ class Regression(Fitter):
             tests=partial(self._tests, mean, optimum, described),
             standing=partial(self._standing, mean, optimum, account.statistics.get("r_squared")),
             refit=self._under(optimum.scatter).fit,
-            unasked=spread.unasked,
+            unasked=() if described.has_wrong_shape else spread.unasked,  # it would fail them all
             by_level=described.by_level,
             held_out=partial(mean.held_out, self._folding) if has_shortcut and not spread.gls else None,
         )

@@ -271,7 +271,8 @@ class CurveMean(Mean):
         curves = Curves(self._formula, function, state, found, doubts, spread.covariance, level)
         not_normal = {} if is_normal else {"sigma": None, "mean_weight": None}
         described = curves.described(0, spread.covariance, not_normal | spread.predictor_fields())
-        return described._replace(notices=[*notices, *described.notices])
+        has_wrong_shape = bool(notices) or curves.misses(0)
+        return described._replace(notices=[*notices, *described.notices], has_wrong_shape=has_wrong_shape)
 
     def _working(self, solved: Solved, parameters: Array, rows: Rows) -> tuple[Array, Array]:
         residuals = solved.residuals(rows)

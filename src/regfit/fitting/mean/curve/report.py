@@ -176,11 +176,14 @@ class Curves:
                 outside[:, i] = (self._values[:, i] < low) | (self._values[:, i] > high)
         return outside
 
+    def misses(self, place: int) -> bool:
+        return bool(self._misfit[place] < UNASKED_ALARM)
+
     def notices(self, place: int) -> list[Notice]:
         if place not in self.noticed:
             return []
         names, notices = np.array(self._names), []
-        if self._misfit[place] < UNASKED_ALARM:
+        if self.misses(place):
             named = self._function.curve.named
             message = (
                 f"The curve misses the data (lack of fit, p = {self._misfit[place]:.2g}), so its parameters "

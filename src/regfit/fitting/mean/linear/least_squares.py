@@ -46,7 +46,9 @@ def account_of(moments: Solvable, statistics: Mapping[str, Any]) -> Account:
         "BIC = {bic:fixed}",
     )
     brief = (Column("statistics.r_squared", name), Column("statistics.sigma", "σ"))
-    return Account("Least squares", {"name": "least squares"}, statistics, phrases, brief)
+    return Account(
+        "Least squares", {"name": "least squares"}, statistics, phrases, brief, names_method_only=True
+    )
 
 
 def statistics_of(moments: Solvable, factor: Cholesky, estimates: Array) -> ResultTable:

@@ -34,11 +34,11 @@ def mixed_account(
     pairs = zip(factors.sizes, factors.labels, strict=True)
     counts = ", ".join(_counted(size, label) for size, label in pairs if label != EachRow.KEY)
     how = f"by REML, {counts}" if is_restricted else f"by Laplace's approximation, {counts}"
-    is_line = independent.title == "Least squares"
+    is_replaced = independent.names_method_only
     kept = {key: independent.statistics[key] for key in ("theta",) if key in independent.statistics}
     return Account(
-        f"Mixed model {how}" if is_line else f"{independent.title}, mixed model {how}",
-        {**independent.method, **({"name": "mixed"} if is_line else {})},
+        f"Mixed model {how}" if is_replaced else f"{independent.title}, mixed model {how}",
+        {**independent.method, **({"name": "mixed"} if is_replaced else {})},
         {"sigma": sigma, "log_likelihood": plain(log_likelihood), **kept},
         (
             "σ = {sigma:number}",
