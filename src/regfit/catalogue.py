@@ -96,7 +96,12 @@ def _check_combination(given: Given, options: list[Option]) -> None:
     estimator = estimator_of(given)
     features = {
         *(option.name for option in options),
-        *(f"{option.name}={text}" for option in options for text in given.texts(option.name)),
+        *(
+            f"{option.name}={text}"
+            for option in options
+            if option.type is str
+            for text in given.texts(option.name)
+        ),
         *estimator.implies(given),
     }
     for option in options:

@@ -33,6 +33,23 @@ class Notice(NamedTuple):
     message: str
 
 
+# They tell how a file was read, and seldom bear on a conclusion.
+_ROUTINE = (
+    "encoding",
+    "sheet",
+    "title_rows",
+    "sub_header",
+    "comment_rows",
+    "plate",
+    "joined",
+    "rows_filtered",
+)
+
+
+def weightiest_first(notices: Iterable[Notice]) -> list[Notice]:
+    return sorted(notices, key=lambda notice: notice.code in _ROUTINE)
+
+
 def visible(text: str) -> str:
     """Text that cannot act on a terminal: control characters are spelt out."""
     if text.isprintable():

@@ -73,6 +73,25 @@ WHERE = Option(
     "--where TEST", "Keep rows that pass, such as 'dose>0' or 'site==Kyoto'. Repeat for 'and'.", repeats=True
 )
 
+
+def _as_given(value: Any) -> Any:
+    return value
+
+
+JOINING = (
+    Option(
+        "--join FILE",
+        "Add a second table's columns: a layout, or daily weather for terms such as mean(temp,02-01..03-31). "
+        "Also a pattern, or book.xlsx#Sheet.",
+        _as_given,
+        repeats=True,
+    ),
+    Option(
+        "--on COLUMN",
+        "Match on these, as in site,year or pot=id. Default: all that both have.",
+        needs=("join",),
+    ),
+)
 MODEL = (
     Option(
         "--y TERM", "The response: a column, arithmetic such as log(y), or several: a,b or a..z.", short="-y"
@@ -87,6 +106,7 @@ MODEL = (
         "--stack NAME",
         "The columns in --y are one response, and their headings a new column NAME. a,b takes two rows.",
     ),
+    *JOINING,
     WHERE,
     Option(
         "--by COLUMN", "One fit for each group: a column, a term such as year(date), or a,b.", only_for="fit"
@@ -175,6 +195,7 @@ FILES = (
     ),
 )
 PREDICTION = (
+    *JOINING,
     WHERE,
     Option(
         "--score",

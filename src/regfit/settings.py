@@ -46,6 +46,11 @@ class Reading(NamedTuple):
     na: tuple[str, ...] = ()
     date_format: str | None = None
     stack: str | None = None
+    is_borrowed: bool = False  # by a joined file, for which they settle only what it leaves ambiguous
+
+    def point(self, proven: str | None) -> str | None:
+        """A column's decimal mark, given the one that its cells prove."""
+        return (proven or self.decimal) if self.is_borrowed else (self.decimal or proven)
 
     @property
     def line_range(self) -> tuple[int, int | None]:
@@ -55,6 +60,11 @@ class Reading(NamedTuple):
     @property
     def stacked_names(self) -> list[str]:
         return [] if self.stack is None else [name.strip() for name in re.split("[,、，]", self.stack)]
+
+
+class Joining(NamedTuple):
+    join: Any = None  # paths, or a frame
+    on: str | None = None
 
 
 class Variables(NamedTuple):

@@ -14,6 +14,7 @@ class CompareSettings(NamedTuple):
     compare: str = ""
     control: str | None = None
     slope: str | None = None
+    relative: tuple[str, ...] = ()
 
 
 class EstimateSettings(NamedTuple):
@@ -29,7 +30,7 @@ class Analysis(NamedTuple):
     implies_terms: bool = (
         False  # its module has `terms`, for before the rows are read, and `revised`, for after
     )
-    asked_by: tuple[str, ...] = ()  # if it has no options of its own
+    asked_by: tuple[str, ...] = ()  # unless its first option alone does
 
 
 ANALYSES = (
@@ -48,11 +49,19 @@ ANALYSES = (
             Option(
                 "--slope TERM", "Compare the slopes on this term.", needs=("compare",), conflicts=("curve",)
             ),
+            Option(
+                "--relative SETTING",
+                "Means and figures in per cent of each level's own control, such as dose=0.",
+                repeats=True,
+                conflicts=("slope",),
+                asks_for="intervals",
+            ),
         ),
         "means comparisons",
         CompareSettings,
         needs_rows=True,
         implies_terms=True,
+        asked_by=("compare", "relative"),
     ),
     Analysis(
         "diagnostics.checks",

@@ -9,11 +9,11 @@ import numpy as np
 
 from regfit import limits
 from regfit.analyses import Analysis, asked_for
-from regfit.api.inputs import Data, open_table, paths_of
+from regfit.api.inputs import Data, completed, open_table, paths_read
 from regfit.api.outputs import check_targets, write_files
 from regfit.api.wide import laid_out
 from regfit.catalogue import estimator_of, options_of
-from regfit.errors import DataError, Notice, TooLittleData, UsageError, listing
+from regfit.errors import DataError, Notice, TooLittleData, UsageError, listing, quoted, weightiest_first
 from regfit.fitting.fitter import Fitter, ModelRequest
 from regfit.formula.conditions import parse_condition, split_condition
 from regfit.formula.request import Formula
@@ -28,15 +28,14 @@ from regfit.results.fit import Fit
 from regfit.results.grouped import Result
 from regfit.sample.intake import Intake
 from regfit.sample.sample import Sample
-from regfit.settings import Figure, Given, Outputs, Reading, Variables
+from regfit.settings import Figure, Given, Joining, Outputs, Reading, Variables
 
 
-def _names_asked_for(texts: list[str], given: Given) -> set[str]:
-    """Whatever might be a column's name: these point out the header."""
+def _terms_in(given: Given) -> list[str]:
+    """The texts of the options that name columns."""
     known = options_of("fit") | options_of("select")
-    texts += [text for name, option in known.items() if option.names_columns for text in given.texts(name)]
-    texts += [split_condition(text)[0] for text in given.settings(Variables).where]
-    return {name for text in texts for piece in text.split("|") for name in likely_names(piece)}
+    texts = [text for name, option in known.items() if option.names_columns for text in given.texts(name)]
+    return texts + [split_condition(text)[0] for text in given.settings(Variables).where]
 
 
 def _check_width(formula: Formula, may_be_wide: bool) -> None:
@@ -64,9 +63,16 @@ class Call:
 
             raise UsageError(f"y must be a column's name or a term, and {DATA_FORMS}")
         self._outputs = given.settings(Outputs)
-        check_targets(self._outputs, given.settings(Figure), paths_of(data))
-        table = open_table(data, _names_asked_for([y, *x], given), given.settings(Reading))
-        self.table, y, self.given, self.responses = laid_out(table, y, given, not is_search)
+        check_targets(self._outputs, given.settings(Figure), paths_read(data, given.settings(Joining)))
+        texts = [y, *x, *_terms_in(given)]
+        names = {name for text in texts for piece in text.split("|") for name in likely_names(piece)}
+        table = open_table(data, names, given.settings(Reading), grids=likely_names(y))
+        arranged, y, self.given, self.responses = laid_out(table, y, given, not is_search)
+        self.table, self.spans = completed(arranged, texts, names, given)
+        for text in () if is_search else self.spans:
+            raise UsageError(
+                f"{quoted(text)} is a search, so it needs regfit select. To fit one window, write mean()."
+            )
         # In a search, the folds repeat the whole search and are no analysis of its result.
         self.analyses = [analysis for analysis in asked_for(given) if analysis.options or not is_search]
         self._plotted: list[Fitted] = []
@@ -79,7 +85,7 @@ class Call:
         self.fitter: Fitter = build(ModelRequest(y, x, self.given, columns, notices, is_search))
         formula = self.fitter.formula
         _check_width(formula, self.fitter.takes_wide)
-        if self.table is table:
+        if arranged is table:
             notices += unused_replicates(
                 [columns.find(key) for key in sorted(Term((formula.response,)).keys)], columns
             )
@@ -96,12 +102,14 @@ class Call:
             parse_condition(text, columns, reading) for text in self.given.settings(Variables).where
         ]
         self.intake = Intake(self.table, formula, conditions, keeps_cells=self._outputs.show == "rows")
-        if reading.date_format and all(leaf.op == "column" for leaf in self.intake.schema.leaves):
+        reads_no_time = all(leaf.op in ("column", "quantity") for leaf in self.intake.schema.leaves)
+        if reading.date_format and reads_no_time and "join" not in self.given:
             raise UsageError("--date-format needs a term that reads a time, such as doy() or hours().")
         may_lose_terms = bool(conditions) and has_default_terms
         needs_rows = [
             self.fitter.needs_rows,
             *(analysis.needs_rows for analysis in self.analyses),
+            self.spans,
             may_lose_terms,
             self.intake.cells,
             self._outputs.plot,
@@ -149,6 +157,7 @@ class Call:
         return fitted.result()
 
     def finish_one(self, fitted: Fitted) -> Fit:
+        self.sample = fitted.sample if self.spans else self.sample  # it has the chosen windows' values
         return self.finish(self.analysed(fitted)._replace(rows_dropped=self.intake.dropped))
 
     def finish(self, result: Result) -> Result:
@@ -158,8 +167,10 @@ class Call:
         if is_unchecked and self.intake.few_rows and len((formula := result.model.formula).leaves) == 1:
             from regfit.analyses.lack_of_fit import with_notices
 
-            result = with_notices(result, formula, self.intake.few_rows)
-        result = result._replace(notices=[*self.table.notices, *self.intake.notices(), *result.notices])
+            result = with_notices(result, formula, list(filter(None, [self.sample.few_rows])))
+        result = result._replace(
+            notices=weightiest_first([*result.notices, *self.intake.notices(), *self.table.notices])
+        )
         if self.intake.cells:
             from regfit.prediction.fitted_rows import FittedRows
 

@@ -54,4 +54,8 @@ def select(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit:
     ]
     assert isinstance(call.fitter, Regression)  # select has no option that chooses another estimator
     with call.explaining_losses():
+        if call.spans:
+            from regfit.fitting.selection.windows.choice import select_windows
+
+            return call.finish_one(select_windows(call.fitter, call.sample, kept, call.spans, call.given))
         return call.finish_one(call.fitter.select(call.sample, kept, call.given.settings(Search)))

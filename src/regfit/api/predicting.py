@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from regfit import limits
-from regfit.api.inputs import Data, open_table
+from regfit.api.inputs import Data, completed, open_table
 from regfit.api.wide import for_each_response
 from regfit.catalogue import checked
 from regfit.errors import Notice, UsageError, quoted
@@ -66,7 +66,7 @@ def predict(
                 else np.concatenate([np.zeros(0), *pieces])
             )
         results["extrapolated"] = results["extrapolated"] == 1
-    results.notices = [*job.table.notices, *job.notices]
+    results.notices = job.all_notices()
     return results
 
 
@@ -90,8 +90,9 @@ def prepare(
 
         table = MemoryTable(_grid(at or {}, model, reading), reading, "--at")
     else:
-        table = open_table(data, names | {settings.replicates or ""}, reading)
-    table = for_each_response(table, model)
+        table = open_table(data, names | {settings.replicates or ""}, reading, grids=names)
+    texts = [*sorted(model.formula.keys), model.formula.response.label, *given.settings(Variables).where]
+    table = completed(for_each_response(table, model, reading), texts, names, given)[0]
     if tests := given.settings(Variables).where:
         from regfit.formula.conditions import parse_condition
         from regfit.tables.filtered import FilteredTable
@@ -103,7 +104,7 @@ def prepare(
         job: Job = Inverse(model, table, settings)
     else:
         job = Forward(model, table, settings)
-    if data is None:
+    if data is None and "join" not in given:
         used = {
             table.columns.find(name).key
             for name in {*names, settings.dilution or ""}

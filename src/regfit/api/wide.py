@@ -20,7 +20,8 @@ class Arranged(NamedTuple):
 
 
 def laid_out(table: Table, y: str, given: Given, may_group: bool) -> Arranged:
-    columns, names = table.columns, given.settings(Reading).stacked_names
+    columns, reading = table.columns, given.settings(Reading)
+    names = reading.stacked_names
     if (responses := several_responses(y, columns, bool(names))) is None:
         return Arranged(table, y, given)
     from regfit.tables.stacked import StackedTable
@@ -35,18 +36,20 @@ def laid_out(table: Table, y: str, given: Given, may_group: bool) -> Arranged:
         members = responses.columns
         if not responses.by_position:
             members = with_replicates(members, columns, table.notices)
-        return Arranged(StackedTable(table, members, headings_of(members, names, columns), value), y, given)
+        return Arranged(
+            StackedTable(table, members, headings_of(members, names, columns), value, reading), y, given
+        )
     if not may_group:
         raise UsageError("select takes one response. To treat several columns as one, add --stack NAME.")
     table.notices += unused_replicates(responses.columns, columns)
     name, headings = columns.unused_name(RESPONSE), tuple(column.name for column in responses.columns)
     given = given.replacing(by=",".join([f"`{name}`", *given.texts("by")]))
     return Arranged(
-        StackedTable(table, responses.columns, {name: headings}, value, True), y, given, responses
+        StackedTable(table, responses.columns, {name: headings}, value, reading, True), y, given, responses
     )
 
 
-def for_each_response(table: Table, model: Model) -> Table:
+def for_each_response(table: Table, model: Model, reading: Reading) -> Table:
     """For a model of several responses, new rows that do not say which they want get them all."""
     if not model.responses or model.responses[0] in table.columns:
         return table
@@ -56,4 +59,4 @@ def for_each_response(table: Table, model: Model) -> Table:
     groups = [name.split(", ")[0] if len(by.parts) > 1 else name for name in model.predictors]
     headings, columns = list(dict.fromkeys(groups)), table.columns
     members = list(map(columns.find, headings)) if all(name in columns for name in headings) else []
-    return StackedTable(table, members, {heading: headings}, value, True)
+    return StackedTable(table, members, {heading: headings}, value, reading, True)

@@ -8,6 +8,7 @@ from regfit.errors import Notice, UsageError, visible
 from regfit.options import Option
 from regfit.report import formats
 from regfit.report.formats import FOR_PROGRAMS, FORMATS, SUFFIXES, Style
+from regfit.settings import Joining
 
 OPTIONS = (
     Option("--output FILE", f"Write to a file in place of the screen: {' '.join(SUFFIXES)}.", short="-o"),
@@ -29,13 +30,14 @@ class Delivery:
             options.pop(each.name) for each in OPTIONS
         )
         if self.path is not None:
+            from regfit.api.inputs import paths_read
             from regfit.runtime.files import check_target
 
             if format not in (None, default := formats.format_of(self.path)):
                 raise UsageError(
                     f"--format {format} cannot be used with --output {self.path}: its suffix decides."
                 )
-            check_target(self.path, in_use)
+            check_target(self.path, paths_read(list(in_use), Joining(options["join"] or None)))
         elif self.wanted:
             for name, value in {"format": format, "digits": digits, "show": options.get("show")}.items():
                 if value is not None:

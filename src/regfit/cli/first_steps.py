@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any
 
 from regfit.errors import RegfitError, UsageError, visible
@@ -48,7 +49,9 @@ def mending_formula(y: str) -> Iterator[None]:
 def check_arguments(files: list[str], options: dict[str, Any]) -> None:
     words, strays = sys.argv[1:], [word for word in files if word != "-" and not os.path.exists(word)]
     strays = [
-        word for word in strays if word in words and not re.search(r"\.(csv|tsv|txt|xlsx?|gz|parquet)$", word)
+        word
+        for word in strays
+        if word in words and not re.search(r"\.(csv|tsv|txt|xlsx?|gz|parquet)(#.*)?$", word)
     ]
     for word in (word for word in strays if "~" in word[1:]):
         raise _apart(word)
@@ -58,6 +61,14 @@ def check_arguments(files: list[str], options: dict[str, Any]) -> None:
             "name columns with --y and --x:"
             + _command([word for word in words if word not in strays] + named)
         )
+    for last in options["join"][-1:]:
+        after = list(takewhile(files.__contains__, words[words.index(last) + 1 :] if last in words else ()))
+        if after and len(after) < len(files):  # the shell has matched a pattern
+            joins = [word for path in after for word in ("--join", path)]
+            raise UsageError(
+                "put quotes around a pattern, as in --join 'daily_*.csv', or repeat the option:"
+                + _command([word for word in words if word not in after] + joins)
+            )
     mended: list[str] = []
     for word in words:
         follows_list = len(mended) > 1 and mended[-2] in ("--x", "-x", "--y", "-y", "--exclude", "--keep")

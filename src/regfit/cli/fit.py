@@ -8,7 +8,7 @@ from regfit.cli import first_steps
 from regfit.cli.delivery import Delivery, number_lines
 from regfit.cli.flags import Command, files, or_piped
 from regfit.cli.output import emit, progress_bar
-from regfit.errors import Notice, UsageError, quoted
+from regfit.errors import Notice, UsageError, quoted, weightiest_first
 from regfit.settings import Given
 
 GROUP_NOTICES = 10
@@ -43,7 +43,7 @@ def _run(command: str, files: list[str], **options: Any) -> None:
     numbers = _numbers(result, delivery.wanted)
     delivery.send(result)
     emit(numbers, is_data=True)
-    delivery.notify(_notices(result))
+    delivery.notify(weightiest_first([*result.notices, *_notices_of_groups(result)]))
     if delivery.style.format in ("csv", "tsv") and not (options["show"] or numbers):
         delivery.notify(_left_out({name: value for name, value in options.items() if value}))
 
@@ -59,8 +59,7 @@ def _numbers(result: Any, names: Sequence[str]) -> list[bytes]:
     return [number_lines([group, *(of_fit[group] for of_fit in found)] for group in found[0])]
 
 
-def _notices(result: Any) -> Iterator[Notice]:
-    yield from result.notices
+def _notices_of_groups(result: Any) -> Iterator[Notice]:
     of_groups = result.groups.notices() if hasattr(result, "groups") else []
     for name, (code, message) in of_groups[:GROUP_NOTICES]:
         yield Notice(code, f"In group {quoted(name)}: {message}")

@@ -57,7 +57,7 @@ def _run(model: str, files: list[str], at: tuple[str, ...], **options: Any) -> N
             result = score(job)
         delivery.send(result)
         emit(_numbers(result, delivery.wanted), is_data=True)
-    delivery.notify([*job.table.notices, *job.notices])
+    delivery.notify(job.all_notices())
 
 
 def _numbers(result: Any, names: Sequence[str]) -> Iterator[bytes]:

@@ -334,6 +334,7 @@ class Described(NamedTuple):
     details: tuple[Teller, ...] = ()
     by_level: Mapping[str, list[str]] = NOTHING
     half_doses: Mapping[str, float | None] | None = None
+    heights: Sequence[str] = ()  # see `Fitted`
     has_wrong_shape: bool = False  # as its notices say
 
 

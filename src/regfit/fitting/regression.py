@@ -9,7 +9,7 @@ from regfit.errors import DataError
 from regfit.fitting.core import Core
 from regfit.fitting.family.choice import family_for
 from regfit.fitting.fitter import Fitter, ModelRequest
-from regfit.fitting.mean.choice import constant_mean, is_linear, mean_for
+from regfit.fitting.mean.choice import constant_mean, is_linear, mean_for, sum_of_terms
 from regfit.fitting.parts import Described, Family, Mean, Optimum, Scatter, Scoring
 from regfit.fitting.scatter.choice import scatter_for
 from regfit.fitting.scatter.equal import Equal
@@ -17,6 +17,7 @@ from regfit.formula.design import Design
 from regfit.formula.terms import Term, distinct
 from regfit.inference.estimates import errors_of, test_name, unseen_notices
 from regfit.inference.fitted import Fitted, Likelihood, Standing
+from regfit.inference.residuals import Solved
 from regfit.model.predictor import Model
 from regfit.numerics.criteria import complexity
 from regfit.results.fit import Story
@@ -51,6 +52,10 @@ class Regression(Fitter):
     def select(self, sample: Sample, kept: Sequence[Term], search: Search) -> Fitted:
         kept = distinct([*kept, *filter(self.needs_term, sample.formula.terms)])
         return self._mean.select(sample, kept, search, self._folding, self)
+
+    def as_independent(self, sample: Sample) -> Solved:
+        """Its terms, with the rows taken as independent and alike."""
+        return self._for_comparing(sum_of_terms(sample), Equal()).solution.solved
 
     def needs_term(self, term: Term) -> bool:
         return self._scatter.needs_term(term)
@@ -127,6 +132,7 @@ class Regression(Fitter):
             refit=self._under(optimum.scatter).fit,
             unasked=() if described.has_wrong_shape else spread.unasked,  # it would fail them all
             by_level=described.by_level,
+            heights=described.heights,
             held_out=partial(mean.held_out, self._folding) if has_shortcut and not spread.gls else None,
         )
 

@@ -9,6 +9,7 @@ from regfit import limits
 from regfit.formula.expressions import FUNCTIONS, TIME_FUNCTIONS, Expr, column, parameter
 from regfit.formula.scanner import NUMBER, SIGNS, Scanner
 from regfit.read.cells.dates import is_date
+from regfit.read.cells.values import to_level, to_number
 
 SEVERAL = ("poly", "factor", "pairs")  # they make several columns
 
@@ -57,6 +58,8 @@ class Arithmetic(Scanner):
             raise self.mistake(f"{call}() makes several columns, so it cannot be used in arithmetic")
         if not call and not self.accept("("):
             return self.bare_name()
+        if call == "number":
+            return self.quantity()
         if call in ("min", "max"):
             with self.nested():
                 first = self.sum()
@@ -78,6 +81,35 @@ class Arithmetic(Scanner):
                 inner = self.combine(test[1], inner, self.sum())
         self.expect(")")
         return Value(Expr(call, (inner.expr,)) if call in FUNCTIONS else inner.expr, f"{call}({inner.label})")
+
+    def quantity(self) -> Value:
+        """number(COLUMN[, UNIT][, LABEL=NUMBER]…), after its bracket."""
+        from regfit.read.cells.quantities import settings_text, smallest_unit, units_in
+
+        found, unit, given, typed = self.column(), "", {}, []
+        argument = re.compile(r"\s*(`[^`]*`|(?:[^,()=]|\([^()]*\))+?)\s*(?:=([^,()]*))?(?=[,)])")
+        while self.accept(","):
+            if not (match := argument.match(self.text, self.position)):
+                raise self.mistake("expected a unit, or a label and its number, as in Mock=0")
+            name = to_level(self.typed[slice(*match.span(1))].strip("`"))
+            if match[2] is None:
+                unit = name
+            elif (value := to_number(match[2], ".")) is None:
+                raise self.mistake("expected a label and its number, as in Mock=0")
+            else:
+                given[name] = value
+            typed.append(self.typed[slice(*match.span())].strip())
+            self.position = match.end()
+        if not unit:
+            unit = smallest_unit(
+                units_in((cell for cell in found.sample if to_level(cell) not in given), None)
+            )
+            self.implied |= (
+                {self.position: f",`{unit}`" if re.search("[,()=]", unit) else f",{unit}"} if unit else {}
+            )
+        self.expect(")")
+        expr = Expr("quantity", (found.key, settings_text(unit, given)))
+        return Value(expr, f"number({','.join([found.name, *typed])})")
 
     def month_and_day(self) -> str:
         self.peek()

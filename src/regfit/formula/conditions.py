@@ -32,7 +32,7 @@ _COMPARISONS = {
     **dict.fromkeys("≥≧", operator.ge),
     "≠": operator.ne,
 }
-_FORM = rf"((?:`[^`]*`|[^`])+?)({'|'.join(_COMPARISONS)})(.+)"
+_SIGNS = rf"`[^`]*`|[()]|{'|'.join(_COMPARISONS)}"
 
 
 class Condition(NamedTuple):
@@ -69,11 +69,16 @@ def passing(conditions: Sequence[Condition], rows: Rows) -> Array:
 
 
 def split_condition(text: str) -> tuple[str, str, str]:
-    if not (match := re.fullmatch(_FORM, plain_signs(text), re.DOTALL)) or match[3].strip() in ("", "="):
+    depth, signs = 0, []
+    for found in re.finditer(_SIGNS, plain_signs(text)):
+        depth += (found[0] == "(") - (found[0] == ")")
+        signs += [(depth > 0, found.start(), found)] if found[0] in _COMPARISONS and found.start() else []
+    # The first outside brackets, as a term may hold a test of its own.
+    if not signs or text[(sign := min(signs)[2]).end() :].strip() in ("", "=", "＝"):
         raise UsageError(
             f"--where {quoted(text)} needs a column, one of == != < <= > >=, and a value: 'dose>0'."
         )
-    return text[: match.end(1)].strip(), match[2], text[match.start(3) :].strip()
+    return text[: sign.start()].strip(), sign[0], text[sign.end() :].strip()
 
 
 def parse_condition(text: str, columns: Columns, settings: Reading) -> Condition:

@@ -8,9 +8,11 @@ import numpy as np
 
 from regfit.arrays import Array
 
+WINDOW_FUNCTIONS = ("mean", "sum", "reach", "windows")  # `tables.windows` makes a column of each call
 TIME_FUNCTIONS = ("doy", "year", "month", "days", "hours", "minutes", "seconds")
-# Leaves that take their values from the table. "clock" is days by a date's own clock, for comparing.
-READERS = ("column", "clock", *TIME_FUNCTIONS)
+# Leaves that take their values from the table. "clock" is days by a date's own clock, for comparing,
+# and "quantity" is the number in a label.
+READERS = ("column", "clock", "quantity", *TIME_FUNCTIONS)
 FUNCTIONS: dict[str, Any] = {
     "log": np.log,
     "log10": np.log10,
@@ -47,6 +49,15 @@ class Expr(NamedTuple):
     def reading(self) -> tuple[str, str]:
         """Of a leaf: its column's key, and how that is read, as in "hours" or "doy 10-01"."""
         return self.args[0], " ".join([self.op, *self.args[1:]])
+
+    @property
+    def unit(self) -> str:
+        """Of a leaf that is the number in a label."""
+        if self.op != "quantity":
+            return ""
+        from regfit.read.cells.quantities import settings_from
+
+        return settings_from(self.args[1])[0]
 
     def leaves(self) -> Iterator["Expr"]:
         if self.op in READERS:

@@ -122,7 +122,7 @@ class _Parser(Arithmetic):
         self.position = start
         if not any(self.primary().expr.leaves()):
             raise self.mistake("a term needs a column")
-        return (text := self.typed[start : self.position].strip()), text
+        return self.typed[start : self.position].strip(), self.spelt_out(start)
 
     def crossed(self) -> list[Term]:
         terms = self.joined()

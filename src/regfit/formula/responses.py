@@ -34,7 +34,12 @@ def several_responses(text: str, columns: Columns, is_stacked: bool) -> Response
 def _readings(text: str) -> list[tuple[str, tuple[str, str]]]:
     """The text as it stands, and what is inside it if it is a function's call."""
     call = re.fullmatch(r"(\w+)[(（](.*)[)）]", text)
-    return [(text, ("", "")), *([(call[2], (call[1] + "(", ")"))] if call else [])]
+    if not call:
+        return [(text, ("", ""))]
+    first, *settings = split_outside_brackets(call[2], ",")  # as in doy(1953..2022,10-01)
+    with_settings = (first, (call[1] + "(", ",".join(["", *settings]) + ")"))
+    has_settings = settings and call[1] in ("doy", "number")
+    return [(text, ("", "")), (call[2], (call[1] + "(", ")")), *([with_settings] if has_settings else [])]
 
 
 def _under_heading(name: str, columns: Columns) -> list[Column]:

@@ -123,6 +123,11 @@ class Schema:
         schema.label_slots = {**self.label_slots, levels.key: len(self.labels)}
         return schema
 
+    def with_value(self, expr: Expr) -> "Schema":
+        schema = copy(self)
+        schema.slots = {**self.slots, expr: len(self.slots)}
+        return schema
+
     def request(self, keep_incomplete: bool = False) -> Request:
         return Request([leaf.reading for leaf in self.leaves], self._read_labels, keep_incomplete)
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from regfit import limits
 from regfit.errors import RegfitError, UsageError, listing, quoted
-from regfit.formula.expressions import FUNCTIONS, TIME_FUNCTIONS
+from regfit.formula.expressions import FUNCTIONS, TIME_FUNCTIONS, WINDOW_FUNCTIONS
 from regfit.read.cells.columns import Column, Columns
 
 T = TypeVar("T")
@@ -18,6 +18,7 @@ _CALLS = (
     "max",
     "I",
     *TIME_FUNCTIONS,
+    "number",
     "poly",
     "factor",
     "pairs",
@@ -60,6 +61,11 @@ class Scanner:
         self.typed, self.text = text, plain_signs(text)  # names are looked up as they were typed
         self.columns, self.has_parameters = columns, has_parameters
         self.position = self.depth = 0
+        self.implied: dict[int, str] = {}  # by position: arguments that the column's own cells decided
+
+    def spelt_out(self, start: int) -> str:
+        """The text from there to here, so that it means the same for any other table."""
+        return "".join(self.implied.get(i, "") + self.typed[i] for i in range(start, self.position)).strip()
 
     def finish(self, rule: Callable[[], T]) -> T:
         result = rule()
@@ -146,7 +152,8 @@ class Scanner:
         lacking = [end for end in ends if end not in self.columns]  # of a range, the end at fault
         error = self.columns.not_found(lacking[0] if len(lacking) == 1 else match[0].strip())
         functions = (
-            f"\nIf {quoted(match[1].strip())} is meant as a function, these exist: {listing(_CALLS)}."
+            f"\nIf {quoted(match[1].strip())} is meant as a function, these exist: "
+            f"{listing([*_CALLS, *WINDOW_FUNCTIONS], 30)}."
             if match[2]
             else ""
         )

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from regfit.errors import Notice
 from regfit.inference.estimates import Estimates
 from regfit.inference.residuals import Solved
 from regfit.model.predictor import Model
-from regfit.results.fit import Fit, Story, Teller
+from regfit.results.fit import Compared, Fit, Story, Teller
 from regfit.results.panels import Panel
 from regfit.results.table import ResultTable, record
 from regfit.sample.sample import Sample
+
+if TYPE_CHECKING:
+    from regfit.formula.control import Control
 
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 # Every fit has these keys, so that a program need not ask which kind it is.
@@ -48,7 +51,8 @@ class Finding(NamedTuple):
     coefficient_columns: Mapping[str, Any] = NOTHING
     drawing: Drawing | None = None
     limits: tuple[float | None, float | None] | None = None  # of detection and quantification
-    compared: tuple[Sequence[str], Sequence[str]] | None = None  # see `Story.compared`
+    compared: Compared | None = None
+    relative: "Control | None" = None
     comes_first: bool = False
 
 
@@ -71,11 +75,17 @@ class Fitted(NamedTuple):
     refit: Callable[[Sample], "Fitted"] | None = None  # with all that the data decided held as it is
     unasked: tuple[str, ...] = ()  # the checks that it should pass, of `analyses.unasked`
     by_level: Mapping[str, list[str]] = NOTHING  # the estimates of each parameter that levels do not share
+    heights: Sequence[str] = ()  # the parameters that are in the response's units
     # The number of folds, and the held-out and total mean squares, where that is quicker than refitting:
     held_out: Callable[[], tuple[int, float, float] | None] | None = None
 
     def with_finding(self, finding: Finding) -> "Fitted":
-        story, tell = self.story._replace(compared=finding.compared or self.story.compared), finding.tell
+        story, tell = self.story, finding.tell
+        story = (
+            story._replace(compared=finding.compared, relative=finding.relative)
+            if finding.compared
+            else story
+        )
         if tell and finding.comes_first:
             story = story._replace(preface=(*story.preface, tell))
         elif tell:  # a table that an analysis extends is told once, in its turn

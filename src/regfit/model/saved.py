@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 import numpy as np
+import orjson
 from msgspec import Meta, Struct
 
 from regfit import limits
@@ -21,6 +22,8 @@ from regfit.model.posterior import Posterior
 from regfit.numerics.posterior import Mixture
 
 _Grid = list[list[float]]
+_Units = tuple[str, dict[str, float]]
+_MonthAndDay = Annotated[str, Meta(pattern="^[0-9]{2}-[0-9]{2}$")]
 
 
 class _Components(Struct):
@@ -89,8 +92,10 @@ def array(values: Any, name: str, *shape: int | None) -> Array:
 
 def expression(node: Any, depth: int = 0, has_parameters: bool = False) -> Expr:
     op, *args = msgspec.convert(node, Annotated[list[Any], Meta(min_length=2)])
-    if op == "doy" and len(args) == 2:  # with the day on which its season starts
-        return Expr(op, msgspec.convert(args, tuple[str, str]))
+    if op == "quantity" or (op == "doy" and len(args) == 2):  # with its units, or its season's first day
+        key, settings = msgspec.convert(args, tuple[str, str])
+        msgspec.convert(*((orjson.loads(settings), _Units) if op == "quantity" else (settings, _MonthAndDay)))
+        return Expr(op, (key, settings))
     require(
         len(args) == (2 if op in OPERATORS else 1) and depth <= 2 * limits.MAX_DEPTH, "a term is malformed"
     )

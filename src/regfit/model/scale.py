@@ -74,6 +74,27 @@ class Scale:
         """Where there is a `log_unit`."""
         return np.asarray(self.to_measured_units(values) * (self.log_unit or np.nan))
 
+    @property
+    def is_logarithmic(self) -> bool:
+        """Of `amounts`."""
+        return self._response.base.op in LOG_UNITS
+
+    def amounts(self, values: Array) -> tuple[Array, Array]:
+        """What a per cent can be taken of, and its slope: a logarithm or a root is undone, but a blank that
+        was subtracted stays so."""
+        op = self._response.base.op
+        if op in LOG_UNITS:
+            return (amounts := np.exp(values * LOG_UNITS[op])), amounts * LOG_UNITS[op]
+        return (np.maximum(values, 0) ** 2, 2 * values) if op == "sqrt" else (values, np.ones_like(values))
+
+    def observed_amounts(self, rows: Rows) -> Array:
+        return self.amounts(self.observed(rows))[0]
+
+    @property
+    def amounts_label(self) -> str:
+        is_undone = self._response.base.op in (*LOG_UNITS, "sqrt")
+        return self.label.partition("(")[2].removesuffix(")") if is_undone else self.label
+
     def band_in_measured_units(self, band: Band) -> Band:
         centre, first, second = map(self.to_measured_units, band)
         if centre is band.centre:

@@ -82,7 +82,7 @@ class Inverse(Job):
             [*self._given.labels, *(leaf.args[0] for leaf in self._given.leaves)],
         )
         used = {columns.find(key).key for key in read if key in columns}
-        others = [column for column in columns if column.key not in used]
+        others = [column for column in columns if column.key not in used and not column.is_auxiliary]
         if parts := list(
             self.table.scan(
                 request,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from regfit.arrays import Array
-from regfit.errors import DataError, Notice, UsageError, listing, quoted
+from regfit.errors import DataError, Notice, UsageError, listing, quoted, weightiest_first
 from regfit.formula.parser import computed_levels
 from regfit.formula.rows import Schema
 from regfit.formula.terms import Factor, Numeric, Part, Term
@@ -36,6 +36,9 @@ class Job(RowStream):
         if self.interval == "prediction" and usual != "prediction":
             raise UsageError("--interval prediction cannot be used with a --family model. Use confidence.")
         self.ends = [] if self.interval == "none" else ["lower", "upper"]
+
+    def all_notices(self) -> list[Notice]:
+        return weightiest_first([*self.notices, *self.table.notices])
 
     def provides(self, key: str) -> bool:
         """A loose match does not count if it is exactly another of the model's columns, as t is for T."""

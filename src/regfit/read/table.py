@@ -32,10 +32,11 @@ class ColumnMapping(Protocol):
 
 
 class Request(NamedTuple):
-    numbers: Sequence[tuple[str, str]]  # a column's key, and "column" or the function of time that reads it
+    numbers: Sequence[tuple[str, str]]  # a column's key, and "column" or the function that reads it
     labels: Sequence[Levels]
     keep_incomplete: bool = False  # last rows without numbers are data, not footnotes
     keeps: Callable[[Array, Array], Array] | None = None  # from numbers and codes: the rows that matter
+    tested: frozenset[str] = frozenset()  # the keys of the labels that decide that
 
 
 class Block(NamedTuple):
@@ -80,9 +81,14 @@ def number_field(column: Column, measure: str, settings: Reading, presumed: str 
     marks = _marks(settings.na)
     if measure == "column":
         return NumberField(column, marks, presumed)
+    if measure.startswith("quantity "):
+        from regfit.read.cells.quantities import QuantityField
+
+        return QuantityField(column, marks, measure.partition(" ")[2], settings.decimal)
     from regfit.read.cells.time_field import TimeField
 
-    return TimeField(column, marks, measure, settings.date_format)
+    needs_no_pattern = settings.is_borrowed and column.day_order
+    return TimeField(column, marks, measure, None if needs_no_pattern else settings.date_format)
 
 
 class BadCell(NamedTuple):
@@ -102,7 +108,7 @@ class Converter:
         settings: Reading,
         explain: Callable[[BadCell], Exception],
     ) -> None:
-        marks = _marks(settings.na)
+        marks = _marks(() if settings.is_borrowed else settings.na)  # of levels
         points = {column.point for column in columns}
         presumed = "." if "," not in points else None if "." in points else ","
 

@@ -1,7 +1,7 @@
 """What a fit found, and how it is told."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from regfit.errors import Notice, UsageError, listing, quoted
 from regfit.model.predictor import Model
@@ -10,7 +10,26 @@ from regfit.results.document import Section, Sentence
 from regfit.results.stream import RowStream
 from regfit.results.table import Column, ResultTable, absent, as_table, tables_in
 
+if TYPE_CHECKING:
+    from regfit.formula.control import Control
+
 Teller = Callable[["Fit", int | None], Iterable[Section]]  # given the digits that were asked for
+
+
+class Compared(NamedTuple):
+    """The keys of the factors whose levels are, and of those within which they are."""
+
+    factors: Sequence[str] = ()
+    within: Sequence[str] = ()
+    control: tuple[str, ...] = ()  # its level of each factor
+    are_means: bool = False  # and not slopes, or a curve's parameters
+
+    def orders(
+        self, of_sheet: Callable[[str], list[str]], keys: Sequence[str], relative: "Control | None"
+    ) -> list[list[str]]:
+        """Each of those factors' levels as they are shown: in the sheet's order, with a control first."""
+        firsts = (relative.levels if relative else {}) | dict(zip(self.factors, self.control, strict=False))
+        return [sorted(of_sheet(key), key=firsts.get(key, "").__ne__) for key in keys]
 
 
 class Story(NamedTuple):
@@ -25,9 +44,8 @@ class Story(NamedTuple):
     analyses: tuple[Teller, ...] = ()
     omits_zeros: bool = False  # from the printed coefficients
     half_doses: Mapping[str, float | None] | None = None  # of a dose-response curve, by level; "" for all
-    compared: tuple[Sequence[str], Sequence[str]] | None = (
-        None  # the factors with means, and those they are within
-    )
+    compared: Compared | None = None
+    relative: "Control | None" = None  # the figure is in per cent of it
     allowance: str = ""  # a sentence on what the errors allow for, and why
 
 

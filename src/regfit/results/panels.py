@@ -6,13 +6,13 @@ import numpy as np
 
 from regfit.arrays import Array
 
-AxisKind = Literal["linear", "log", "date"]  # a date is days since 1970
+AxisKind = Literal["linear", "log", "date", "calendar"]  # days since 1970; the last is shown without its year
 
 
 class Series(NamedTuple):
-    kind: Literal["points", "line", "band", "means", "guide"]
+    kind: Literal["points", "line", "band", "means", "guide", "map", "best"]
     x: Array
-    y: Array  # a band has two rows; means have three, with their intervals
+    y: Array  # a band has two rows; means have three, with their intervals; a map has one for each x
     look: int = 0  # stands for a colour, a marker and a line style
     label: str = ""
 

@@ -83,7 +83,9 @@ class Intake:
                 tally = tally._replace(unused=self.unused_labels.cells_of(block.take(used)))
             return tally, [work(rows)] if rows.size else [], cells
 
-        request = self.schema.request()._replace(keeps=self._passes if self._conditions else None)
+        request = self.schema.request()._replace(
+            keeps=self._passes if self._conditions else None, tested=frozenset(needs_of(self._conditions)[1])
+        )
         for tally, results, cells in self.table.scan(request, take):
             self._count(tally)
             if self.cells and cells:
@@ -160,7 +162,11 @@ class Intake:
 
     def losses(self) -> str:
         """How many rows were left out, and why."""
-        set_aside = [notice for notice in self.table.notices if notice.code in ("closing_row", "after_table")]
+        set_aside = [
+            notice
+            for notice in self.table.notices
+            if notice.code in ("closing_row", "after_table", "unmatched")
+        ]
         return " ".join(notice.message for notice in [*set_aside, *self.notices()])
 
     def notices(self) -> list[Notice]:
@@ -199,6 +205,8 @@ class Intake:
                 notices.append(Notice("similar_levels", message))
             notices += _respelt(levels)
         notices += (condition.notice for condition in self._conditions if condition.notice)
+        for leaf in (leaf for leaf in self.schema.leaves if leaf.unit):
+            notices.append(Notice("unit", f"number({leaf.args[0]}) is in {leaf.unit}."))
         return notices + self._days.notices()
 
 

@@ -14,6 +14,7 @@ from regfit.formula.design import with_baseline_first
 from regfit.formula.expressions import Expr
 from regfit.formula.rows import Computed, Rows, Schema, in_order, join
 from regfit.formula.terms import Factor
+from regfit.read.cells.values import is_number
 from regfit.runtime.threads import ordered_map
 
 T = TypeVar("T")
@@ -53,6 +54,16 @@ class Replay:
             for rows in self.stored()
         )
         return Replay(schema, blocks)
+
+    def with_value(self, expr: Expr, values: Callable[[Rows], Array]) -> "Replay":
+        """The same rows, with one more number for each."""
+        if expr in self.schema.slots:
+            return self
+        schema = self.schema.with_value(expr)
+        return Replay(
+            schema,
+            (Rows(schema, np.vstack([rows.values, values(rows)]), *rows[2:]) for rows in self.stored()),
+        )
 
     def append(self, rows: Rows) -> None:
         self.size += rows.size
@@ -149,6 +160,28 @@ class Replay:
     def level_names(self, key: str) -> list[str]:
         levels = self.schema.labels[key]
         return in_order((levels.names[code] for code in np.flatnonzero(self.counts(key)).tolist()), levels)
+
+    def in_sheet_order(self, key: str) -> list[str]:
+        """As they first appear, unless they are numbers or their author has declared an order."""
+        names, levels = self.level_names(key), self.schema.labels[key]
+        if levels.declared or all(map(is_number, names)):
+            return names
+        seen: dict[int, None] = {}
+        for rows in self.stored():
+            codes, firsts = np.unique(rows.codes_of(key), return_index=True)
+            seen |= dict.fromkeys(codes[firsts.argsort()].tolist())
+            if len(seen) == len(names):
+                break
+        return [levels.names[code] for code in seen]
+
+    def distinct(self, expr: Expr, most: int) -> Array | None:
+        """Its values in order, unless there are more."""
+        found: set[float] = set()
+        for rows in self.blocks(1 << 14):
+            found.update(rows.of(expr).tolist())
+            if len(found) > most:
+                return None
+        return np.array(sorted(found))
 
     def positions(self, key: str) -> tuple[list[str], Array]:
         """A label's levels in order, and each code's position among them."""

@@ -10,20 +10,15 @@ from regfit.formula.conditions import Condition, needs_of, passing
 from regfit.formula.rows import Rows, Schema
 from regfit.read.cells.fields import Levels
 from regfit.read.table import Block, Request, Table
+from regfit.tables.view import TableView
 
 T = TypeVar("T")
 
 
-class FilteredTable:
+class FilteredTable(TableView):
     def __init__(self, table: Table, conditions: Sequence[Condition]) -> None:
-        self._table, self._conditions = table, conditions
-        self.columns, self.header, self.notices = table.columns, table.header, table.notices
-
-    def place(self, line: int) -> str:
-        return self._table.place(line)
-
-    def locate(self, line: int) -> tuple[str | None, int]:
-        return self._table.locate(line)
+        super().__init__(table)
+        self._conditions = conditions
 
     def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
         parts, keys = needs_of(self._conditions)
@@ -44,5 +39,6 @@ class FilteredTable:
             [*request.labels, *condition_request.labels],
             True,
             keeps,
+            frozenset(keys),
         )
         return (result for results in self._table.scan(both, take) for result in results)

@@ -6,16 +6,18 @@ from typing import TypeVar
 import numpy as np
 
 from regfit.arrays import Array
-from regfit.errors import UsageError, quoted
-from regfit.read.cells.columns import Column, Traits
-from regfit.read.cells.fields import Levels
-from regfit.read.cells.values import number_level, to_level, to_number
-from regfit.read.table import Block, Request, Table
+from regfit.errors import DataError, UsageError, quoted
+from regfit.read.cells.columns import Column, Traits, kind_of
+from regfit.read.cells.fields import Ambiguous, Fault, Faults, Levels, Texts
+from regfit.read.cells.values import MissingMarks, number_level, to_level, to_number
+from regfit.read.table import Block, Request, Table, number_field
+from regfit.settings import Reading
+from regfit.tables.view import TableView
 
 T = TypeVar("T")
 
 
-class StackedTable:
+class StackedTable(TableView):
     """Each line gives a row for each heading in turn, so no answer depends on where blocks end."""
 
     def __init__(
@@ -24,13 +26,15 @@ class StackedTable:
         members: Sequence[Column],
         headings: Mapping[str, Sequence[str]],
         value_name: str,
+        settings: Reading,
         are_groups: bool = False,
     ) -> None:
         """`headings` has, under the name of each new column, each member's heading.
 
         With no `members`, lines are only repeated. Headings that `are_groups` are no candidate for a term.
         """
-        self._table, self._members, self._value, self.notices = table, members, value_name, table.notices
+        super().__init__(table)
+        self._members, self._value, self._settings = members, value_name, settings
         self._headings = {name: list(map(to_level, row)) for name, row in headings.items()}
         self._count = len(next(iter(headings.values())))
         self._numbers: dict[str, list[float]] = {}  # of the rows of headings that are all numbers
@@ -51,12 +55,6 @@ class StackedTable:
         self._others = [i for i in range(len(table.header)) if i not in gone]
         self.header = [*(table.header[i] for i in self._others), *added]
 
-    def place(self, line: int) -> str:
-        return self._table.place(line)
-
-    def locate(self, line: int) -> tuple[str | None, int]:
-        return self._table.locate(line)
-
     def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
         wide_numbers: list[tuple[str, str]] = []
         for key, measure in request.numbers:
@@ -64,8 +62,7 @@ class StackedTable:
                 wide_numbers += [(column.key, measure) for column in self._members]
             elif key not in self._headings:
                 wide_numbers.append((key, measure))
-            elif measure != "column" or key not in self._numbers:
-                raise UsageError(f"{quoted(key)} holds headings, and cannot be read in this way.")
+        heading_values = {each: self._read(*each) for each in request.numbers if each[0] in self._headings}
         if self._members and any(levels.key == self._value for levels in request.labels):
             raise UsageError("stacked columns must be numbers, not levels.")
         heading_codes = {
@@ -75,9 +72,9 @@ class StackedTable:
         def lengthened(numbers: Array, codes: Array) -> tuple[Array, Array]:
             size, done = numbers.shape[1], 0
             long_numbers = np.empty((len(request.numbers), size, self._count))
-            for target, (key, _) in zip(long_numbers, request.numbers, strict=True):
+            for target, (key, measure) in zip(long_numbers, request.numbers, strict=True):
                 if key in self._headings:
-                    target[:] = self._numbers[key]
+                    target[:] = heading_values[key, measure]
                 else:
                     taken = self._count if key == self._value else 1
                     target[:], done = numbers[done : done + taken].T, done + taken
@@ -101,6 +98,22 @@ class StackedTable:
         labels = [levels for levels in request.labels if levels.key not in heading_codes]
         wide = Request(wide_numbers, labels, request.keep_incomplete, request.keeps and keeps)
         return self._table.scan(wide, take)
+
+    def _read(self, key: str, measure: str) -> Array:
+        """Each member's heading as a number."""
+        if measure == "column" and key in self._numbers:
+            return np.array(self._numbers[key])
+        column, faults = self.columns.find(key), Faults()
+        field = number_field(
+            column._replace(kind=kind_of(column.sample, MissingMarks())), measure, self._settings
+        )
+        try:
+            values = field.convert(Texts(self._headings[key]), True, faults)
+        except Ambiguous as doubt:
+            faults[doubt.text] = Fault(doubt.why)
+        for heading, fault in faults.items():
+            raise DataError(f"{self.columns.source}: the heading {quoted(heading)} {fault.why}")
+        return values
 
     def _coded(self, levels: Levels) -> Array:
         """Each member's heading as one of these levels. Text keeps the sheet's order."""

@@ -1,1 +1,3 @@
-"""--compare: `means` estimates each level, `pairs` tests their differences, and `analysis` joins the two."""
+"""--compare and --relative: `layout` says which means, `means` estimates them, `pairs` tests their
+differences, `relative` puts both in per cent of control, and `analysis` joins these for `tables` to
+show."""

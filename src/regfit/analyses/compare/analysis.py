@@ -1,36 +1,34 @@
 """Which levels of a factor differ."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import product
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
-from regfit import limits
 from regfit.analyses import CompareSettings
 from regfit.analyses.compare.blocks import with_numbered_factors
+from regfit.analyses.compare.layout import Layout, layout_of
 from regfit.analyses.compare.means import adjusted_means
 from regfit.analyses.compare.pairs import compare_pairs, letters
-from regfit.errors import DataError, Notice, UsageError, listing, quoted
+from regfit.analyses.compare.tables import shown_means, shown_pairs, tell
+from regfit.arrays import Array
+from regfit.errors import DataError, Notice, listing, quoted
 from regfit.formula.parser import parse_compared, parse_value
-from regfit.formula.terms import Term
-from regfit.inference.estimates import Estimates, interval_columns, test_name
+from regfit.formula.rows import Rows
+from regfit.formula.terms import Numeric, Term
+from regfit.inference.estimates import Estimates
 from regfit.inference.fitted import Finding, Fitted, Refit
+from regfit.inference.relative import observed_shares
+from regfit.model.predictor import Model
 from regfit.read.cells.columns import Columns
-from regfit.read.cells.values import number_level, to_level, to_number
-from regfit.results.document import Section, prose
-from regfit.results.fit import Fit
 from regfit.results.table import Column, ResultTable, joined
 from regfit.sample.sample import Sample
-
-LONG_TABLE = 28  # comparisons: past this the letters say it better
-_METHODS = ("Tukey's method", "Dunnett's method")
-_UNPOOLED_METHODS = ("the Games-Howell method", "Dunnett's method for unequal SDs")
+from regfit.sample.spreads import spreads
 
 
 def terms(x: list[str], settings: CompareSettings, columns: Columns, notices: list[Notice]) -> list[str]:
     """Without --x, the factors that are named, crossed."""
-    if x:
+    if x or not settings.compare:
         return x
     factors = [_as_factor(key, columns) for keys in parse_compared(settings.compare, columns) for key in keys]
     return ["*".join(factors + ([settings.slope] if settings.slope else []))]
@@ -39,6 +37,8 @@ def terms(x: list[str], settings: CompareSettings, columns: Columns, notices: li
 def revised(
     sample: Sample, settings: CompareSettings, is_needed: Callable[[Term], bool], notices: list[Notice]
 ) -> Sample:
+    if not settings.compare:
+        return sample
     sloped = Term((parse_value(settings.slope, sample.columns),)).keys if settings.slope else set()
     return with_numbered_factors(sample, lambda term: bool(term.keys & sloped) or is_needed(term), notices)
 
@@ -51,170 +51,154 @@ def _as_factor(key: str, columns: Columns) -> str:
 
 
 def run(fitted: Fitted, refit: Refit, settings: CompareSettings) -> Finding:
+    layout = layout_of(fitted, settings)
+    slope = parse_value(settings.slope, fitted.sample.columns) if settings.slope else None
+    tables, notices = {}, []
+    compares_means = bool(settings.compare) and not fitted.by_level
+    if layout.relative or compares_means:
+        means, pairs = (
+            _relative(fitted, layout, compares_means) if layout.relative else _absolute(fitted, layout, slope)
+        )
+        tables["means"] = _means_table(fitted, layout, means, pairs, slope)
+        notices = _empty_cells(tables["means"])
+    if compares_means:
+        scale = fitted.model.scale
+        measure = (
+            "ratio" if layout.relative else scale.ratio_name if scale.log_unit and not slope else "difference"
+        )
+        tested = [table.plus(within=[block or None] * len(table)) for block, table in pairs.items()]
+        tables["comparisons"] = shown_pairs(joined(tested), layout.headings, measure, layout.control, fitted)
+        notices += [] if layout.leaf else _interactions(fitted, layout, slope is not None)
+    elif settings.compare:
+        tables["comparisons"] = _compare_parameters(fitted, layout)
+    compared = layout.compared._replace(are_means=compares_means and not slope and not layout.leaf)
+    return Finding(tables, tell, notices, compared=compared, relative=layout.relative)
+
+
+Pairs = dict[str, ResultTable]  # by block
+
+
+def _blocks(layout: Layout) -> Iterator[tuple[str, slice]]:
+    size = len(layout.levels)
+    return ((block, slice(i * size, (i + 1) * size)) for i, block in enumerate(layout.block_names))
+
+
+def _absolute(fitted: Fitted, layout: Layout, slope: Numeric | None) -> tuple[dict[str, Array], Pairs]:
     assert fitted.estimates is not None
-    columns, factors = fitted.sample.columns, fitted.model.formula.factors
-    compared, within = parse_compared(settings.compare, columns)
-    if len({*compared, *within}) < len(compared + within):
-        raise UsageError(f"--compare {quoted(settings.compare)} names a factor twice.")
-    for key in (key for key in compared + within if key not in factors):
-        term = key if key in columns and columns.find(key).kind == "text" else f"factor({key})"
-        raise UsageError(f"--compare: {quoted(key)} is not a factor of the model. It needs {term} in --x.")
-    levels = fitted.model.predictor.levels
-    names, blocks = (
-        [", ".join(in_block) for in_block in product(*map(levels.__getitem__, keys))]
-        for keys in (compared, within)
+    found, scale, level = adjusted_means(fitted, layout.keys, slope), fitted.model.scale, fitted.model.level
+    contrasts, unit = (
+        found.gradients @ fitted.estimates.parameter_contrasts,
+        None if slope else scale.log_unit,
     )
-    if len(names) > limits.MAX_COMPARED:
-        raise DataError(
-            f"--compare takes at most {limits.MAX_COMPARED} levels, and there are {len(names):,}."
-        )
-    control = _control(settings, names)
-    headings = [", ".join(factors[key].name for key in keys) for keys in (compared, within)]
-    if fitted.by_level:
-        return _compare_parameters(fitted, names, control, headings[0])
-    slope = parse_value(settings.slope, columns) if settings.slope else None
-    found, scale = adjusted_means(fitted, within + compared, slope), fitted.model.scale
-    contrasts = found.gradients @ fitted.estimates.parameter_contrasts
-    unit = None if slope else scale.log_unit
-    means, pairs = [], []
-    for i, block in enumerate(blocks):
-        in_block = slice(i * len(names), (i + 1) * len(names))
+    tables, pairs = [], {}
+    for block, places in _blocks(layout):
         estimates = fitted.estimates._replace(
-            names=names, values=found.values[in_block], contrasts=contrasts[in_block]
+            names=layout.names, values=found.values[places], contrasts=contrasts[places]
         )
-        pairs.append(_pairs(estimates, control, fitted.model.level, unit, block or None))
-        data = estimates.table(fitted.model.level, with_df=True).data
-        table = {"level": names, "within": [block or None] * len(names), "n": found.counts[in_block]}
-        table |= {key: data[key] for key in ("estimate", "std_error", "df", "lower", "upper")}
-        if unit:
-            table |= {key: scale.to_measured_units(data[key]) for key in ("estimate", "lower", "upper")}
-            table["std_error"] = data["std_error"] * scale.measured_units_slope(data["estimate"])
-        marks = (
-            letters(estimates.values, pairs[-1].data["p_value"], 1 - fitted.model.level)
-            if control is None
-            else None
-        )
-        means.append(ResultTable(table | {"letters": marks or [None] * len(names)}))
-    what = (
-        f"Slopes on {slope.label}"
-        if slope
-        else f"Means of {scale.measured_label if unit else scale.left_side}"
-    )
-    if unit and (offset := fitted.model.formula.roles.get("offset")):
-        what += (
-            f", per unit of {next(offset.base.leaves()).args[0]}"
-            if offset.base.op == "log"
-            else ", at no offset"
-        )
-    shown = _shown_means(joined(means), headings, what, fitted)
-    ratio = scale.ratio_name if unit else "difference"
-    return Finding(
-        {"means": shown, "comparisons": _shown_pairs(joined(pairs), headings, ratio, control, fitted)},
-        _tell,
-        _empty_cells(shown) + _interactions(fitted, compared, within, slope is not None),
-        compared=None if slope else (compared, within),
-    )
+        pairs[block] = _pairs(estimates, layout.control, level, unit)
+        tables.append(estimates.table(level, with_df=True))
+    data = joined(tables).data
+    means = {key: data[key] for key in ("estimate", "std_error", "df", "lower", "upper")}
+    if unit:
+        means |= {key: scale.to_measured_units(data[key]) for key in ("estimate", "lower", "upper")}
+        means["std_error"] = data["std_error"] * scale.measured_units_slope(data["estimate"])
+    return means, pairs
 
 
-def _control(settings: CompareSettings, names: list[str]) -> int | None:
-    if settings.control is None:
-        return None
-    given = to_level(settings.control)
-    value = to_number(given, ".")
-    for spelling in (
-        given,
-        ", ".join(map(str.strip, given.split(","))),
-        value is not None and number_level(value),
-    ):
-        if spelling in names:
-            return names.index(str(spelling))
-    raise DataError(f"--control {quoted(given)} is none of the levels: {listing(map(quoted, names))}.")
+def _relative(fitted: Fitted, layout: Layout, with_pairs: bool) -> tuple[dict[str, Array], Pairs]:
+    from regfit.analyses.compare.relative import per_cents, ratios, shares_of
+
+    assert fitted.estimates is not None
+    shares, level = shares_of(fitted, layout), fitted.model.level
+    pairs = {
+        block: ratios(shares.take(places), layout.names, layout.control, fitted.estimates, level)
+        for block, places in _blocks(layout)
+        if with_pairs and shares.take(places).errors.any()  # a block of controls has nothing to compare
+    }
+    if with_pairs and not pairs:
+        raise DataError("--relative: every mean is its own control, so there is nothing to compare.")
+    return per_cents(shares, fitted.estimates, level), pairs
 
 
-def _pairs(
-    estimates: Estimates, control: int | None, level: float, unit: float | None, within: str | None
+def _means_table(
+    fitted: Fitted, layout: Layout, means: dict[str, Array], pairs: Pairs, slope: Numeric | None
 ) -> ResultTable:
+    model, count = fitted.model, len(means["estimate"])
+
+    def shown(rows: Rows) -> Array:
+        if layout.relative:
+            return 100 * observed_shares(rows, model, layout.relative)
+        is_link = not model.scale.has_normal_errors
+        return (
+            model.scale.observed_amounts(rows)
+            if is_link
+            else model.scale.observed(rows, bool(model.scale.log_unit))
+        )
+
+    of_rows = spreads(fitted.sample, partial(layout.cell_of, fitted=fitted), count, shown)
+    marks: list[str | None] = [None] * count
+    for block, places in _blocks(layout) if layout.control is None else ():
+        if block in pairs:
+            marks[places] = letters(means["estimate"][places], pairs[block].data["p_value"], 1 - model.level)
+    blocks = [block or None for block in layout.block_names for _ in layout.levels]
+    names = {"level": layout.names * len(layout.block_names), "within": blocks}
+    if not layout.compared.factors:
+        names = {"level": blocks, "within": [None] * count}
+    scatter = (
+        dict.fromkeys(("sd", "sem"), np.full(count, np.nan))
+        if slope
+        else {"sd": of_rows.sd, "sem": of_rows.sem}
+    )
+    table = ResultTable({**names, "n": of_rows.rows, **means, "letters": marks, **scatter})
+    return shown_means(
+        table.take(layout.shown_order(fitted)), layout.headings, _title(model, layout, slope), fitted
+    )
+
+
+def _title(model: Model, layout: Layout, slope: Numeric | None) -> str:
+    scale = model.scale
+    if slope:
+        return f"Slopes on {slope.label}"
+    if layout.relative:
+        return f"Means of {scale.amounts_label}, in per cent of that at {layout.relative.text}"
+    title = f"Means of {scale.measured_label if scale.log_unit else scale.left_side}"
+    if not scale.log_unit or not (offset := model.formula.roles.get("offset")):
+        return title
+    is_rate = offset.base.op == "log"
+    return f"{title}, {f'per unit of {next(offset.base.leaves()).args[0]}' if is_rate else 'at no offset'}"
+
+
+def _pairs(estimates: Estimates, control: int | None, level: float, unit: float | None) -> ResultTable:
     """With `unit`, the estimates times it are logarithms, and the differences become ratios."""
     table = compare_pairs(estimates, control, level)
-    if unit:
-        ratios = {key: np.exp(unit * table.data[key]) for key in ("estimate", "lower", "upper")}
-        table = table.plus(**ratios, std_error=table.data["std_error"] * unit * ratios["estimate"])
-    return table.plus(within=[within] * len(table))
+    if not unit:
+        return table
+    ratios = {key: np.exp(unit * table.data[key]) for key in ("estimate", "lower", "upper")}
+    return table.plus(**ratios, std_error=table.data["std_error"] * unit * ratios["estimate"])
 
 
-def _compare_parameters(fitted: Fitted, names: list[str], control: int | None, heading: str) -> Finding:
-    """Each that the levels do not share: by ratio if it must be positive."""
-    estimates, tables = fitted.estimates, []
+def _compare_parameters(fitted: Fitted, layout: Layout) -> ResultTable:
+    """Each that the levels do not share: by ratio if it must be positive, or is in per cent of control."""
+    estimates, level, tables = fitted.estimates, fitted.model.level, []
     assert estimates is not None
     logged = estimates.with_logs()
     for symbol, level_names in fitted.by_level.items():
         places = list(map(estimates.names.index, level_names))
         is_log, gradients = estimates.is_log[places[0]], np.eye(len(estimates.names))[places]
-        levels = logged.combined(names, logged.values[places], gradients)
-        table = _pairs(levels, control, fitted.model.level, 1.0 if is_log else None, None)
-        tables.append(
-            ResultTable(
-                {
-                    "parameter": [symbol] * len(table),
-                    **table.data,
-                    "by": ["ratio" if is_log else "difference"] * len(table),
-                }
-            )
-        )
-    shown = _shown_pairs(joined(tables), [heading, ""], "estimate", control, fitted)
+        if layout.relative and symbol in fitted.heights:
+            from regfit.analyses.compare.relative import relative_heights
+
+            table, measure = relative_heights(fitted, layout, places), "ratio of per cents"
+        else:
+            levels = logged.combined(layout.names, logged.values[places], gradients)
+            table = _pairs(levels, layout.control, level, 1.0 if is_log else None)
+            measure = "ratio" if is_log else "difference"
+        by = [measure] * len(table)
+        tables.append(ResultTable({"parameter": [symbol] * len(table), **table.data, "by": by}))
+    shown = shown_pairs(joined(tables), [layout.headings[0], ""], "estimate", layout.control, fitted)
     names_shown, numbers = shown.columns[:2], shown.columns[2:]
     columns = (Column("parameter", "parameter", "text"), *names_shown, Column("by", "by", "text"), *numbers)
-    return Finding({"comparisons": shown.shown_as(*columns, title=shown.title)}, _tell)
-
-
-def _df_column(fitted: Fitted) -> list[Column]:
-    return (
-        [Column("df", "df", "df")] if fitted.estimates and fitted.estimates.covariance.has_separate_df else []
-    )
-
-
-def _names(headings: Sequence[str]) -> list[Column]:
-    return [
-        *([Column("within", headings[1], "text")] if headings[1] else []),
-        Column("level", headings[0], "text"),
-    ]
-
-
-def _shown_means(table: ResultTable, headings: Sequence[str], title: str, fitted: Fitted) -> ResultTable:
-    numbers = [
-        Column("n", "n", "count"),
-        Column("estimate", "estimate", "resolved"),
-        Column("std_error", "SE"),
-    ]
-    marks = [Column("letters", "letters", "text")] if any(table.data["letters"]) else []
-    return table.shown_as(
-        *_names(headings),
-        *numbers,
-        *_df_column(fitted),
-        *interval_columns(fitted.model.level),
-        *marks,
-        title=title,
-    )
-
-
-def _shown_pairs(
-    table: ResultTable, headings: Sequence[str], measure: str, control: int | None, fitted: Fitted
-) -> ResultTable:
-    assert fitted.estimates is not None
-    covariance = fitted.estimates.covariance
-    tests = [Column("statistic", test_name(covariance), "fixed"), Column("p_value", "adjusted p", "p")]
-    of_all_pairs, with_control = _UNPOOLED_METHODS if covariance.is_unpooled else _METHODS
-    title = f"Comparisons, adjusted by {of_all_pairs if control is None else with_control}"
-    return table.shown_as(
-        *_names(headings),
-        Column("versus", "versus", "text"),
-        Column("estimate", measure, "resolved"),
-        Column("std_error", "SE"),
-        *_df_column(fitted),
-        *(tests if covariance.has_tests else []),
-        *interval_columns(fitted.model.level),
-        title=title if covariance.has_tests else "Comparisons, with posterior intervals",
-    )
+    return shown.shown_as(*columns, title=shown.title)
 
 
 def _empty_cells(means: ResultTable) -> list[Notice]:
@@ -223,7 +207,8 @@ def _empty_cells(means: ResultTable) -> list[Notice]:
     return [Notice("empty_cell", message)] if blank else []
 
 
-def _interactions(fitted: Fitted, compared: list[str], within: list[str], is_slope: bool) -> list[Notice]:
+def _interactions(fitted: Fitted, layout: Layout, is_slope: bool) -> list[Notice]:
+    compared, within = list(layout.compared.factors), list(layout.compared.within)
     terms = [
         term for term in fitted.model.formula.terms if any(each.key in compared for each in term.factors)
     ]
@@ -247,24 +232,3 @@ def _interactions(fitted: Fitted, compared: list[str], within: list[str], is_slo
         )
         return [Notice("interaction", message)]
     return []
-
-
-def _tell(fit: Fit, digits: int | None) -> Iterator[Section]:
-    means: Any = fit.means
-    has_letters = bool(means) and any(means.data["letters"])
-    if means:
-        key = prose(f"Levels that share a letter do not differ at p < {1 - fit.method.level:.2g}.", "dim")
-        yield [means.grid(digits), *([key] if has_letters else [])]
-    if has_letters and len(fit.comparisons) > LONG_TABLE:
-        differing = sum(
-            (row.p_value or 0) < 1 - fit.method.level for row in fit.comparisons if row.p_value is not None
-        )
-        yield [
-            prose(
-                f"{differing:,} of {len(fit.comparisons):,} pairs differ, "
-                f"{fit.comparisons.title.replace('Comparisons, adjusted ', '')}. "
-                "--show comparisons lists them all."
-            )
-        ]
-    else:
-        yield [fit.comparisons.grid(digits)]

@@ -11,6 +11,7 @@ import numpy as np
 from regfit import limits
 from regfit.arrays import Array
 from regfit.errors import DataError, UsageError, listing, quoted
+from regfit.formula.control import Control
 from regfit.formula.expressions import Expr
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows, Schema
@@ -25,10 +26,12 @@ class Means(NamedTuple):
 
     values: Array  # on the model's scale; NaN where the fit cannot give one
     gradients: Array  # (cells, p)
-    counts: Array
 
 
-def adjusted_means(fitted: Fitted, keys: Sequence[str], slope: Numeric | None) -> Means:
+def adjusted_means(
+    fitted: Fitted, keys: Sequence[str], slope: Numeric | None = None, at: Control | None = None
+) -> Means:
+    """With `at`, those columns are held at that setting."""
     formula, predictor = fitted.model.formula, fitted.model.predictor
     order, named = [*keys, *(key for key in predictor.levels if key not in keys)], len(keys)
     sizes = [len(predictor.levels[key]) for key in order]
@@ -39,7 +42,7 @@ def adjusted_means(fitted: Fitted, keys: Sequence[str], slope: Numeric | None) -
             f"the limit is {limits.MAX_GRID_ROWS:,}."
         )
     schema = Schema(None, formula.predictors, [fitted.sample.rows.schema.labels[key] for key in order])
-    middle, counts = _survey(fitted, schema.leaves, order[:named], sizes[:named])
+    middle = _middle(fitted, schema.leaves)
     settings = [(middle, 1.0)] if slope is None else _either_side(fitted, schema.leaves, middle, slope)
     codes = [np.array([schema.labels[key].code(name) for name in predictor.levels[key]]) for key in order]
     sums, shares = np.zeros((cells, len(predictor.names) + 1)), np.zeros(cells)
@@ -47,17 +50,20 @@ def adjusted_means(fitted: Fitted, keys: Sequence[str], slope: Numeric | None) -
     step = max(limits.SLICE_CELLS // predictor.cells_per_row, 1)
     for start in range(0, total, step):
         numbers = np.arange(start, min(start + step, total))
-        places = np.unravel_index(numbers, sizes)
+        places = np.unravel_index(numbers, sizes) if sizes else ()
         share = np.prod([np.ones(len(numbers)), *(nesting.shares(places) for nesting in nestings)], axis=0)
-        cell_codes = np.array([each[i] for each, i in zip(codes, places, strict=True)])
+        cell_codes = np.array([each[i] for each, i in zip(codes, places, strict=True)], int).reshape(
+            -1, len(numbers)
+        )
         np.add.at(shares, numbers // (total // cells), share)
         for leaves, weight in settings:
             rows = schema.rows(np.outer(leaves, np.ones(len(numbers))), cell_codes, numbers)
+            rows = at.of(rows, formula) if at else rows
             both = np.vstack([predictor.mean(rows), predictor.gradient(rows)]).T
             np.add.at(sums, numbers // (total // cells), both * (weight * share[:, None]))
     sums /= np.where(shares > 0, shares, np.inf)[:, None]
     exists = (shares > 0) & predictor.is_estimable(sums[:, 1:].T)
-    return Means(np.where(exists, sums[:, 0], np.nan), sums[:, 1:], counts)
+    return Means(np.where(exists, sums[:, 0], np.nan), sums[:, 1:])
 
 
 class _Nesting(NamedTuple):
@@ -87,18 +93,14 @@ def _nestings(fitted: Fitted, keys: Sequence[str]) -> list[_Nesting]:
     return found
 
 
-def _survey(fitted: Fitted, leaves: list[Expr], keys: Sequence[str], sizes: list[int]) -> tuple[Array, Array]:
-    """The leaves' means, and the number of rows in each cell."""
-    formula, levels = fitted.model.formula, fitted.model.predictor.levels
+def _middle(fitted: Fitted, leaves: list[Expr]) -> Array:
+    """The leaves' means."""
 
-    def work(rows: Rows) -> Array:
-        copies = role_or(rows, formula, "frequency", 1.0)
-        cells = np.ravel_multi_index([rows.level_index(key, levels[key]) for key in keys], sizes)
+    def sums(rows: Rows) -> Array:
         values = np.array(list(map(rows.of, leaves))).reshape(-1, rows.size)
-        return np.append(values @ copies / fitted.n, np.bincount(cells, copies, math.prod(sizes)))
+        return np.asarray(values @ role_or(rows, fitted.model.formula, "frequency", 1.0) / fitted.n)
 
-    sums = np.sum(list(fitted.sample.rows.map(work, len(leaves) + 2)), axis=0)
-    return sums[: len(leaves)], sums[len(leaves) :].astype(int)
+    return sum(fitted.sample.rows.map(sums, len(leaves) + 2) if leaves else (), np.zeros(len(leaves)))
 
 
 def _either_side(

@@ -11,17 +11,24 @@ from regfit.numerics.multiple import Family, Unpooled, dunnett, tukey
 from regfit.results.table import ResultTable
 
 
-def compare_pairs(levels: Estimates, control: int | None, level: float) -> ResultTable:
+def pairs_of(size: int, control: int | None) -> tuple[Array, Array]:
     """Each later level against each earlier one, or each against the control."""
-    size, covariance = len(levels.names), levels.covariance
     if control is None:
         earlier, later = np.triu_indices(size, 1)
-    else:
-        earlier, later = np.full(size - 1, control), np.delete(np.arange(size), control)
-    gradients = np.eye(size)[later] - np.eye(size)[earlier]
-    gaps = levels.combined(
-        [levels.names[i] for i in later], levels.values[later] - levels.values[earlier], gradients
-    )
+        return earlier, later
+    return np.full(size - 1, control), np.delete(np.arange(size), control)
+
+
+def compare_pairs(levels: Estimates, control: int | None, level: float) -> ResultTable:
+    (earlier, later), unit = pairs_of(len(levels.names), control), np.eye(len(levels.names))
+    gaps = levels.combined([], levels.values[later] - levels.values[earlier], unit[later] - unit[earlier])
+    return adjusted(gaps, levels.names, control, level)
+
+
+def adjusted(gaps: Estimates, levels: list[str], control: int | None, level: float) -> ResultTable:
+    """`gaps` are the differences between those levels, in the order of `pairs_of`."""
+    (earlier, later), covariance = pairs_of(len(levels), control), gaps.covariance
+    gaps = gaps._replace(names=[levels[i] for i in later])
     data: dict[str, Any] = dict(gaps.table(level, with_df=True).data)
     if covariance.has_tests:
         is_tested = np.isfinite(data["statistic"]) & np.isfinite(data["lower"] + data["upper"])
@@ -38,7 +45,7 @@ def compare_pairs(levels: Estimates, control: int | None, level: float) -> Resul
         data["p_value"][is_tested] = family.p_values(data["statistic"][is_tested], df[is_tested])
         data |= {"lower": gaps.values - margins, "upper": gaps.values + margins}
     keys = ("estimate", "std_error", "df", "statistic", "p_value", "lower", "upper")
-    names = {"level": gaps.names, "versus": [levels.names[i] for i in earlier], "within": [None] * len(later)}
+    names = {"level": gaps.names, "versus": [levels[i] for i in earlier], "within": [None] * len(later)}
     return ResultTable(names | {key: data[key] for key in keys})
 
 

@@ -9,6 +9,7 @@ from regfit.fitting.family import LINKS_OF
 from regfit.fitting.family.distributions import DISTRIBUTIONS, Distribution
 from regfit.fitting.family.links import LINKS, Link
 from regfit.formula.request import Formula
+from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows
 from regfit.formula.terms import Factor
 from regfit.model.scale import Scale
@@ -59,6 +60,22 @@ class LinkScale(Scale):
 
     def measured_units_slope(self, values: Array) -> Array:
         return np.asarray(self.link.slope(values, self.to_mean(values)))
+
+    @property
+    def is_logarithmic(self) -> bool:
+        return self.link_name == "log"
+
+    def amounts(self, values: Array) -> tuple[Array, Array]:
+        return self.to_mean(values), self.measured_units_slope(values)
+
+    def observed_amounts(self, rows: Rows) -> Array:
+        """As they would be at no offset."""
+        offsets = role_or(rows, self.formula, "offset", 0.0)
+        return self.observed(rows) * np.exp(-offsets) if self.is_logarithmic else self.observed(rows)
+
+    @property
+    def amounts_label(self) -> str:
+        return self.label
 
     def from_readings(self, rows: Rows, readings: Array) -> Array:
         if self.distribution.is_yes_or_no:

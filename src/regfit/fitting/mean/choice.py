@@ -25,5 +25,9 @@ def mean_for(request: ModelRequest, admits_text: bool, labels: Mapping[str, Labe
     return CurveChoice(request, admits_text, labels)
 
 
+def sum_of_terms(sample: Sample) -> Mean:
+    return LinearMean(sample, sample.design())
+
+
 def constant_mean(sample: Sample) -> Mean:
     return LinearMean(sample, Design((), True, {}))

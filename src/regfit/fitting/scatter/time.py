@@ -7,23 +7,9 @@ from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.read.cells.columns import Columns
+from regfit.read.cells.dates import calendar_part
 from regfit.sample.sample import Sample
 
-_YEAR = (
-    "year",
-    "years",
-    "yr",
-    "calendaryear",
-    "yearad",
-    "yearce",
-    "jahr",
-    "année",
-    "año",
-    "年",
-    "年度",
-    "年次",
-    "西暦",
-)
 _RECENT_YEARS = (1600, 2200)
 
 
@@ -35,7 +21,7 @@ def dates_in(formula: Formula, columns: Columns) -> list[Expr]:
 
 def named_years_in(formula: Formula) -> list[Expr]:
     columns = (leaf for leaf in formula.leaves if leaf.op == "column")
-    return [leaf for leaf in columns if "".join(filter(str.isalnum, leaf.args[0].casefold())) in _YEAR]
+    return [leaf for leaf in columns if calendar_part(leaf.args[0]) == "year"]
 
 
 def time_in(sample: Sample) -> Expr | None:

@@ -1,6 +1,6 @@
 """What any search starts from and ends with, and how that is told."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -141,7 +141,17 @@ def _tell(fit: Fit, digits: int | None) -> Iterator[Section]:
         columns += [Column("r_squared", "R²")] if sized[0].r_squared is not None else []
         title = "The best of each size" + ("" if found.proven_optimal else ", as far as the search saw")
         yield [sized.shown_as(*columns, Column("terms", "terms", "terms"), title=title).grid(digits)]
-    if folds := found.cross_validation:
+    yield from tell_folds(found.cross_validation, digits)
+
+
+def folds_record(count: int, error: float, r_squared: float, shares: Iterable[tuple[str, float]]) -> Any:
+    """`shares` are how often each term was chosen."""
+    chosen = ResultTable.of_rows("term share", sorted(shares, key=lambda each: -each[1]))
+    return record({"folds": count, "cv_error": error, "r_squared": r_squared, "chosen": chosen})
+
+
+def tell_folds(folds: Any, digits: int | None) -> Iterator[Section]:
+    if folds:
         chosen = folds.chosen[: sum(each.share > 0 for each in folds.chosen)]
         columns = [Column("term", "term", "text"), Column("share", "chosen in", "share")]
         never = [each.term for each in folds.chosen if not each.share]

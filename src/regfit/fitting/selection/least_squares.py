@@ -7,12 +7,18 @@ from typing import Any
 import numpy as np
 
 from regfit.errors import DataError, Notice, TooLittleData, counted
-from regfit.fitting.selection.choice import UNSCORABLE, Choice, criterion_for, search_space, step_by_step
+from regfit.fitting.selection.choice import (
+    UNSCORABLE,
+    Choice,
+    criterion_for,
+    folds_record,
+    search_space,
+    step_by_step,
+)
 from regfit.fitting.selection.stepwise import LeastSquaresScorer, Space
 from regfit.formula.terms import Term
 from regfit.numerics.criteria import Criterion
 from regfit.numerics.projection import COLLINEAR, Projection
-from regfit.results.table import ResultTable, record
 from regfit.runtime import progress
 from regfit.sample.moments import Searchable
 from regfit.settings import Search
@@ -154,11 +160,5 @@ def _validate(
         )
     times = Counter(term for choice in choices for term in choice.terms)
     shares = [(term.label, times[i] / len(folds)) for i, term in enumerate(moments.design.terms)]
-    return record(
-        {
-            "folds": len(folds),
-            "cv_error": squared_error / float(moments.weight),
-            "r_squared": float(1 - squared_error / moments.total_squares),
-            "chosen": ResultTable.of_rows("term share", sorted(shares, key=lambda each: -each[1])),
-        }
-    )
+    r_squared = float(1 - squared_error / moments.total_squares)
+    return folds_record(len(folds), squared_error / float(moments.weight), r_squared, shares)

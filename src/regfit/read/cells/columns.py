@@ -131,6 +131,7 @@ class Columns:
             for alias in {fold(alias) for alias in known.aliases} - {""}:
                 self._aliased[alias].append(column)
         self._replaced: set[str] = set()
+        self._sources: list[str] = []  # of each column, once tables are joined
         self.longest_name = max(map(len, [*names, *self._aliased]), default=0)
 
     def __iter__(self) -> Iterator[Column]:
@@ -161,6 +162,14 @@ class Columns:
         found = self.matches(name)
         if not found:
             raise self.not_found(name)
+        if (
+            len(found) > 1
+            and len(sources := {self._sources[each.position] for each in found if self._sources}) > 1
+        ):
+            choices = (f"{quoted(column.key)} for {self._sources[column.position]}" for column in found)
+            raise DataError(
+                f"{' and '.join(sorted(sources))} both have {quoted(name)}. Write {', or '.join(choices)}."
+            )
         if len(found) > 1:
             places = listing(
                 quoted(column.name) if column.key == column.name else f"@{column.position + 1}"
@@ -207,6 +216,50 @@ class Columns:
             columns._all.append(Column(len(columns), name, name, traits.kind, False, ".", traits.sample, []))
             columns._exact[name] = columns._folded[fold(name)] = columns._all[-1:]
         return columns
+
+    def beside(
+        self, other: "Columns", added: Sequence[Column]
+    ) -> tuple["Columns", dict[str, tuple[bool, str]]]:
+        """With some columns of another table. A name that both have finds neither, so none is hidden.
+
+        Also, by each key that is new: whether its column was added, and the key that it had.
+        """
+        columns, origins = copy(self), {}
+        shared = {column.name for column in self} & {column.name for column in added}
+        moved = {}  # by table and position
+        for is_added, group in ((False, self._all), (True, added)):
+            for i, column in enumerate(group, len(self._all) * is_added):
+                name = column.name if column.is_named else f"@{i + 1}"
+                is_unique = (
+                    column.is_named
+                    and name not in shared
+                    and not column.key.endswith(f"@{column.position + 1}")
+                )
+                key = column.key if is_unique else f"{name * column.is_named}@{i + 1}"
+                moved[is_added, column.position] = column._replace(position=i, name=name, key=key)
+                if is_added or key != column.key:
+                    origins[key] = is_added, column.key
+        columns._all, columns._sources = (
+            list(moved.values()),
+            [self.source] * len(self) + [other.source] * len(added),
+        )
+        for index in ("_exact", "_folded", "_aliased"):
+            merged: dict[str, list[Column]] = {}
+            for is_added, table in ((False, self), (True, other)):
+                for name, found in getattr(table, index).items():
+                    places = ((is_added, column.position) for column in found)
+                    merged[name] = merged.get(name, []) + [moved[place] for place in places if place in moved]
+            setattr(columns, index, {name: found for name, found in merged.items() if found})
+        columns.longest_name = max(self.longest_name, other.longest_name)
+        columns.has_extra_marks |= other.has_extra_marks
+        return columns, origins
+
+    def also_named(self, key: str, name: str) -> None:
+        """That column is found and shown by this name too, and keeps its key."""
+        column = self._all[self.find(key).position] = self.find(key)._replace(name=name)
+        for text in (key, name):
+            self._exact[text] = self._folded[fold(text)] = [column]
+        self.longest_name = max(self.longest_name, len(name))
 
     def not_found(self, name: str) -> DataError:
         from difflib import get_close_matches

@@ -11,6 +11,13 @@ DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
 SECONDS_IN = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
 
 _MONTHS = "january february march april may june july august september october november december"
+_PART_NAMES = {
+    "year": "year years yr yyyy calendaryear yearad yearce jahr année año 年 年度 年次 西暦",
+    "month": "month mon mo mm monat mois mes 月",
+    "day": "day dy dd tag jour día 日",
+    "doy": "doy yday dayofyear 通日",
+    "date": "date yyyymmdd datum fecha 日付 年月日",
+}
 _ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "大正": 1911, "明治": 1867}  # the year before the first
 _ERAS |= dict(zip("RHSTM", _ERAS.values(), strict=True))
 _ERA = f"(?P<era>{'|'.join(_ERAS)})"
@@ -29,6 +36,12 @@ _DURATION = (
     r"(?P<first>\d{1,12}):(?P<second>[0-5]\d)(?::(?P<third>[0-5]\d))?(?P<fraction>[.,]\d+)?"
     r"(?: ?(?P<half>[AaPp][Mm]))?"
 )
+
+
+def calendar_part(name: str) -> str | None:
+    """What a column of that name holds: a year, month, day, doy or date."""
+    plain = "".join(filter(str.isalnum, narrow(name).casefold()))
+    return next((part for part, names in _PART_NAMES.items() if plain in names.split()), None)
 
 
 def _parts(text: str) -> dict[str, str] | None:
@@ -54,14 +67,17 @@ def to_date(text: str, order: str) -> datetime | None:
 def _assemble(parts: dict[str, str], order: str) -> datetime:
     if "a" in parts:
         parts["d"], parts["m"] = (parts["a"], parts["b"]) if order == DAY_FIRST else (parts["b"], parts["a"])
-    if "name" in parts:
-        month = [name.startswith(parts["name"].lower()) for name in _MONTHS.split()].index(True) + 1
-    else:
-        month = int(parts["m"])
+    month = month_named(parts["name"]) if "name" in parts else int(parts["m"])
     year = int(parts["y"].replace("元", "1")) + _ERAS.get(parts.get("era", ""), 0)
     hour = _hour(int(parts.get("H", 0)), parts.get("half"))
     day = datetime(year, month, int(parts.get("d", 1)))
     return day + timedelta(hours=hour, minutes=int(parts.get("M", 0)), seconds=float(parts.get("S", 0)))
+
+
+def month_named(text: str) -> int:
+    """From its first three letters or more; 0 if it is none."""
+    names = enumerate(_MONTHS.split(), 1)
+    return next((month for month, name in names if len(text) >= 3 and name.startswith(text.lower())), 0)
 
 
 def _hour(hour: int, half: str | None) -> int:
@@ -85,6 +101,11 @@ def proven_order(texts: Iterable[str]) -> str | None:
         if len(readable) == 1:
             return readable[0]
     return None
+
+
+def lacks_year(pattern: str) -> bool:
+    """Whether it gives a month and a day alone, as %m%d does."""
+    return "%d" in pattern and bool(re.search("%[mbB]", pattern)) and not re.search("%[yY]", pattern)
 
 
 def is_duration(text: str) -> bool:
@@ -116,16 +137,7 @@ def duration_text(seconds: float) -> str:
     return f"-{text}" if seconds < 0 else text
 
 
-def measure(moment: datetime, name: str) -> float:
-    """What the function of that name makes of a date. All but a length of time go by its own clock."""
-    name, _, season_start = name.partition(" ")
-    if name == "doy":
-        belongs_to_next_year = "01-01" < season_start <= f"{moment.month:02}-{moment.day:02}"
-        if belongs_to_next_year:
-            return moment.toordinal() - datetime(moment.year, 12, 31).toordinal()
-        return moment.timetuple().tm_yday
-    if name in ("year", "month"):
-        return moment.year if name == "year" else moment.month
-    if name == "clock":
-        moment, name = moment.replace(tzinfo=None), "days"
-    return (moment - datetime(1970, 1, 1, tzinfo=moment.tzinfo and UTC)).total_seconds() / SECONDS_IN[name]
+def since_1970(moment: datetime, by_its_own_clock: bool) -> float:
+    """In seconds."""
+    moment = moment.replace(tzinfo=None) if by_its_own_clock else moment
+    return (moment - datetime(1970, 1, 1, tzinfo=moment.tzinfo and UTC)).total_seconds()

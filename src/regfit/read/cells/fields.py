@@ -143,7 +143,10 @@ class NumberField(_NumericStyle):
             return Fault("has a unit or a mark beside its number. Mend the cell, or leave its row out.")
         if kind in ("text", "mixed"):
             is_mark = sum(cell == text for cell in self.column.sample) > 1 and kind == "mixed"
-            return Fault(f"is not a number. If the column holds categories, write factor({name}).", is_mark)
+            amounts = f" For the numbers in its labels, write number({name})." * bool(re.search(r"\d", text))
+            return Fault(
+                f"is not a number. If the column holds categories, write factor({name}).{amounts}", is_mark
+            )
         return Fault("is not a number.", is_stray=True)
 
 
@@ -177,6 +180,10 @@ class Levels:
                 self.names.append(name)
             return self._codes[name]
 
+    def under(self, key: str) -> "Levels":
+        """The same levels, for a table that knows their column by another key."""
+        return self if key == self.key else _Alias(key, self)
+
     def positions_among(self, names: Sequence[str]) -> Array:
         """For each code, and last for a missing one; -1 if it is none of them.
         Block after block asks the same."""
@@ -190,6 +197,15 @@ class Levels:
         positions[count] = -1
         self._asked = [(names, positions), *self._asked[:2]]
         return positions
+
+
+class _Alias(Levels):
+    def __init__(self, key: str, levels: Levels) -> None:
+        super().__init__(key, levels.is_numeric, levels.refuses_numbers, levels.as_written)
+        self._levels = levels
+
+    def code(self, name: str) -> int:
+        return self._levels.code(name)
 
 
 class LevelField(_NumericStyle):

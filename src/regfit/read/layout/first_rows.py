@@ -69,7 +69,7 @@ def read_layout(
         traits,
         points,
         source.name,
-        _how(source, top.delimiter, main),
+        "" if settings.is_borrowed else _how(source, top.delimiter, main),
         has_extra_marks=bool(marks.extra),
     )
     last = [*header_rows, *lower][-1:]
@@ -211,12 +211,14 @@ def _points(
     shape: Shape, names: list[str], source: Source, settings: Reading, notices: list[Notice]
 ) -> list[str | None]:
     """Each column's own decimal mark, or else the one on which the other columns agree."""
-    if given := settings.decimal or ("." if source.sheet else None):
-        return [given] * shape.count
+    if source.sheet:
+        return [settings.decimal or "."] * shape.count
     points = [
         proven_point(cells) if kind == "number" else None
         for cells, kind in zip(shape.by_column, shape.kinds, strict=True)
     ]
+    if settings.decimal:
+        return list(map(settings.point, points))
     if len(agreed := set(points) - {None}) != 1:
         return points
     (common,) = agreed

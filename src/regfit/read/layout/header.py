@@ -54,13 +54,13 @@ def find_header(
 ) -> Top:
     wanted = {fold(name) for name in names} - {""}
     tops = []
-    for delimiter in _delimiters(head, settings):
+    for delimiter in delimiters_of(head, settings):
         records = index(make_chunk(head, encoding, first_line, delimiter))
         tops.append(_read(_samples(records, delimiter), delimiter, wanted, settings))
     return max(tops, key=lambda top: _merit(top, wanted)) if tops[1:] else tops[0]
 
 
-def _delimiters(head: bytes, settings: Reading) -> list[str]:
+def delimiters_of(head: bytes, settings: Reading) -> list[str]:
     if settings.delimiter is not None:
         delimiter = _SPELLED.get(given := settings.delimiter, given)
         if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0' or delimiter.isalnum():

@@ -1,10 +1,8 @@
 """One text file or sheet, from its bytes to typed blocks."""
 
-import codecs
 import re
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -20,7 +18,7 @@ from regfit.read.layout.tally import Tally
 from regfit.read.scan.parser import ChunkParser, ForeignRow
 from regfit.read.table import Block, Request
 from regfit.read.text import syntax
-from regfit.read.text.source import Source
+from regfit.read.text.head import Head
 from regfit.read.text.syntax import Chunk, Records
 from regfit.runtime.threads import ordered_map
 from regfit.settings import Reading
@@ -34,41 +32,21 @@ _LISTED = 5
 
 
 class FileReader:
-    def __init__(
-        self, source: Source, names: Collection[str], settings: Reading, notices: list[Notice]
-    ) -> None:
-        self._source, self._names, self._settings, self._notices = source, names, settings, notices
-        self._start, last = settings.line_range
-        self._pieces = syntax.only_lines(syntax.with_plain_line_ends(source.pieces()), self._start, last)
-        self._head, self._is_small = self._read_head()
-        whole_lines = self._head + b"\n" if self._is_small else self._head[: self._head.rfind(b"\n") + 1]
-        self.layout = read_layout(whole_lines, self._start, source, names, settings, notices)
+    def __init__(self, head: Head, names: Collection[str], settings: Reading, notices: list[Notice]) -> None:
+        self._source, self._names, self._settings, self._notices = head.source, names, settings, notices
+        self._head = head
+        self.layout = read_layout(head.whole_lines, head.first_line, head.source, names, settings, notices)
         self.columns, self.header = self.layout.columns, self.layout.header
-
-    def _read_head(self) -> tuple[bytes, bool]:
-        """Enough whole lines to see the layout, and whether they are the whole file."""
-        head = b""
-        for piece in self._pieces:
-            head += piece
-            if len(head) - head.rfind(b"\n") - 1 > limits.MAX_LINE_BYTES:
-                raise syntax.line_too_long(self._source, head.count(b"\n") + self._start)
-            if len(head) >= limits.HEAD_BYTES and head.count(b"\n") >= (3 if len(head) > 1 << 22 else 40):
-                return head.removeprefix(codecs.BOM_UTF8), False
-            self._source.read_size = max(limits.HEAD_BYTES, len(head) // 4)
-        return head.removeprefix(codecs.BOM_UTF8), True
+        self.place = partial("{}, line {}".format, self.columns.source)  # it must not hold the file open
 
     def scan(self, request: Request, work: Callable[[Block], T], order: list[int], base: int) -> Iterator[T]:
         """`order` arranges a block's cells, and `base` is added to its lines."""
         layout = self.layout
-        parser = ChunkParser(layout, request, self._settings, order, use_arrow=not self._is_small)
+        parser = ChunkParser(layout, request, self._settings, order, use_arrow=not self._head.is_small)
         fields = parser.converter.fields
         # Each column and each level of a chunk has a cost, so tables with many take larger chunks.
         self._source.read_size = limits.CHUNK_BYTES * (2 if request.labels or layout.width >= 100 else 1)
-        rest = self._head[syntax.line_offset(self._head, layout.first_line - self._start) :]
-        self._head = b""
-        pieces = chain(
-            [rest + next(self._pieces, b"") if len(rest) < limits.CHUNK_BYTES else rest], self._pieces
-        )
+        pieces = self._head.pieces_from(layout.first_line)
         unlabelled = [field.column.position for field in fields[: len(request.numbers)]]
         unlabelled += [field.column.position for field in fields if parser.converter.is_filled(field)]
         body = Body(layout, unlabelled, self._settings.lines is not None, request.keep_incomplete)

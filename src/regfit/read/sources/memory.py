@@ -1,6 +1,6 @@
 """A data frame, a mapping of columns or a Parquet file as a table."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,7 +28,10 @@ DATA_FORMS = (
 
 
 class MemoryTable:
-    def __init__(self, data: Any, settings: Reading, source: str = "the data") -> None:
+    def __init__(
+        self, data: Any, settings: Reading, source: str = "the data", auxiliary: Collection[str] = ()
+    ) -> None:
+        """The `auxiliary` columns are used only when they are asked for."""
         for option in ("encoding", "delimiter", "header_line", "no_header", "sheet", "lines"):
             if getattr(settings, option):
                 raise UsageError(f"{flag(option)} applies only to text files and workbooks.")
@@ -40,9 +43,12 @@ class MemoryTable:
         for name, series in zip(self.header, self._series, strict=True):
             if series.shape != self._series[0].shape[:1]:
                 raise DataError(f"column {quoted(name)} must be one sequence, as long as the other columns.")
-        traits = [self._traits(series) for series in self._series]
+        traits = [
+            self._traits(series)._replace(is_flag=name in auxiliary)
+            for name, series in zip(self.header, self._series, strict=True)
+        ]
         points = [
-            "." if series.is_numeric else settings.decimal or proven_point(series_traits.sample)
+            "." if series.is_numeric else settings.point(proven_point(series_traits.sample))
             for series, series_traits in zip(self._series, traits, strict=True)
         ]
         self.columns = Columns(self.header, traits, points, source, has_extra_marks=bool(settings.na))

@@ -64,8 +64,8 @@ def panels_of(
 
 def _of_one_fit(view: View, has_room: bool) -> list[Panel]:
     formula, keys, has_diagnostics = view.formula, list(view.formula.factors), bool(view.fit.diagnostics)
-    if compared := view.fit.story.compared:
-        return [treatments(view, *compared)]
+    if (compared := view.fit.story.compared) and compared.are_means:
+        return [treatments(view, compared.factors, compared.within)]
     if not formula.leaves and len(view.cells(keys)) <= limits.MAX_COMPARED:
         is_paired = len(keys) > 1 and len(view.predictor.levels[keys[0]]) <= MAX_SERIES
         return [treatments(view, keys[:1], keys[1:]) if is_paired else treatments(view, keys, [])]

@@ -280,6 +280,7 @@ class Curves:
                 if symbol not in function.shared and function.levels
             },
             self._half_doses(place),
+            function.linear,
         )
 
 
