@@ -1,5 +1,6 @@
 """Write the sample files again. README.md in this folder states what they are drawn from."""
 
+import csv
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -83,7 +84,71 @@ def time_course(random):
     write("time_course.csv", "genotype,plant,day,root_mm", rows)
 
 
+def daily_weather(random):
+    """December to March, with the monthly figures of cherry_blossom.csv. 2025 is a usual spring."""
+    with open(HERE / "cherry_blossom.csv") as file:
+        springs = {int(row["year"]): row for row in csv.DictReader(file)}
+    springs[2025] = {"temp_jan": 5.8, "temp_feb": 6.5, "temp_mar": 9.6, "rain_mar": 110.0}
+    rows = []
+    for year, spring in springs.items():
+        days = np.arange(f"{year - 1}-12-01", f"{year}-04-01", dtype="datetime64[D]")
+        months = days.astype("datetime64[M]").astype(int) % 12 + 1
+        spells = np.convolve(random.normal(0, 1.6, len(days) + 19), 0.6 ** np.arange(20), "valid")
+        temperature = 5.4 + 0.0013 * (np.arange(len(days)) - 50) ** 2 + spells
+        rain = random.gamma(0.8, 9, len(days)) * (random.random(len(days)) < 0.35)
+        for month, name in enumerate(("temp_jan", "temp_feb", "temp_mar"), 1):
+            temperature[months == month] += float(spring[name]) - temperature[months == month].mean()
+        rain[months == 3] *= float(spring["rain_mar"]) / rain[months == 3].sum()
+        rain = np.diff(rain.cumsum().round(1), prepend=0)  # so that rounding keeps the sum
+        rows += [
+            f"{day},{warmth:z.1f},{fall:.1f}"
+            for day, warmth, fall in zip(days, temperature, rain, strict=True)
+        ]
+    write("daily_weather.csv", "date,temp,rain", rows)
+
+
+def elisa_plate(random):
+    standards = np.array([0, 15.6, 31.25, 62.5, 125, 250, 500, 1000])
+    unknowns = np.geomspace(40, 600, 8).round()
+    conc = np.column_stack([standards] * 3 + [unknowns] * 3)
+    mean = 0.06 + 2.4 * conc**1.1 / (conc**1.1 + 300**1.1)
+    readings = random.normal(mean, np.hypot(0.004, 0.03 * mean))
+    grids = {
+        "OD": [[f"{reading:.3f}" for reading in row] for row in readings],
+        "conc": [[f"{standard:g}"] * 3 for standard in standards],
+        "sample": [["standard"] * 3 + [f"S{i}"] * 3 for i in range(1, 9)],
+    }
+    lines = []
+    for name, grid in grids.items():
+        lines.append(",".join([name, *map(str, range(1, 13))]))
+        lines += [
+            ",".join([letter, *row, *[""] * (12 - len(row))])
+            for letter, row in zip("ABCDEFGH", grid, strict=True)
+        ]
+        lines.append("," * 12)
+    write("elisa_plate.csv", lines[0], lines[1:-1])
+
+
+def three_runs(random):
+    doses, rows = np.array([0, 3, 10, 30, 100, 300, 1000, 3000]), []
+    for run in range(1, 4):
+        vigour, sensitivity = random.normal(0, 2.5), np.exp(random.normal(0, 0.15))
+        for genotype, untreated, ec50 in (("WT", 42, 30), ("tir1", 32, 150)):
+            mean = 4 + (untreated + vigour - 4) / (1 + (doses / (ec50 * sensitivity)) ** 1.2)
+            lengths = random.normal(mean, 1.8, (10, len(doses)))
+            rows += [f"{run},{genotype}," + ",".join(f"{length:.1f}" for length in row) for row in lengths]
+    write("three_runs.csv", "run,genotype,Mock,3 nM,10 nM,30 nM,100 nM,300 nM,1 uM,3 uM", rows)
+
+
+def germination(random):
+    rows = []
+    for treatment, share in (("water", 0.85), ("ABA", 0.3), ("ABA+GA", 0.65), ("GA", 0.9)):
+        chances = random.beta(25 * share, 25 * (1 - share), 6)
+        rows += [f"{treatment},50,{random.binomial(50, chance)}" for chance in chances]
+    write("germination.csv", "treatment,sown,germinated", rows)
+
+
 if __name__ == "__main__":
     samples = (auxin, cherry_blossom, standard_curve, rooting, root_growth, seedlings, time_course)
-    for seed, simulate in enumerate(samples):
+    for seed, simulate in enumerate((*samples, daily_weather, elisa_plate, three_runs, germination)):
         simulate(np.random.default_rng(seed))

@@ -106,7 +106,8 @@ def _check_combination(given: Given, options: list[Option]) -> None:
     }
     for option in options:
         for other in features.intersection(option.conflicts):
-            raise UsageError(f"{flag(other)} cannot be used with {flag(option.name)}.")
+            advice = f" {option.instead[1]}" if option.instead and option.instead[0] == other else ""
+            raise UsageError(f"{flag(other)} cannot be used with {flag(option.name)}.{advice}")
         if option.asks_for and option.asks_for not in estimator.offers:
             raise UsageError(f"{flag(option.name)} cannot be used with {_trigger(estimator, given)}.")
         if option.needs and not features.intersection(option.needs):

@@ -19,12 +19,15 @@ MAX_PATTERN_CELLS = (
 )
 MAX_CLUSTER_WORK = 2 * 10**10  # columns² x rows, counting no more rows of a cluster than there are columns
 MAX_CURVE_LEVELS = 500  # of the factor beside a curve
+MAX_CORRELATED = 1000  # columns
 MAX_COMPARED = 200  # levels
 MAX_GRID_ROWS = 1_000_000  # of --at, or that --compare averages
 MAX_SETTINGS = 200_000  # distinct rows of predictors that the lack-of-fit test keeps track of
 UNASKED_ALARM = 0.01  # the p-value below which a check that nobody asked for gives a notice
 FEW_ROWS = 10_000  # so few are kept in any case, for checks that nobody asked for
 CHECKED_GROUPS = 20  # of --by: with more, one in a hundred would soon be a false alarm in every run
+DRAWN_GROUPS = 36  # of --by, unless they are the wells of a plate
+MAX_WELLS = 1536
 CHECKED_COLUMNS = 100  # coefficients, past which the scatter and unused labels are not checked unasked
 
 # Sizes that change the time and the memory, but no answer

@@ -26,6 +26,7 @@ class Option(NamedTuple):
     # A feature is an option's name, "name=value", a command's name, or what an estimator implies.
     needs: tuple[str, ...] = ()  # any one of these features will do
     conflicts: tuple[str, ...] = ()
+    instead: tuple[str, str] | None = None  # one of those, and the advice for it
     asks_for: str = ""  # what the estimator must offer
     short: str = ""
     only_for: str = ""  # fit or select, if not both
@@ -177,10 +178,17 @@ SEARCH = (
 )
 FILES = (
     Option(
-        "--show TABLE", "Only this table, such as anova, means or statistics; or rows, for each row's fit."
+        "--show TABLE",
+        "Only this table, such as anova, means or statistics; correlations; or rows, for each row's fit.",
     ),
     Option("--save MODEL", "Write the model for predict."),
     Option("--plot FILE", "Draw to a .png, .svg or .pdf, or - for the terminal."),
+    Option(
+        "--draw MARKS",
+        "points, means (± SEM), bars or boxes. Default: points, or means where they would overprint.",
+        choices=("points", "means", "bars", "boxes"),
+        needs=("plot",),
+    ),
     Option("--xlabel TEXT", "The plot's x label.", needs=("plot",)),
     Option("--ylabel TEXT", "The plot's y label.", needs=("plot",)),
     Option("--title TEXT", "The plot's title. Default: none.", needs=("plot",)),

@@ -19,8 +19,10 @@ class Given:
     def __init__(self, values: Mapping[str, Any]) -> None:
         self._values = dict(values)
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._values
+    def __contains__(self, feature: str) -> bool:
+        """An option's name, or name=value."""
+        name, _, value = feature.partition("=")
+        return name in self._values and (not value or self._values[name] == value)
 
     def settings(self, kind: type[T]) -> T:
         return kind._make(self._values.get(name, kind._field_defaults[name]) for name in kind._fields)
@@ -118,6 +120,7 @@ class Figure(NamedTuple):
     ylabel: str | None = None
     title: str | None = None
     size: str | None = None
+    draw: str | None = None
 
 
 class Prediction(NamedTuple):

@@ -25,6 +25,8 @@ COMMANDS = {
     "slopes": "fit time_course.csv --y root_mm --compare genotype --slope day --random plant",
     "unequal": "fit root_growth.csv --y root_mm --compare genotype --scatter genotype --anova",
     "assay": "fit standard_curve.csv --y absorbance --calibration --versus poly(conc,2) --folds 4",
+    "relative": "fit auxin.csv --y elongation --compare genotype|dose --relative dose=0",
+    "windows": f"select {BLOSSOM} --join {SAMPLES}/daily_weather.csv --x windows(temp,dec..mar) --folds 5",
     "ridge": f"fit {BLOSSOM} --ridge 3",
     "lasso": f"fit {BLOSSOM} --lasso 1se",
     "stepwise": f"select {BLOSSOM} --folds 5",

@@ -57,9 +57,8 @@ def test_outputs_and_figures_are_real(page):
 def test_the_makefile_recipe(shell):
     Path("Makefile").write_text(blocks("tutorial.md", "make")[0])
     shell("make")
-    assert (
-        len(Path("forecast.csv").read_text().splitlines()) == 4 and "tabular" in Path("table.tex").read_text()
-    )
+    assert "2025,8" in Path("forecast.csv").read_text() and "tabular" in Path("window.tex").read_text()
+    assert Path("window.pdf").stat().st_size and Path("trend.txt").read_text().startswith("-0.")
 
 
 def test_the_python_example(shell):

@@ -100,7 +100,7 @@ def test_partial_effects(draw):
     fit, (first, _, factor) = draw(regfit.fit, data, "y", "a,b,g")
     held = regfit.predict(fit, data.assign(b=data.b.mean(), g="ctl"))["predicted"]
     close(points(first).T, [data.a, held + regfit.predict(fit, data)["residual"]])
-    assert ticks(factor) == ["ctl", "high", "low"]
+    assert ticks(factor) == list(data.g.unique())
 
 
 def test_groups_get_panels_on_shared_axes(draw):

@@ -27,6 +27,7 @@ TABLES = {
     "The best of each size": ("selection.each_size", {"AIC": "value", "R²": "r_squared"}),
     "All-subsets": ("selection.best", {"AIC": "value"}),
     "Curve selection": ("selection.best", {"AIC": "value"}),
+    "Window selection": ("selection.best", {"EBIC": "value", "R²": "r_squared"}),
     "F tests of": ("anova", ANOVA | {"F": "f_statistic"}),
     "This model and": (
         "models",
@@ -48,7 +49,10 @@ TABLES = {
     "step": ("selection.trace", {"AIC": "value"}),
     "Means of": ("means", ESTIMATE | {"n": "n"}),
     "Slopes on": ("means", ESTIMATE | {"n": "n"}),
-    "Comparisons": ("comparisons", TESTED | {"difference": "estimate", "adjusted p": "p_value"}),
+    "Comparisons": (
+        "comparisons",
+        TESTED | {"difference": "estimate", "ratio": "estimate", "adjusted p": "p_value"},
+    ),
     "variance": (
         "random",
         {"levels": "levels", "variance": "variance", "SD": "sd", "correlation": "correlation"},
@@ -66,7 +70,7 @@ TABLES = {
     ),
     "estimate": ("coefficients", TESTED),
 }
-WORKED_OUT = {"change", "behind", "size"}  # from other cells; the golden outputs hold them
+WORKED_OUT = {"change", "behind", "size", "parameters"}  # from other cells; the golden outputs hold them
 NUMBER = r"(-?\d[\d,]*\.?\d*(?:e[-+]?\d+)?)"
 PHRASES = {
     "^R² = #": "statistics.r_squared",

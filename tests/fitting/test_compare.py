@@ -59,14 +59,14 @@ def test_means_average_other_factors_evenly_and_hold_numbers_at_their_means():
     assert "'g|h'" in fit.notices[-1].message
     within = regfit.fit(data, "y", "g*h", compare="g|h")
     cells = data.groupby(["h", "g"]).y.mean()
-    close(within.means.data["estimate"], cells)
+    close(within.means.data["estimate"], [cells[row.within, row.level] for row in within.means])
     assert "interaction" not in codes(within)
 
 
 def test_slopes():
     data = lab_data()
     fit = regfit.fit(data, "y", "g*log(b)", compare="g", slope="log(b)")
-    want = [np.polyfit(np.log(group.b), group.y, 1)[0] for _, group in data.groupby("g")]
+    want = [np.polyfit(np.log(group.b), group.y, 1)[0] for _, group in data.groupby("g", sort=False)]
     close(fit.means.data["estimate"], want, 1e-7)
 
 

@@ -117,6 +117,5 @@ def test_a_curve_of_proportions_allows_for_deaths_among_controls():
 
 def test_adjusted_means_with_an_offset_are_rates_for_one_unit():
     fit = regfit.fit(DATA, "events", compare="g", family="poisson", offset="log(w)")
-    close(
-        [row.estimate for row in fit.means], DATA.groupby("g").events.sum() / DATA.groupby("g").w.sum(), 1e-7
-    )
+    totals = DATA.groupby("g", sort=False)[["events", "w"]].sum()
+    close([row.estimate for row in fit.means], totals.events / totals.w, 1e-7)

@@ -96,9 +96,8 @@ def test_the_limit_on_levels(count):
 def test_default_terms_and_what_is_left_out():
     fit = regfit.fit(DATA.assign(**{"": 1}).iloc[:, ::-1], "log(y)", weights="f", exclude="J-D,Temp (C)")
     assert list(fit.estimates)[1:] == ["濃度(μM)", "b", "a"]
-    assert all(
-        name in fit.notices[0].message for name in ("h, g (text)", "f (used by another option)", "row names")
-    )
+    left_out = next(notice.message for notice in fit.notices if notice.code == "columns_left_out")
+    assert all(name in left_out for name in ("h, g (text)", "f (used by another option)", "row names"))
 
 
 TOKENS = [*"abg()+,*:/^-`@ 12.", "log(", "I(", "poly(", "factor(", "doy(", ",ref=", "1e9", "Temp (C)", "é"]

@@ -4,6 +4,7 @@
 """
 
 import sys
+from functools import partial
 
 import numpy as np
 
@@ -290,6 +291,34 @@ def curves_in_runs(random):
     data = labelled((42, 42))[1] | {"run": run, "x": x, "y": y}
     fit = regfit.fit(data, "y", "x,g", curve="4pl", share="bottom,hill", compare="g", random="run")
     return {row.parameter: rejects(row) for row in fit.comparisons}
+
+
+@design("`--relative`, 2 lines of unlike size that lose the same share, 6 rows each")
+def per_cent_of_control(random):
+    (g, data), dose = labelled((12, 12)), np.tile(np.repeat([0, 1], 6), 2)
+    y = np.array([40, 20])[g] * np.where(dose, 0.7, 1) + random.normal(0, 3, 24)
+    fit = regfit.fit(data | {"dose": dose, "y": y}, "y", compare="g|dose", relative="dose=0")
+    return {
+        "ratio": rejects(fit.comparisons[0]),
+        "per cent": misses(fit.means[3].lower, fit.means[3].upper, 70),
+    }
+
+
+def any_window(random, years, rows):
+    days = np.arange("2000-01-01", f"{2000 + years}-01-01", dtype="datetime64[D]")
+    daily = {
+        "date": days,
+        "t": np.convolve(random.normal(size=len(days) + 19), 0.7 ** np.arange(20), "valid"),
+    }
+    year = np.arange(years).repeat(rows)
+    data = {"year": 2000 + year, "y": random.normal(size=years)[year] + random.normal(size=len(year))}
+    return {
+        "any window": bool(regfit.select(data, "y", "windows(t,jan..mar)", join=daily).selection.selected)
+    }
+
+
+design("`windows()` of three months, 7 years of noise")(partial(any_window, years=7, rows=1))
+design("`windows()`, 20 years of noise with 10 rows each")(partial(any_window, years=20, rows=10))
 
 
 def error_rates(name, repeats):

@@ -5,6 +5,7 @@ from designs import DESIGNS, error_rates
 
 REPEATS = 300
 FEWER_REPEATS = {
+    "`windows()`": 120,
     "`--random`, 4PL": 40,
     "`--random`, Poisson": 120,
     "`--random`, binomial": 120,

@@ -31,6 +31,7 @@ class Analysis(NamedTuple):
         False  # its module has `terms`, for before the rows are read, and `revised`, for after
     )
     asked_by: tuple[str, ...] = ()  # unless its first option alone does
+    is_part_of_search: bool = False  # which then repeats itself in each fold
 
 
 ANALYSES = (
@@ -96,6 +97,7 @@ ANALYSES = (
                 "Compare with the model that has these terms, on the same rows. May be repeated.",
                 repeats=True,
                 conflicts=("curve", "robust", "cluster"),
+                instead=("curve", "To choose among curves, run regfit select with a --curve for each."),
                 asks_for="tests",
                 only_for="fit",
             ),
@@ -104,8 +106,15 @@ ANALYSES = (
         needs_rows=True,
     ),
     Analysis(
-        "validation", (), "cross_validation", Folding, needs_rows=True, asked_by=("folds", "fold_column")
+        "validation",
+        (),
+        "cross_validation",
+        Folding,
+        needs_rows=True,
+        asked_by=("folds", "fold_column"),
+        is_part_of_search=True,
     ),
+    Analysis("correlations", (), "correlations", needs_rows=True, asked_by=("show=correlations",)),
     Analysis(
         "calibration",
         (

@@ -11,7 +11,7 @@ from regfit.results.table import joined
 
 def run(fitted: Fitted, refit: Refit, settings: NoSettings) -> Finding:
     assert fitted.tests is not None
-    return Finding(fitted.tests(), _tell)
+    return Finding(fitted.tests(), _tell, place="answers")
 
 
 def _tell(fit: Fit, digits: int | None) -> Iterator[Section]:

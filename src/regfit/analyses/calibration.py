@@ -76,6 +76,7 @@ def run(fitted: Fitted, refit: Refit, settings: NoSettings) -> Finding:
         _tell,
         notices,
         limits=(lod, loq),
+        place="answers",
     )
 
 

@@ -50,7 +50,7 @@ def run(fitted: Fitted, refit: Refit, settings: NoSettings) -> Finding:
     shown = [column for i, column in enumerate(columns) if any(row[i] is not None for row in rows)]
     keys = " ".join(column.key for column in columns)
     table = ResultTable.of_rows(keys, rows, shown, "This model and its rivals, on the same rows")
-    return Finding({"models": table}, _tell)
+    return Finding({"models": table}, _tell, place="answers")
 
 
 def _model(fitted: Fitted) -> _Model:

@@ -9,7 +9,8 @@ import numpy as np
 
 from regfit import limits
 from regfit.analyses import Analysis, asked_for
-from regfit.api.inputs import Data, completed, open_table, paths_read
+from regfit.api.completing import completed, paths_read
+from regfit.api.inputs import Data, open_table
 from regfit.api.outputs import check_targets, write_files
 from regfit.api.wide import laid_out
 from regfit.catalogue import estimator_of, options_of
@@ -73,9 +74,8 @@ class Call:
             raise UsageError(
                 f"{quoted(text)} is a search, so it needs regfit select. To fit one window, write mean()."
             )
-        # In a search, the folds repeat the whole search and are no analysis of its result.
-        self.analyses = [analysis for analysis in asked_for(given) if analysis.options or not is_search]
-        self._plotted: list[Fitted] = []
+        self.analyses = [each for each in asked_for(given) if not (is_search and each.is_part_of_search)]
+        self._plotted: dict[str, Fitted] = {}  # by group
         self._solved: dict[str, tuple[Model, Solved | None]] = {}  # by group, for --show rows
 
         columns, notices = self.table.columns, self.table.notices
@@ -149,11 +149,12 @@ class Call:
                 fitted, fitted.refit or self.fitter.fit, self.given.settings(analysis.settings)
             )
             fitted = fitted.with_finding(finding)
-        if self._outputs.plot and fitted.drawings:
-            self._plotted.append(fitted)
-        if self.intake.cells:
+        is_drawn = self._outputs.plot and (fitted.drawings or len(self._plotted) < limits.MAX_WELLS)
+        if is_drawn or self.intake.cells:
             by = fitted.sample.formula.labels.get("by")
-            self._solved[fitted.sample.rows.level_names(by)[0] if by else ""] = fitted.model, fitted.solved
+            group = fitted.sample.rows.level_names(by)[0] if by else ""
+            self._plotted |= {group: fitted} if is_drawn else {}
+            self._solved |= {group: (fitted.model, fitted.solved)} if self.intake.cells else {}
         return fitted.result()
 
     def finish_one(self, fitted: Fitted) -> Fit:

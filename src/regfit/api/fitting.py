@@ -35,7 +35,7 @@ def fit(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit | G
 
         grouped = fit_groups(call)
         if call.responses:
-            headings = call.intake.first_parts("by")
+            headings = call.intake.levels_in("by", 0)
             grouped.groups.responses = {group: call.responses.label(name) for group, name in headings.items()}
             formula = call.sample.formula
             (value,) = Term((formula.response,)).keys
@@ -55,7 +55,7 @@ def select(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit:
     assert isinstance(call.fitter, Regression)  # select has no option that chooses another estimator
     with call.explaining_losses():
         if call.spans:
-            from regfit.fitting.selection.windows.choice import select_windows
+            from regfit.fitting.windows.choice import select_windows
 
             return call.finish_one(select_windows(call.fitter, call.sample, kept, call.spans, call.given))
         return call.finish_one(call.fitter.select(call.sample, kept, call.given.settings(Search)))

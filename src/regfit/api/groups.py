@@ -42,8 +42,6 @@ def fit_groups(call: Call) -> GroupedFit:
         name, why = next(iter(failures.items()))
         raise TooLittleData(f"no group could be fitted. In {quoted(name)}: {why}")
     notice = Notice("groups_failed", f"{counted(len(failures), 'group')} could not be fitted.")
-    return GroupedFit(
-        ", ".join(name_of(part, intake.table.columns) for part in key.parts),
-        groups,
-        [notice] if failures else [],
-    )
+    headings = [name_of(part, intake.table.columns) for part in key.parts]
+    levels = {heading: intake.levels_in("by", i) for i, heading in enumerate(headings) if len(headings) > 1}
+    return GroupedFit(", ".join(headings), groups, [notice] if failures else [], levels=levels)

@@ -1,17 +1,11 @@
 """Open whatever was passed as data."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Sequence
 
-from regfit.formula.expressions import WINDOW_FUNCTIONS
-from regfit.read.cells.dates import lacks_year
 from regfit.read.table import ColumnMapping, Table
 from regfit.runtime.files import FilePath
-from regfit.settings import Given, Joining, Reading
-
-if TYPE_CHECKING:
-    from regfit.tables.windows.days import Span
+from regfit.settings import Reading
 
 Data = FilePath | Sequence[FilePath] | ColumnMapping
 
@@ -39,32 +33,3 @@ def open_table(
     from regfit.read.sources.memory import MemoryTable
 
     return MemoryTable(data, settings)
-
-
-def completed(
-    table: Table, texts: Sequence[str], names: Collection[str], given: Given
-) -> tuple[Table, Mapping[str, "Span"]]:
-    """With what its own cells do not say: the years of dates that lack them, and a second table's columns.
-
-    Also the days that each windows() searches.
-    """
-    reading = given.settings(Reading)
-    if lacks_year(reading.date_format or ""):
-        from regfit.tables.years import DatedTable
-
-        table = DatedTable(table)
-    if "join" not in given and not any(name in text for text in texts for name in WINDOW_FUNCTIONS):
-        return table, {}
-    from regfit.api.joining import with_joined
-
-    return with_joined(table, texts, names, given.settings(Joining), reading)
-
-
-def paths_read(data: Data, joining: Joining) -> list[str]:
-    """Those that a call must not write to."""
-    paths = paths_of(data)
-    if joining.join is not None:
-        from regfit.api.joining import joined_paths
-
-        paths += joined_paths(joining)
-    return [*paths, *(path.rpartition("#")[0] for path in paths if "#" in path)]

@@ -11,6 +11,7 @@ from typing import TypeVar
 from regfit.api.inputs import open_table, paths_of
 from regfit.errors import DataError, Notice, UsageError, counted, listing, quoted
 from regfit.formula.scanner import likely_names
+from regfit.read.cells.dates import calendar_part
 from regfit.read.cells.values import is_number
 from regfit.read.sources.files import path_and_sheet
 from regfit.read.table import Block, Request, Table
@@ -37,7 +38,12 @@ def joined_paths(joining: Joining) -> list[str]:
 
 
 def with_joined(
-    table: Table, texts: Sequence[str], names: Collection[str], joining: Joining, reading: Reading
+    table: Table,
+    texts: Sequence[str],
+    names: Collection[str],
+    joining: Joining,
+    reading: Reading,
+    is_needed: bool,
 ) -> tuple[Table, Mapping[str, Span]]:
     """`texts` are the call's terms, and `names` whatever in them might be a column's."""
     calls = list(dict.fromkeys(text for text in calls_in(texts) if text not in table.columns))
@@ -58,11 +64,14 @@ def with_joined(
 
         windowed = WindowedTable(table, other, windows, joining.on, texts)
         return windowed, windowed.spans
+    has_dates = any(column.kind == "date" or calendar_part(column.name) == "day" for column in other.columns)
+    if has_dates and not is_needed:  # as for a search that chose no window
+        table.notices.append(Notice("joined", f"The model needs nothing of {other.columns.source}."))
+        return table, {}
     if not (keys := keys_of(table.columns, other.columns, joining.on)):
-        has_dates, names = any(column.kind == "date" for column in other.columns), other.header
         raise DataError(
             f"{table.columns.source} and {other.columns.source} share no column. Name the pair, as in "
-            f"--on pot=id. The second has: {listing(names)}.{f' {FOR_DAYS}' * has_dates}"
+            f"--on pot=id. The second has: {listing(other.header)}.{f' {FOR_DAYS}' * has_dates}"
         )
     return JoinedTable(table, other, keys), {}
 
@@ -91,6 +100,7 @@ class _Second(TableView):
     def __init__(self, table: Table, files: int) -> None:
         super().__init__(table)
         self.columns = copy(table.columns)
+        self.columns.source = self.columns.source if files else "the joined data"
         self.columns.source += f" and {counted(files - 1, 'more file')}" * (files > 1)
 
     def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:

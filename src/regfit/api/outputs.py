@@ -1,9 +1,9 @@
 """The files that a fit is asked to write: its model and its plot."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping
 
-from regfit.errors import UsageError
+from regfit.errors import UsageError, weightiest_first
 from regfit.inference.fitted import Fitted
 from regfit.results.grouped import Result
 from regfit.runtime.files import all_or_none, check_target, write_atomically
@@ -37,12 +37,12 @@ def check_targets(outputs: Outputs, figure: Figure, in_use: list[str]) -> None:
 
 @all_or_none()
 def write_files(
-    result: Result, sample: Sample, plotted: Sequence[Fitted], outputs: Outputs, figure: Figure
+    result: Result, sample: Sample, plotted: Mapping[str, Fitted], outputs: Outputs, figure: Figure
 ) -> Result:
     if outputs.plot is not None:
-        from regfit.report.plots.choice import panels_of
+        from regfit.report.plots.choice import plot_of
 
-        panels, notices = panels_of(result, sample, plotted, figure)
+        panels, notices = plot = plot_of(result, sample, plotted, figure)
         if outputs.plot == "-":
             from regfit.report.plots.braille import drawing
 
@@ -53,7 +53,7 @@ def write_files(
             content, faults = picture(panels, _suffix(outputs.plot), figure)
             write_atomically(outputs.plot, [content])
             notices += faults
-        result = result._replace(notices=result.notices + notices)
+        result = result._replace(notices=weightiest_first(result.notices + notices), legend=plot.legend)
     if outputs.save is not None:
         from regfit.prediction.model_file import save
 

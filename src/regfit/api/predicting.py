@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from regfit import limits
-from regfit.api.inputs import Data, completed, open_table
+from regfit.api.completing import completed
+from regfit.api.inputs import Data, open_table
 from regfit.api.wide import for_each_response
 from regfit.catalogue import checked
 from regfit.errors import Notice, UsageError, quoted
@@ -92,7 +93,14 @@ def prepare(
     else:
         table = open_table(data, names | {settings.replicates or ""}, reading, grids=names)
     texts = [*sorted(model.formula.keys), model.formula.response.label, *given.settings(Variables).where]
-    table = completed(for_each_response(table, model, reading), texts, names, given)[0]
+    table = for_each_response(table, model, reading)
+    read = {key for term in model.formula.terms for key in term.keys}
+    needs_join = any(key not in table.columns for key in read) or any(
+        name in given for name in ("on", "where", "inverse", "score")
+    )
+    table = completed(
+        table, texts, names, given, needs_join or bool(model.formula.roles or model.formula.labels)
+    )[0]
     if tests := given.settings(Variables).where:
         from regfit.formula.conditions import parse_condition
         from regfit.tables.filtered import FilteredTable

@@ -30,7 +30,7 @@ class Delivery:
             options.pop(each.name) for each in OPTIONS
         )
         if self.path is not None:
-            from regfit.api.inputs import paths_read
+            from regfit.api.completing import paths_read
             from regfit.runtime.files import check_target
 
             if format not in (None, default := formats.format_of(self.path)):

@@ -17,12 +17,16 @@ regfit fit sample_data/cherry_blossom.csv --y bloom_doy --x temp_feb,temp_mar
 regfit fit sample_data/auxin.csv --y elongation \\
     --x 'genotype*log10(dose)' --where 'dose>0' --anova
 regfit fit sample_data/standard_curve.csv --y absorbance --save curve.json
+regfit fit sample_data/auxin.csv --y elongation --compare 'genotype|dose' \\
+    --relative dose=0 --plot auxin.pdf --draw bars
 regfit fit sample_data/cherry_blossom.csv --y bloom_doy --lasso auto
 """
 SELECT_EXAMPLES = """
 regfit select sample_data/cherry_blossom.csv --y bloom_doy --folds 10
 regfit select sample_data/cherry_blossom.csv --y bloom_doy \\
     --method all-subsets --criterion bic --save model.json
+regfit select sample_data/cherry_blossom.csv --y bloom_doy \\
+    --join sample_data/daily_weather.csv --x 'windows(temp,12-01..03-31)'
 """
 
 

@@ -335,6 +335,7 @@ class Described(NamedTuple):
     by_level: Mapping[str, list[str]] = NOTHING
     half_doses: Mapping[str, float | None] | None = None
     heights: Sequence[str] = ()  # see `Fitted`
+    starts_at_origin: bool = False
     has_wrong_shape: bool = False  # as its notices say
 
 

@@ -106,6 +106,7 @@ class Regression(Fitter):
             account.brief,
             (*described.details, *account.details),
             half_doses=described.half_doses,
+            starts_at_origin=described.starts_at_origin,
             allowance=account.allowance,
         )
         notices = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from regfit.errors import Notice
 from regfit.inference.estimates import Estimates
@@ -53,7 +53,8 @@ class Finding(NamedTuple):
     limits: tuple[float | None, float | None] | None = None  # of detection and quantification
     compared: Compared | None = None
     relative: "Control | None" = None
-    comes_first: bool = False
+    place: Literal["preface", "answers", "analyses"] = "analyses"  # in the `Story`
+    tells_whole: str = ""  # the key of a record that is better told than tabled
 
 
 class Fitted(NamedTuple):
@@ -86,11 +87,14 @@ class Fitted(NamedTuple):
             if finding.compared
             else story
         )
-        if tell and finding.comes_first:
-            story = story._replace(preface=(*story.preface, tell))
-        elif tell:  # a table that an analysis extends is told once, in its turn
-            details = tuple(detail for detail in story.details if detail is not tell)
-            story = story._replace(details=details, analyses=(*story.analyses, tell))
+        if tell:  # a table that an analysis extends is told once, in its turn
+            story = story._replace(details=tuple(detail for detail in story.details if detail is not tell))
+            story = story._replace(**{finding.place: (*getattr(story, finding.place), tell)})  # type: ignore[arg-type]
+            story = (
+                story._replace(told={**story.told, finding.tells_whole: tell})
+                if finding.tells_whole
+                else story
+            )
         return self._replace(
             model=self.model._replace(limits={"": finding.limits}) if finding.limits else self.model,
             coefficients=self.coefficients.plus(**finding.coefficient_columns),

@@ -1,5 +1,6 @@
 """Fitted values in per cent of a control's, with the error of both."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -50,11 +51,12 @@ class Shares(NamedTuple):
         )
         return np.where(is_rounding[:, None], 0.0, errors)
 
-    def interval(self, critical: Array | float) -> tuple[Array, Array]:
-        """The errors must be in units of the standard error."""
+    def interval(self, spread: Callable[[Array], Array], critical: Array) -> tuple[Array, Array]:
+        """`spread` turns errors into rows whose lengths are standard errors."""
         if not self.are_logarithms:
-            return fieller(self.values, np.ones(len(self.values)), self.of_value, self.of_control, critical)
-        reach = np.exp(critical * np.linalg.norm(self.errors, axis=1) / self.values)
+            ones = np.ones(len(self.values))
+            return fieller(self.values, ones, spread(self.of_value), spread(self.of_control), critical)
+        reach = np.exp(critical * np.linalg.norm(spread(self.errors), axis=1) / self.values)
         return self.values / reach, self.values * reach
 
 

@@ -21,6 +21,7 @@ class Scale:
     """For a response with normal errors, perhaps after a transform such as log(y)."""
 
     has_normal_errors = True
+    is_proportion = False
     ratio_name = "ratio"
     outcomes: list[str] | None = None  # a text response's levels
 
@@ -94,6 +95,12 @@ class Scale:
     def amounts_label(self) -> str:
         is_undone = self._response.base.op in (*LOG_UNITS, "sqrt")
         return self.label.partition("(")[2].removesuffix(")") if is_undone else self.label
+
+    @property
+    def per_offset(self) -> str:
+        """What a mean at no offset is, in words."""
+        offset = self.formula.roles["offset"].base
+        return f"per unit of {next(offset.leaves()).args[0]}" if offset.op == "log" else "at no offset"
 
     def band_in_measured_units(self, band: Band) -> Band:
         centre, first, second = map(self.to_measured_units, band)

@@ -26,6 +26,7 @@ class FittedRows(RowStream):
         """`fits` are by group, with the one key "" without --by."""
         assert intake.cells is not None
         self.table, self.header, self._cells = intake.table, intake.table.header, intake.cells
+        self.computed = self.table.computed
         self._replay, self._fits, self._by = replay, fits, intake.formula.labels.get("by")
         self.has_only_numbers = (
             len(intake.schema.leaves) == len(self.header)

@@ -57,6 +57,7 @@ class Inverse(Job):
             keys = [*self._labels, *(leaf.args[0] for leaf in self._settings)]
             names = [columns.find(key).name if key in columns else key for key in keys]
             self.header = [*names, shown.args[0] if shown.op == "column" else "reading", "replicates"]
+            self.computed = [len(names)]
 
     def _unknown(self) -> Expr:
         """The one numeric predictor, or else the one that the rows do not give."""

@@ -23,7 +23,7 @@ class Job(RowStream):
     def __init__(self, model: Model, table: Table, settings: Prediction) -> None:
         self.model, self.formula, self.table, self.settings = model, model.formula, table, settings
         self.notices: list[Notice] = []
-        self.header = table.header
+        self.header, self.computed = table.header, table.computed
         self.level = settings.level or model.level
         self.stacks, self._keys = Stacks(model), self.formula.keys
         usual = "prediction" if model.scale.has_normal_errors else "confidence"

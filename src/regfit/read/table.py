@@ -64,6 +64,7 @@ class Table(Protocol):
     columns: Columns
     header: list[str]
     notices: list[Notice]
+    computed: Sequence[int]  # the places in the header of numbers that no file holds
 
     def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
         """`work` runs on any thread; its results come in the order of the rows."""

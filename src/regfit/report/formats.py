@@ -56,12 +56,12 @@ def pieces(result: Any, style: Style) -> Iterator[bytes]:
     module = import_module(f"regfit.report.{_MODULES[style.format]}")
     if style.show == "rows" and result.rows:
         result = result.rows
-    elif style.show:
+    elif style.show and style.format not in FOR_PEOPLE:
         result = OneTable(style.show, result.table(style.show), result.is_record(style.show))
     if style.format not in FOR_PEOPLE:
         yield from (module.write_rows if isinstance(result, RowStream) else module.write)(result, style)
         return
-    from regfit.results.narrative import narrate, row_grid
+    from regfit.results.narrative import narrate, narrate_table, row_grid
 
     if isinstance(result, RowStream):
         for i, part in enumerate(result.scan(lambda part: part)):  # as text, one block fills enough memory
@@ -69,8 +69,11 @@ def pieces(result: Any, style: Style) -> Iterator[bytes]:
                 [[row_grid(result, part, style.digits)]], style
             ).encode()
         return
-    yield module.draw(narrate(result, style.digits), style).encode()
-    if style.format == "table" and getattr(result, "drawing", None):
+    sections = (
+        narrate_table(result, style.show, style.digits) if style.show else narrate(result, style.digits)
+    )
+    yield module.draw(sections, style).encode()
+    if style.format == "table" and getattr(result, "drawing", None) and not style.show:
         yield f"\n{result.drawing}\n".encode()
 
 

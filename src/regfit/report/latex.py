@@ -1,6 +1,7 @@
 """A document as LaTeX, for pasting into a paper."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any
@@ -10,17 +11,37 @@ from regfit.report.formats import Style
 from regfit.results.document import Grid, Section, as_blocks
 from regfit.results.styles import NOTHING
 
+_ONLY_IN_T1 = (
+    r"\\(?:k|DH|dh|DJ|dj|NG|ng|TH|th|guil\w+|quote(?:dbl|singl)base|textquotedbl|Hwithstroke|hwithstroke)\b"
+)
+
 
 @lru_cache(1 << 12)
 def _text(text: str) -> str:
     if re.fullmatch(r"[A-Za-z0-9 .,:()-]*", text):
-        return text
+        return _without_ligatures(text)
     # Brackets and stars would be read as arguments of a preceding \\.
     return re.sub(r"[\[\]*]|[^\[\]*]+", _run, visible(text))
 
 
 def _run(run: re.Match[str]) -> str:
-    return f"{{{run[0]}}}" if run[0] in "[]*" else str(_encoder().unicode_to_latex(run[0]))
+    if run[0] in "[]*":
+        return f"{{{run[0]}}}"
+    text = re.sub(r"(?<=\w)'(?=\w)", "’", run[0])  # an apostrophe, where any other is a straight quote
+    return "".join(map(_character, unicodedata.normalize("NFC", _without_ligatures(text, "\0"))))
+
+
+def _without_ligatures(text: str, gap: str = "{}") -> str:
+    """TeX would make -- a dash, and ,, a quotation mark."""
+    return re.sub(r"([-,])(?=\1)", lambda sign: sign[0] + gap, text)
+
+
+@lru_cache(1 << 12)
+def _character(character: str) -> str:
+    macro = "{}" if character == "\0" else str(_encoder().unicode_to_latex(character))
+    if re.search(_ONLY_IN_T1, macro):  # LaTeX has that font encoding at hand, without a package
+        return rf"{{\fontencoding{{T1}}\selectfont{macro}}}"
+    return macro
 
 
 @cache
@@ -37,6 +58,7 @@ def _encoder() -> Any:
         for char, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-", strict=True)
     }
     others = {ord("|"): r"\textbar{}", ord("`"): r"\textasciigrave{}", ord(NOTHING): "--"}
+    others |= {ord('"'): r"\textquotedbl{}", ord("'"): r"\textquotesingle{}", ord("’"): "'"}
     rule = latexencode.UnicodeToLatexConversionRule(latexencode.RULE_DICT, lowered | raised | others)
     return latexencode.UnicodeToLatexEncoder(conversion_rules=[rule, "defaults"], unknown_char_warning=False)
 

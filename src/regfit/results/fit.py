@@ -41,9 +41,12 @@ class Story(NamedTuple):
     brief: tuple[Column, ...]  # for a group's row; keys are paths from the fit
     details: tuple[Teller, ...] = ()
     preface: tuple[Teller, ...] = ()
+    answers: tuple[Teller, ...] = ()  # what was asked for, which is told before the model
     analyses: tuple[Teller, ...] = ()
+    told: Mapping[str, Teller] = {}  # by key: what --show prints in place of a table
     omits_zeros: bool = False  # from the printed coefficients
     half_doses: Mapping[str, float | None] | None = None  # of a dose-response curve, by level; "" for all
+    starts_at_origin: bool = False  # its curve does
     compared: Compared | None = None
     relative: "Control | None" = None  # the figure is in per cent of it
     allowance: str = ""  # a sentence on what the errors allow for, and why
@@ -64,6 +67,7 @@ class Fit(NamedTuple):
     extras: dict[str, Any]
     drawing: str | None = None  # the plot as text, for plot="-"
     rows: RowStream | None = None  # for show="rows"
+    legend: str | None = None  # what the marks of the plot are
 
     def __getattr__(self, key: str) -> Any:
         return self.extras[key] if key in self.extras else absent(self, key)
@@ -76,7 +80,12 @@ class Fit(NamedTuple):
     @property
     def parts(self) -> dict[str, Any]:
         """Everything that it reports, by key."""
-        return {**dict(zip(self._fields[:6], self, strict=False)), **self.extras, "notices": self.notices}
+        return {
+            **dict(zip(self._fields[:6], self, strict=False)),
+            **self.extras,
+            **({"legend": self.legend} if self.legend else {}),
+            "notices": self.notices,
+        }
 
     @property
     def table_keys(self) -> list[str]:
@@ -92,7 +101,8 @@ class Fit(NamedTuple):
             if table_name == key:
                 return as_table(part)
         raise UsageError(
-            f"there is no table {quoted(key)} here. --show takes: {listing([*self.table_keys, 'rows'], 30)}."
+            f"there is no table {quoted(key)} here. --show takes: "
+            f"{listing([*self.table_keys, 'correlations', 'rows'], 30)}."
         )
 
     def is_record(self, key: str) -> bool:

@@ -74,6 +74,8 @@ class GroupedFit(NamedTuple):
     drawing: str | None = None
     rows: RowStream | None = None
     responses: tuple[str, str] | None = None  # as in `Model`
+    legend: str | None = None
+    levels: Mapping[str, Mapping[str, str]] = {}  # of several --by columns, by group
 
     @property
     def model(self) -> Model:
@@ -90,7 +92,12 @@ class GroupedFit(NamedTuple):
             {"group": name, **({"error": fit} if isinstance(fit, str) else fit.parts)}
             for name, fit in self.groups.items()
         )
-        return {"by": self.by, "groups": groups, "notices": self.notices}
+        return {
+            "by": self.by,
+            "groups": groups,
+            **({"legend": self.legend} if self.legend else {}),
+            "notices": self.notices,
+        }
 
     @property
     def first(self) -> Fit:
@@ -148,7 +155,12 @@ class GroupedFit(NamedTuple):
         names = np.repeat(np.array(list(self.groups), object), sizes).tolist()
         shown = next(source for source in sources if "error" not in source.data)
         columns = [Column("group", self.by, "text"), *shown.columns] if shown.columns else []
-        return ResultTable({"group": names, **data, "error": errors}, columns, shown.title)
+        data = {"group": names, **data, "error": errors}
+        for heading, of_group in self.levels.items():  # last, so that no other column moves
+            while heading in data:
+                heading += "_"
+            data[heading] = list(map(of_group.get, names))
+        return ResultTable(data, columns, shown.title)
 
     def __repr__(self) -> str:
         return display.as_text(self)

@@ -27,11 +27,22 @@ def narrate(result: Fit | GroupedFit | OneTable, digits: int | None) -> Iterator
         return
     if isinstance(result, GroupedFit):
         yield from _groups(result, digits)
+        yield from _legend(result)
         return
-    story = result.story
+    story, size = result.story, counted(result.n, "row")
     for tell in story.preface:
         yield from tell(result, digits)
-    yield [story.equation(result, digits), _description(result, counted(result.n, "row"))]
+    if story.answers:
+        yield [_description(result, size, with_baselines=False)]
+        for tell in story.answers:
+            yield from tell(result, digits)
+        yield from _legend(result)
+        yield [
+            story.equation(result, digits),
+            *([prose(text, "dim")] if (text := _baselines(result.method.baselines)) else []),
+        ]
+    else:
+        yield [story.equation(result, digits), _description(result, size)]
     table = result.coefficients
     if story.omits_zeros and (zeros := table.lists["estimate"].count(0)):
         shown = table.take([i for i, value in enumerate(table.lists["estimate"]) if value])
@@ -41,6 +52,36 @@ def narrate(result: Fit | GroupedFit | OneTable, digits: int | None) -> Iterator
     yield [Sentence(phrases(result.statistics, story.statistics, digits), gap="   ")]
     for tell in (*story.details, *story.analyses):
         yield from tell(result, digits)
+    yield from () if story.answers else _legend(result)
+
+
+def narrate_table(result: Fit | GroupedFit, key: str, digits: int | None) -> Iterator[Section]:
+    """For --show. A record that would make one long row is told as it is among the rest."""
+    told: dict[str, Fit] = {}
+    if key in (result if isinstance(result, Fit) else result.first).story.told:
+        told = {"": result} if isinstance(result, Fit) else _by_heading(result)
+    for heading, fit in told.items():
+        yield from [[prose(heading, "bold")]] if heading else []
+        yield from fit.story.told[key](fit, digits)
+    yield from [] if told else [[result.table(key).grid(digits)]]
+    yield from _legend(result)
+
+
+def _by_heading(result: GroupedFit) -> dict[str, Fit]:
+    return {f"{result.by} = {name}": fit for name, fit in result.groups.fits().items()}
+
+
+def _legend(result: Fit | GroupedFit) -> Iterator[Section]:
+    if result.legend:
+        yield [prose(f"Figure: {result.legend}", "dim")]
+
+
+def _baselines(baselines: dict[str, str] | None) -> str:
+    return (
+        f"Baseline: {listing(f'{factor} = {level}' for factor, level in baselines.items())}."
+        if baselines
+        else ""
+    )
 
 
 def row_grid(stream: RowStream, part: RowBlock, digits: int | None) -> Grid:
@@ -49,6 +90,11 @@ def row_grid(stream: RowStream, part: RowBlock, digits: int | None) -> Grid:
     if digits is None:
         centre, upper = (plain(part.results.get(name, [np.nan])[0]) for name in ("predicted", "upper"))
         digits = digits_to_resolve(centre, upper - centre) if centre and upper else DEFAULT_DIGITS
+    for i in stream.computed:
+        columns[i], is_numeric[i] = (
+            numbers(np.array([cell or "nan" for cell in columns[i]], float), digits),
+            True,
+        )
     for name, values in part.results.items():
         is_numeric.append(name not in FLAGS and not isinstance(values, list))
         if not is_numeric[-1]:
@@ -87,7 +133,11 @@ def r_squared_name(formula: Formula) -> str:
 
 
 def _description(
-    fit: Fit, size: str, baselines: dict[str, str] | None = None, is_group: bool = False
+    fit: Fit,
+    size: str,
+    baselines: dict[str, str] | None = None,
+    is_group: bool = False,
+    with_baselines: bool = True,
 ) -> Sentence:
     method, roles = fit.method, fit.model.formula.roles
     parts = [fit.story.name, size]
@@ -98,8 +148,8 @@ def _description(
     text = ", ".join(parts) + "."
     if fit.story.allowance and not is_group:
         text += f" {fit.story.allowance}"
-    if baselines := baselines or method.baselines:
-        text += f" Baseline: {listing(f'{factor} = {level}' for factor, level in baselines.items())}."
+    if with_baselines and (baselines := baselines or method.baselines):
+        text += f" {_baselines(baselines)}"
     return prose(text, "dim")
 
 
@@ -115,6 +165,10 @@ def _groups(result: GroupedFit, digits: int | None) -> Iterator[Section]:
         _description(first, counted(len(result.groups), "group"), baselines, is_group=True),
         *_allowances(result.by, fits),
     ]
+    for name, fit in fits.items() if first.story.answers else ():
+        yield [prose(f"{result.by} = {name}", "bold")]
+        for tell in fit.story.answers:
+            yield from tell(fit, digits)
     names = [fit.coefficients.data["term"] for fit in fits.values()]
     # Groups with levels of their own would leave a table across nearly empty.
     is_across = len(set().union(*names)) <= 2 * max(map(len, names)) + EQUATION_TERMS
@@ -127,10 +181,10 @@ def _groups(result: GroupedFit, digits: int | None) -> Iterator[Section]:
             *(prose(f"{result.by} = {name}: {why}") for name, why in failures.items()),
         ]
     for name, fit in fits.items():
-        if fit.story.analyses:
+        tellers = (*fit.story.details, *fit.story.analyses) if fit.story.analyses or fit.story.answers else ()
+        if sections := [section for tell in tellers for section in tell(fit, digits)]:
             yield [prose(f"{result.by} = {name}", "bold")]
-            for tell in (*fit.story.details, *fit.story.analyses):
-                yield from tell(fit, digits)
+            yield from sections
 
 
 def _allowances(by: str, fits: dict[str, Fit]) -> Iterator[Sentence]:

@@ -34,6 +34,7 @@ class RowStream:
     table: Table  # that they come from
     header: list[str]  # of the cells
     names: list[str]  # of the results
+    computed: Sequence[int] = ()  # the places of the cells that were worked out, and not typed
     has_only_numbers = False  # every cell was read as a number
 
     def scan(self, finish: Callable[[RowBlock], T]) -> Iterator[T]:

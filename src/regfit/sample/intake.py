@@ -152,11 +152,11 @@ class Intake:
             names = self.schema.labels[by].names
             self.dropped_by_group.update(names[code] for code in missing.codes_of(by).tolist() if code >= 0)
 
-    def first_parts(self, role: str) -> dict[str, str]:
-        """Each level of a label, with its level in the label's first column."""
+    def levels_in(self, role: str, part: int) -> dict[str, str]:
+        """Each level of a label, with its level in one of the label's columns."""
         levels = self.schema.labels[self.formula.labels[role]]
         return {
-            name: levels.members[name][0] if isinstance(levels, Combinations) else name
+            name: levels.members[name][part] if isinstance(levels, Combinations) else name
             for name in levels.names
         }
 

@@ -7,6 +7,7 @@ class TableView:
     def __init__(self, table: Table) -> None:
         self._table = table
         self.columns, self.header, self.notices = table.columns, table.header, table.notices
+        self.computed = table.computed
 
     def place(self, line: int) -> str:
         return self._table.place(line)

@@ -71,8 +71,8 @@ def run(fitted: Fitted, refit: Refit, settings: CompareSettings) -> Finding:
         notices += [] if layout.leaf else _interactions(fitted, layout, slope is not None)
     elif settings.compare:
         tables["comparisons"] = _compare_parameters(fitted, layout)
-    compared = layout.compared._replace(are_means=compares_means and not slope and not layout.leaf)
-    return Finding(tables, tell, notices, compared=compared, relative=layout.relative)
+    compared = layout.compared._replace(are_means="means" in tables and not slope and not layout.leaf)
+    return Finding(tables, tell, notices, compared=compared, relative=layout.relative, place="answers")
 
 
 Pairs = dict[str, ResultTable]  # by block
@@ -162,10 +162,7 @@ def _title(model: Model, layout: Layout, slope: Numeric | None) -> str:
     if layout.relative:
         return f"Means of {scale.amounts_label}, in per cent of that at {layout.relative.text}"
     title = f"Means of {scale.measured_label if scale.log_unit else scale.left_side}"
-    if not scale.log_unit or not (offset := model.formula.roles.get("offset")):
-        return title
-    is_rate = offset.base.op == "log"
-    return f"{title}, {f'per unit of {next(offset.base.leaves()).args[0]}' if is_rate else 'at no offset'}"
+    return f"{title}, {scale.per_offset}" if scale.log_unit and "offset" in model.formula.roles else title
 
 
 def _pairs(estimates: Estimates, control: int | None, level: float, unit: float | None) -> ResultTable:
@@ -188,7 +185,7 @@ def _compare_parameters(fitted: Fitted, layout: Layout) -> ResultTable:
         if layout.relative and symbol in fitted.heights:
             from regfit.analyses.compare.relative import relative_heights
 
-            table, measure = relative_heights(fitted, layout, places), "ratio of per cents"
+            table, measure = relative_heights(fitted, layout, places), "ratio of %"
         else:
             levels = logged.combined(layout.names, logged.values[places], gradients)
             table = _pairs(levels, layout.control, level, 1.0 if is_log else None)

@@ -60,12 +60,8 @@ def _critical(table: ResultTable) -> Array:
 
 def per_cents(shares: Shares, like: Estimates, level: float) -> dict[str, Array]:
     """A control's own is 100, without an error."""
-    table, spread = (
-        _as_estimates(shares.values, shares.errors, like).table(level, with_df=True),
-        like.covariance.spread,
-    )
-    scaled = shares._replace(of_value=spread(shares.of_value), of_control=spread(shares.of_control))
-    lower, upper = scaled.interval(_critical(table))
+    table = _as_estimates(shares.values, shares.errors, like).table(level, with_df=True)
+    lower, upper = shares.interval(like.covariance.spread, _critical(table))
     errors = np.where(shares.errors.any(axis=1), table.data["std_error"], np.nan)
     found = {
         "estimate": shares.values,

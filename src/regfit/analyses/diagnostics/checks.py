@@ -68,6 +68,7 @@ def run(fitted: Fitted, refit: Refit, settings: NoSettings) -> Finding:
         tell,
         coefficient_columns={"vif": inflation},
         drawing=partial(panels, replay, solved, worst),
+        tells_whole="diagnostics",
     )
 
 

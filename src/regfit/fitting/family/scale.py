@@ -22,7 +22,7 @@ class LinkScale(Scale):
         """Of a text response's two `outcomes`, the second is modelled."""
         super().__init__(formula)
         self.family_name, self.link_name, self.outcomes = family, link, outcomes
-        self.ratio_name = self.distribution.ratio_name
+        self.ratio_name, self.is_proportion = self.distribution.ratio_name, self.distribution.is_yes_or_no
 
     @property
     def distribution(self) -> Distribution:

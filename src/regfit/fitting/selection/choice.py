@@ -42,6 +42,7 @@ class Choice(NamedTuple):
     r_squared: Sequence[float] | None = None  # of those
     cross_validation: Any = None
     notices: Sequence[Notice] = ()
+    sizes: Sequence[int] | None = None  # of the best, in parameters, where they are not made of terms
 
     def finding(self) -> Finding:
         """The search, to be told before the chosen model's fit."""
@@ -63,10 +64,10 @@ class Choice(NamedTuple):
         }
         return Finding(
             {"selection": record(selection)},
-            _tell,
+            partial(_tell, self.sizes),
             [*self.notices, OPTIMISTIC],
             drawing=partial(_panels, self),
-            comes_first=True,
+            place="preface",
         )
 
 
@@ -110,7 +111,7 @@ def step_by_step(scorer: Scorer, design: Design, space: Space, settings: Search,
     return choice._replace(each_size=sized)
 
 
-def _tell(fit: Fit, digits: int | None) -> Iterator[Section]:
+def _tell(sizes: Sequence[int] | None, fit: Fit, digits: int | None) -> Iterator[Section]:
     found = fit.selection
     name = CRITERIA[found.criterion]
     title = f"{found.method.capitalize()} selection by {name}"
@@ -134,7 +135,11 @@ def _tell(fit: Fit, digits: int | None) -> Iterator[Section]:
             if found.proven_optimal
             else f"best found, within {fixed(found.gap, 2)} of optimal"
         )
-        yield [_subsets(f"{title}: {status}" if found.method == "all-subsets" else title, found.best, found)]
+        yield [
+            _subsets(
+                f"{title}: {status}" if found.method == "all-subsets" else title, found.best, found, sizes
+            )
+        ]
     if found.each_size:
         sized = found.each_size.plus(size=list(map(len, found.each_size.data["terms"])))
         columns = [Column("size", "size", "count"), Column("value", name, "fixed")]
@@ -163,7 +168,7 @@ def tell_folds(folds: Any, digits: int | None) -> Iterator[Section]:
         ]
 
 
-def _subsets(title: str, subsets: ResultTable, found: Any) -> Grid:
+def _subsets(title: str, subsets: ResultTable, found: Any, sizes: Sequence[int] | None) -> Grid:
     def as_changes(terms: list[str]) -> str:
         added = [f"+{term}" for term in terms if term not in found.selected]
         return (
@@ -172,17 +177,21 @@ def _subsets(title: str, subsets: ResultTable, found: Any) -> Grid:
         )
 
     terms = subsets.data["terms"]
-    last = Column("terms", "terms", "terms")
-    if max(len(", ".join(candidate)) for candidate in terms) > LONG_LIST:
+    last = Column("terms", "curve" if sizes else "terms", "terms")
+    if not sizes and max(len(", ".join(candidate)) for candidate in terms) > LONG_LIST:
         last = Column("changes", "change from the best", "text")
     table = subsets.plus(
         behind=np.array(subsets.data["value"]) - found.value,
-        size=list(map(len, terms)),
+        size=sizes or list(map(len, terms)),
         changes=list(map(as_changes, terms)),
     )
     value = Column("value", CRITERIA[found.criterion], "fixed")
     return table.shown_as(
-        value, Column("behind", "behind", "fixed"), Column("size", "size", "count"), last, title=title
+        value,
+        Column("behind", "behind", "fixed"),
+        Column("size", "parameters" if sizes else "size", "count"),
+        last,
+        title=title,
     ).grid(None)
 
 
@@ -198,6 +207,8 @@ def _panels(choice: Choice, _points: int) -> list[Panel]:
     else:
         title, label, values = "Best models", "rank", [value for _, value in choice.best]
         ticks = [str(rank + 1) for rank in range(len(values))]
+        if choice.sizes and max(len(name) for (name,), _ in choice.best) < 20:
+            label, ticks = "curve", [name for (name,), _ in choice.best]
     x, y = np.arange(len(values), dtype=float), np.array(values)
     series = [Series("line", x, y), Series("points", x, y)]
     return [

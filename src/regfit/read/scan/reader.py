@@ -144,6 +144,10 @@ class _Scan(Generic[T]):
         try:
             block = self._parser.block(sifted.rows, may_settle=True)
         except ForeignRow as foreign:
+            rest = sifted.rows.take(sifted.rows.lines >= foreign.line)
+            if _are_filler(rest, self._layout.delimiter):
+                above = sifted.rows.take(sifted.rows.lines < foreign.line)
+                return self._in_turn(sifted._replace(rows=above, candidates=[], end=foreign.line))
             last_line = _last_line(sifted.rows.take(sifted.rows.lines < foreign.line)) or self._last_line
             option = self._summaries.taking_rows_to(last_line)
             advice = (
@@ -186,3 +190,9 @@ class _Scan(Generic[T]):
 
 def _last_line(records: Records) -> int | None:
     return int(records.lines[-1]) + records.text(-1).count("\n") if len(records.lines) else None
+
+
+def _are_filler(records: Records, delimiter: str) -> bool:
+    """One lone cell over and over, as an instrument writes for the readings of a run that was stopped."""
+    texts = set(records.texts())
+    return len(records.lines) > 1 and len(texts) == 1 and delimiter not in texts.pop()

@@ -26,6 +26,8 @@ _FILE_SHIFT = 40  # a row's line number carries its file's number above this bit
 
 
 class FileTable:
+    computed: Sequence[int] = ()
+
     def __init__(
         self,
         paths: Sequence[str],

@@ -1,6 +1,6 @@
 """A data frame, a mapping of columns or a Parquet file as a table."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,6 +28,8 @@ DATA_FORMS = (
 
 
 class MemoryTable:
+    computed: Sequence[int] = ()
+
     def __init__(
         self, data: Any, settings: Reading, source: str = "the data", auxiliary: Collection[str] = ()
     ) -> None:

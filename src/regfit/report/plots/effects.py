@@ -4,7 +4,7 @@ import numpy as np
 
 from regfit import limits
 from regfit.arrays import Array
-from regfit.report.plots.curves import along
+from regfit.report.plots.curves import lines_along, with_points
 from regfit.report.plots.treatments import spread
 from regfit.report.plots.view import MAX_SERIES, View
 from regfit.results.panels import Panel, Series, ends
@@ -29,28 +29,46 @@ def partial_effects(view: View) -> list[Panel]:
     for leaf in formula.leaves:
         terms = [term for term in formula.terms if any(leaf in part.base.leaves() for part in term.numerics)]
         keys = list(dict.fromkeys(factor.key for term in terms for factor in term.factors))
-        keys = keys if len(view.cells(keys)) <= MAX_SERIES else []
+        keys = keys if len(view.cells([view.factors[key] for key in keys])) <= MAX_SERIES else []
         codes = codes_varying(keys)
         effect = view.predictor.mean(view.at({leaf: rows.of(leaf)}, codes))
         y = None if residuals is None else view.shown(effect + residuals)
-        found.append((np.ptp(ends(effect)), along(view, leaf, keys, codes, y)))
-    for key, factor in formula.factors.items():
-        if len(view.predictor.levels[key]) > limits.MAX_COMPARED:
+        lines = lines_along(view, leaf, [view.factors[key] for key in keys], codes, marks_half=False)
+        found.append((np.ptp(ends(effect)), with_points(lines, rows.of(leaf), y)))
+    for key, split in view.factors.items():
+        if len(split.names) > limits.MAX_COMPARED:
             continue
         held, series, ticks = view.at({}, codes_varying([key])), [], []
         effect = view.predictor.mean(held)
-        for x, ((level,), members) in enumerate(view.cells([key]).items()):
+        for x, ((level,), members) in enumerate(view.cells([split]).items()):
             if residuals is not None:
                 series.append(
-                    Series("points", x + spread(len(members)), view.shown(effect + residuals)[members])
+                    Series(
+                        "points", x + spread(np.arange(len(members))), view.shown(effect + residuals)[members]
+                    )
                 )
-            series.append(
-                Series("means", np.array([x]), view.band(held.take(members[:1]), view.offsets().mean()))
-            )
+            series.append(Series("interval", np.array([x]), view.band(held.take(members[:1]))))
             ticks.append((x, level))
-        found.append((np.ptp(ends(effect)), view.panel(factor.name, series)._replace(x_ticks=tuple(ticks))))
+        legend = (f"black bars are the model's means with {view.confidence} intervals",)
+        found.append(
+            (
+                np.ptp(ends(effect)),
+                view.panel(split.heading, series)._replace(x_ticks=tuple(ticks), legend=legend),
+            )
+        )
+    opening = [
+        "each panel is one predictor's effect, with other numbers at their means and factors at their "
+        "baselines"
+    ]
+    opening += (
+        [] if residuals is None else ["points are that effect plus each row's residual, and not the data"]
+    )
     largest = sorted(range(len(found)), key=lambda i: -found[i][0])[:MAX_PANELS]
-    return [found[i][1]._replace(shares="y") for i in sorted(largest) if found[i][0]]
+    return [
+        panel._replace(shares="y", legend=(*opening, *panel.legend))
+        for size, panel in map(found.__getitem__, sorted(largest))
+        if size
+    ]
 
 
 def against_fitted(view: View) -> Panel:
@@ -59,4 +77,4 @@ def against_fitted(view: View) -> Panel:
         "fitted",
         [Series("guide", ends(fitted), ends(fitted)), Series("points", fitted, view.observed(view.rows))],
     )
-    return panel._replace(x_kind=panel.y_kind)
+    return panel._replace(x_kind=panel.y_kind, legend=("points are the rows against their fitted values",))

@@ -76,15 +76,22 @@ def _figure(panels: list[Panel], settings: Figure) -> Any:
     from regfit.report.plots.axes import draw, wrapped
 
     count, size = len(panels), parse_plot_size(settings.size or "")
-    wide = size[0] if size else 120 if count == 1 else 180
+    is_small = count == 1 and not panels[0].y_ticks  # a plate needs the page's width
+    wide = size[0] if size else 120 if is_small else 180
     across = min(count if count <= 3 else math.ceil(math.sqrt(count)), max(int(wide / 28), 1))
     down = -(-count // across)
-    high = size[1] if size else 85 if count == 1 else 14 + down * min(0.75 * wide / across, 62)
+    high = (
+        size[1]
+        if size
+        else 85
+        if is_small
+        else 14 + down * min(0.75 * wide / across, 62 if count > 1 else 110)
+    )
     points = matplotlib.rcParams["font.size"] = 9 if wide / across > 100 else 8 if wide / across > 50 else 6.5
     letters = wide / (0.6 * points * INCH / 72)  # how many fit across the figure
     figure = matplotlib.figure.Figure(figsize=(wide / INCH, high / INCH), layout="constrained")
     firsts: dict[str, Any] = {}
-    is_grid = count > 1 and all(panel.shares or panel.y_label == panels[0].y_label for panel in panels)
+    is_grid = count > 1 and len({panel.y_label for panel in panels}) == 1
     has_one_x = is_grid and len({panel.x_label for panel in panels}) == 1
     legends: list[dict[str, Any]] = []
     for i, panel in enumerate(panels):
@@ -121,6 +128,6 @@ def _add_legends(figure: Any, legends: list[dict[str, Any]], letters: float) -> 
             entries.values(), list(map(visible, entries)), loc="outside lower center", ncols=columns
         )
         return
-    for axes, entries in zip(figure.axes, legends, strict=True):
+    for axes, entries in zip(figure.axes, legends, strict=False):
         if entries:
             axes.legend(entries.values(), list(map(visible, entries)), fontsize="small")

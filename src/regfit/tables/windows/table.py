@@ -71,6 +71,7 @@ class WindowedTable(JoinedTable):
         super().__init__(
             table, yearly, [*keys, Key(year, yearly.columns.find(year.name), (measure, "column"))]
         )
+        self.computed = range(len(table.header), len(self.header))
         for key, name in names.items():
             self.columns.also_named(key, name)
 

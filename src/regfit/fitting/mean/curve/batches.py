@@ -52,6 +52,7 @@ class _Fits:
                 account.brief,
                 described.details,
                 half_doses=described.half_doses,
+                starts_at_origin=described.starts_at_origin,
             ),
             described.notices,
             described.tables,

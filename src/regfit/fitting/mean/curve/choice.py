@@ -80,6 +80,7 @@ class CurveChoice(MeanChoice):
             proven_optimal=True,
             gap=0.0,
             notices=notices,
+            sizes=[len(fits[name].coefficients) for (name,), _ in best],
         )
         return fits[best[0][0][0]].with_finding(choice.finding())
 

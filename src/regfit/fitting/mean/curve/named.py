@@ -54,6 +54,7 @@ class Named(NamedTuple):
     derived: tuple[Derived, ...] = ()
     places: str = ""  # the values that are places on the x axis
     needs_doses: bool = False  # x must not be negative
+    starts_at_origin: bool = False  # so a figure shows it
     ordered: tuple[str, str] | None = None  # the first may not exceed the second
     instead: str = "another --curve"  # what to try where it misses the data
     at_zero: dict[str, str] = {}  # noqa: RUF012  # a parameter at x = 0, from its value at x = x0
@@ -118,6 +119,7 @@ NAMED = {
         "km",
         places="km",
         needs_doses=True,
+        starts_at_origin=True,
         instead="--curve 4pl, which allows for a background and for cooperativity",
     ),
     "exponential": Named(

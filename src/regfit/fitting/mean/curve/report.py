@@ -281,6 +281,7 @@ class Curves:
             },
             self._half_doses(place),
             function.linear,
+            starts_at_origin=bool(curve.named and curve.named.starts_at_origin),
         )
 
 

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from regfit.arrays import Array
-from regfit.fitting.selection.windows.series import SeriesMeans
+from regfit.fitting.windows.series import SeriesMeans
 from regfit.numerics.criteria import Criterion
 from regfit.numerics.distributions import f_tail
 from regfit.tables.windows.days import Span
 
 _CONSTANT = 1e-11  # of the running sums' squares: a window that varies less does so by rounding
 _TIE = 1e-6  # of the criterion
+# How many windows as good chance may be expected to give. They overlap so much that it seldom gives any.
+_CHANCE_WINDOWS = 0.15
 Ends = tuple[int, int]
 
 
@@ -82,10 +84,10 @@ class WindowSearch:
         without = float(criterion.value(rss, rank)) + cost
         scores = Scores(np.where(np.isnan(values), np.inf, values), explained, without, None)
         for best in scores.ranked(1):
-            # With few years to spare the criterion is too bold, so chance must also expect no such window.
+            # With few years to spare the criterion is too bold, so Bonferroni's bound must hold too.
             df = n - rank - 1
             p_value = f_tail(df * explained[best] / max(1 - explained[best], 1e-15), 1, df)
-            if scores.values[best] < without and p_value * window_count(span) < 1:
+            if scores.values[best] < without and p_value * window_count(span) < _CHANCE_WINDOWS:
                 return scores._replace(best=best)
         return scores
 

@@ -11,8 +11,8 @@ from regfit.arrays import Array
 from regfit.errors import TooLittleData, UsageError, counted, quoted
 from regfit.fitting.regression import Regression
 from regfit.fitting.selection.choice import Choice, folds_record, tell_folds
-from regfit.fitting.selection.windows.search import Ends, Scores, WindowSearch, window_count
-from regfit.fitting.selection.windows.series import SeriesMeans, series_means
+from regfit.fitting.windows.search import Ends, Scores, WindowSearch, window_count
+from regfit.fitting.windows.series import SeriesMeans, series_means
 from regfit.formula.expressions import Expr, column
 from regfit.formula.rows import Rows
 from regfit.formula.terms import Numeric, Term
@@ -31,7 +31,7 @@ from regfit.tables.windows.days import Span
 
 NEAR_TIE = 2.0  # of the criterion
 _LISTED = 10  # near ties of each span
-_SPARE_YEARS = 3  # beyond the kept terms
+_SPARE_YEARS = 4  # beyond the kept terms
 _NOT_FOR_WINDOWS = ("curve", "random", "method", "criterion", "max_terms", "each_size")
 
 
@@ -217,4 +217,8 @@ def _map(span: Span, scores: Scores) -> Panel:
         leads=True,
         x_kind="calendar",
         y_kind="calendar",
+        legend=(
+            "a map has the R² of each window by its first and last day",
+            *["a cross marks the one chosen"] * bool(scores.best),
+        ),
     )
