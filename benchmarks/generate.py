@@ -16,6 +16,8 @@ def simulate(random, slopes, rows, correlation, kind):
         return dose_responses(random, rows)
     if kind in ("slopes", "counts", "runs"):
         return repeated(random, rows, kind)
+    if kind in ("screen", "treatments"):
+        return screen(random, rows, kind)
     if kind == "responses":
         x, noise = random.standard_normal(rows), random.standard_normal((len(slopes), rows))
         return pl.DataFrame({"x1": x} | {f"y{j}": slope * x + noise[j] for j, slope in enumerate(slopes)})
@@ -26,6 +28,8 @@ def simulate(random, slopes, rows, correlation, kind):
     y = signal + random.standard_normal(rows)
     if kind == "binary":
         y = (random.random(rows) < 1 / (1 + np.exp(-signal))).astype(int)
+    if kind == "clumped":
+        y = random.poisson(np.exp(1 + signal) * random.gamma(3, 1 / 3, rows))
     columns = {"y": y} | {f"x{j}": column for j, column in enumerate(x, 1)}
     levels = {"groups": 10_000, "factor": 50, "quoted": 50, "cp932": 50}.get(kind)
     if levels:
@@ -73,6 +77,40 @@ def repeated(random, rows, kind):
     return pl.DataFrame({"g": g, "x1": x, "y": y})
 
 
+def screen(random, rows, kind):
+    """Groups of 40 yes-or-no outcomes along x1, or of four treatments × 5 readings."""
+    row = np.arange(rows)
+    if kind == "treatments":
+        y = 0.8 * (row // 5 % 4 == 1) + random.standard_normal(rows)
+        return pl.DataFrame({"g": row // 20, "trt": np.array(list("abcd"))[row // 5 % 4], "y": y})
+    x, slopes = random.standard_normal(rows), random.uniform(0, 1.2, rows // 40)[row // 40]
+    return pl.DataFrame({"g": row // 40, "x1": x, "y": (random.logistic(size=rows) < slopes * x).astype(int)})
+
+
+def two_tables(random, path, rows, kind):
+    """The second goes to PATH.second: 10,000 plots, or the days of so many years."""
+    if kind == "joined":
+        plot, of_plots = random.integers(10_000, size=rows), random.standard_normal((2, 10_000))
+        names, x = "p" + pl.Series(np.arange(10_000)).cast(str), random.standard_normal(rows)
+        second = {"plot": names, "x1": of_plots[0], "x2": of_plots[1]}
+        main = {
+            "plot": names.gather(plot),
+            "x3": x,
+            "y": 0.3 * of_plots[0][plot] + x + random.standard_normal(rows),
+        }
+    else:
+        days = np.arange(f"{2020 - rows}-01-01", "2021-01-01", dtype="datetime64[D]")
+        warmth = np.convolve(random.normal(0, 2, len(days) + 19), 0.7 ** np.arange(20), "valid").round(1)
+        springs = np.flatnonzero(days == days.astype("datetime64[Y]"))[1:, None] + np.arange(40, 80)
+        second = {"date": days, "t": warmth}
+        main = {
+            "year": 2021 - rows + np.arange(rows),
+            "y": 90 - 4 * warmth[springs].mean(axis=1) + random.normal(0, 2, rows),
+        }
+    pl.DataFrame(second).write_csv(f"{path}.second", float_precision=6 if kind == "joined" else 1)
+    pl.DataFrame(main).write_csv(path, float_precision=6)
+
+
 def experiment(random, rows, plates=40, columns=4, without=()):
     """A dose-response assay with treatments, plates, wells, dates and skewed covariates."""
     row, plate = np.arange(rows), np.arange(rows) * plates // rows
@@ -106,6 +144,9 @@ def experiment(random, rows, plates=40, columns=4, without=()):
 
 def write(path, rows, columns, kind="clean", correlation=0.5, seed=0):
     random = np.random.default_rng(seed)
+    if kind in ("joined", "windows"):
+        two_tables(random, path, rows, kind)
+        return
     slopes = np.zeros(columns)
     if kind != "noise":
         active = random.permutation(columns)[: max(columns // 4, 1)]

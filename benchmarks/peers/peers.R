@@ -32,6 +32,27 @@ answer <- switch(arguments[1],
   clustered = with_fixest(fixest::feols, "| g", cluster = ~g),
   hc3 = with_fixest(fixest::feols, column = 2, vcov = "hc3"),
   logistic = with_fixest(fixest::feglm, family = binomial()),
+  negative_binomial = with_fixest(fixest::fenegbin),
+  plot = {
+    fit <- lm(y ~ x1, data <- read.csv(path))
+    png(tempfile(), 1417, 1004, res = 300)
+    plot(y ~ x1, data)
+    abline(fit)
+    dev.off()
+    coef(fit)[["x1"]]
+  },
+  binomial_groups = {
+    library(data.table)
+    fits <- suppressWarnings(fast_read()[, as.list(glm.fit(cbind(1, x1), y, family = binomial())$coefficients), keyby = g])
+    fwrite(fits, tempfile())
+    fits[[3]][1]
+  },
+  tukey_groups = {
+    library(data.table)
+    fits <- fast_read()[, as.data.table(TukeyHSD(aov(y ~ factor(trt)))[[1]]), keyby = g]
+    fwrite(fits, tempfile())
+    fits$diff[1]
+  },
   nls = {
     data <- read.csv(path)
     start <- list(bottom = min(data$y), top = max(data$y), ec50 = 3, hill = 1)

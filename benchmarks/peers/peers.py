@@ -12,6 +12,32 @@ def polars_lstsq(path):
     return np.linalg.lstsq(x, data["y"].to_numpy())[0][0]
 
 
+def polars_join(path):
+    import numpy as np
+    import polars as pl
+
+    data = pl.read_csv(path).join(pl.read_csv(f"{path}.second"), on="plot")
+    x = data.select("x1", "x2", "x3", one=pl.lit(1.0)).to_numpy()
+    return np.linalg.lstsq(x, data["y"].to_numpy())[0][0]
+
+
+def polars_windows(path):
+    """No checks at all: the best R² of all windows from November to April, by running sums."""
+    import numpy as np
+    import polars as pl
+
+    main, daily = pl.read_csv(path), pl.read_csv(f"{path}.second", try_parse_dates=True)
+    days, years = daily["date"].to_numpy(), main["year"].to_numpy()
+    usual = np.arange("2001-11-01", "2002-05-01", dtype="datetime64[D]")
+    months = usual.astype("datetime64[M]")
+    dates = (months + 12 * (years[:, None] - 2002)).astype("datetime64[D]") + (usual - months)
+    places, sums = (dates - days[0]).astype(int), np.append(0, daily["t"].to_numpy().cumsum())
+    first, last = (places[:, each] for each in np.triu_indices(len(usual)))
+    x = (sums[last + 1] - sums[first]) / (last - first + 1)
+    x, y = x - x.mean(axis=0), main["y"].to_numpy() - main["y"].mean()
+    return ((y @ x) ** 2 / ((x * x).sum(axis=0) * (y @ y))).max()
+
+
 def arrow_chunks(path):
     """No checks at all: pyarrow's CSV reader on every core, and a cross-product."""
     import os

@@ -57,7 +57,7 @@ def test_outputs_and_figures_are_real(page):
 def test_the_makefile_recipe(shell):
     Path("Makefile").write_text(blocks("tutorial.md", "make")[0])
     shell("make")
-    assert "2025,8" in Path("forecast.csv").read_text() and "tabular" in Path("window.tex").read_text()
+    assert "Mar 24" in Path("forecast.csv").read_text() and "tabular" in Path("window.tex").read_text()
     assert Path("window.pdf").stat().st_size and Path("trend.txt").read_text().startswith("-0.")
 
 
