@@ -55,6 +55,7 @@ def test_grids_as_they_are_typed(style):
         [["Assay 7"], [], *grid("", od, "OD"), *grid("<>", conc, "conc:")],
         [["", "", *row] for row in (["OD"], [""], *grid("", od), [], *grid("conc", conc, "Layout"))],
         [["OD", *[""] * 13, "conc"], *beside],
+        [line for row in (*grid("OD", od), *grid("conc", conc)) for line in (row, [""] * 13)],
     ):
         save(rows, "p.csv", *style)
         same_fit(regfit.fit("p.csv", "OD", "conc"), long_fit(od, conc))

@@ -30,6 +30,7 @@ class Analysis(NamedTuple):
     implies_terms: bool = (
         False  # its module has `terms`, for before the rows are read, and `revised`, for after
     )
+    may_take_batches: bool = False  # its module's `takes_batches` says whether it does
     asked_by: tuple[str, ...] = ()  # unless its first option alone does
     is_part_of_search: bool = False  # which then repeats itself in each fold
 
@@ -62,6 +63,7 @@ ANALYSES = (
         CompareSettings,
         needs_rows=True,
         implies_terms=True,
+        may_take_batches=True,
         asked_by=("compare", "relative"),
     ),
     Analysis(

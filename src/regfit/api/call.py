@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 
@@ -15,7 +16,7 @@ from regfit.api.outputs import check_targets, write_files
 from regfit.api.wide import laid_out
 from regfit.catalogue import estimator_of, options_of
 from regfit.errors import DataError, Notice, TooLittleData, UsageError, listing, quoted, weightiest_first
-from regfit.fitting.fitter import Fitter, ModelRequest
+from regfit.fitting.fitter import AfterFitting, Fitter, ModelRequest
 from regfit.formula.conditions import parse_condition, split_condition
 from regfit.formula.request import Formula
 from regfit.formula.responses import unused_replicates
@@ -137,6 +138,20 @@ class Call:
         except TooLittleData as error:
             raise DataError(f"{error} {self.intake.losses()}".strip()) from error
 
+    def after_fitting(self) -> AfterFitting | None:
+        """For groups that are fitted together. None if each must be fitted alone."""
+        steps = []
+        for analysis in self.analyses:
+            code, settings = _code_of(analysis), self.given.settings(analysis.settings)
+            if not (analysis.may_take_batches and code.takes_batches(settings, self.sample.formula)):
+                return None
+            steps.append(partial(code.run, refit=self.fitter.fit, settings=settings))
+        return None if self.intake.cells else AfterFitting(steps, self.alone)
+
+    @np.errstate(all="ignore")  # it may be called once the call has returned
+    def alone(self, sample: Sample) -> Fit:
+        return self.analysed(self.fitter.fit(sample))
+
     def analysed(self, fitted: Fitted) -> Fit:
         if fitted.unasked and self._is_checked and self.intake.few_rows:
             from regfit.analyses.unasked import check
@@ -165,7 +180,8 @@ class Call:
         is_unchecked = (
             self.fitter.has_pure_error and "cluster" not in self.given and "diagnostics" not in self.given
         )
-        if is_unchecked and self.intake.few_rows and len((formula := result.model.formula).leaves) == 1:
+        formula = result.model.formula if isinstance(result, Fit) else self.sample.formula
+        if is_unchecked and self.intake.few_rows and len(formula.leaves) == 1:
             from regfit.analyses.lack_of_fit import with_notices
 
             result = with_notices(result, formula, list(filter(None, [self.sample.few_rows])))

@@ -23,18 +23,18 @@ def fit_groups(call: Call) -> GroupedFit:
     widest = sample.widest_group()
     check_budget(len(names) * (call.given.settings(Folding).folds or 1), widest.width, "groups")
     results: dict[int, Entry] = {}
-    is_plain = not call.analyses and not intake.cells
+    after = call.after_fitting() if len(names) > limits.FEW_GROUPS else None
     refusals = {} if "frequency" in sample.formula.roles else fitter.refusals(widest)
     for wave in waves(sample.rows, key):
         sizes = zip(wave.groups, wave.sizes.tolist(), strict=True)
         results |= {group: refusals[size] for group, size in sizes if size in refusals}
-        if len(names) > limits.FEW_GROUPS and len(wave.groups) > 1 and is_plain:
-            for members, batch in fitter.fit_together(sample, wave):
+        if after and len(wave.groups) > 1:
+            for members, batch in fitter.fit_together(sample, wave, after):
                 results.update({group: (batch, place) for place, group in enumerate(members)})
         for group in (group for group in wave.groups if group not in results):
             progress.report("Fitting groups", len(results) / len(names))
             try:
-                results[group] = call.analysed(fitter.fit(Sample(sample.formula, wave.alone(group))))
+                results[group] = call.alone(Sample(sample.formula, wave.alone(group)))
             except DataError as error:
                 results[group] = str(error)
     groups = Groups({name: results[group] for group, name in enumerate(names)}, intake.dropped_by_group)

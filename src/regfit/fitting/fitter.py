@@ -1,15 +1,16 @@
 """What the API asks of an estimator."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from regfit.errors import Notice
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
 from regfit.formula.terms import Term
-from regfit.inference.fitted import Fitted
+from regfit.inference.fitted import Finding, Fitted
 from regfit.read.cells.columns import Columns
+from regfit.results.fit import Fit
 from regfit.results.grouped import Batch
 from regfit.sample.sample import Sample
 from regfit.settings import Given
@@ -27,6 +28,13 @@ class ModelRequest(NamedTuple):
     columns: Columns
     notices: list[Notice]
     is_search: bool
+
+
+class AfterFitting(NamedTuple):
+    """What groups that are fitted together are still to go through."""
+
+    analyses: Sequence[Callable[[Fitted], Finding]]  # which take them all at once
+    alone: Callable[[Sample], Fit]  # a group's whole result, for where arrays cannot give it
 
 
 class Fitter(ABC):
@@ -49,6 +57,8 @@ class Fitter(ABC):
         """By number of rows: why no group of that size can be fitted, where that is plain without a look."""
         return {}
 
-    def fit_together(self, sample: Sample, wave: "Wave") -> Iterator[tuple[list[int], Batch]]:
+    def fit_together(
+        self, sample: Sample, wave: "Wave", after: AfterFitting
+    ) -> Iterator[tuple[list[int], Batch]]:
         """Any groups that can be solved at once, as arrays. The others are then fitted one by one."""
         return iter(())

@@ -13,6 +13,7 @@ import numpy as np
 from regfit.arrays import Array
 from regfit.errors import DataError
 from regfit.fitting.parts import (
+    TOLERANCE,
     Effects,
     Family,
     Gls,
@@ -32,8 +33,7 @@ from regfit.runtime import progress
 
 MAX_PASSES = 300
 SUSPICIOUS_PASSES = 8  # a fit still moving after this many may be running off to infinity
-TOLERANCE = 1e-16  # the mean squared step of the mean's values, in units of the residuals
-JOINT_TOLERANCE = 1e-10  # the same, summed, where variances move too: they converge only linearly
+JOINT_TOLERANCE = 1e-10  # as `TOLERANCE`, but summed, where variances move too: they converge only linearly
 _NEARLY = 1e7  # times that tolerance: a step of a thirtieth of a standard error
 _LEAST_SHARE = 2.0**-30  # of a step
 _AT_THE_EDGE = (
@@ -85,7 +85,7 @@ class _Path:
 
     def size(self, family: Family) -> float:
         """Of the deviance, as a yardstick for its rounding."""
-        return abs(self.deviance) + family.weight
+        return float(abs(self.deviance) + family.weight)
 
     def refined(self, family: Family, scatter: Scatter | None) -> Family:
         """The family, with any parameter of its own moved. Deviances under the old one then do not count."""

@@ -23,14 +23,16 @@ from regfit.numerics.cholesky import Cholesky
 from regfit.numerics.double import DD
 from regfit.numerics.matrix import Matrix
 from regfit.results.document import Sentence
-from regfit.results.fit import Fit, Teller
+from regfit.results.fit import Account, Fit, Teller
 from regfit.results.grouped import Batch
-from regfit.results.table import Column, ResultTable
+from regfit.results.table import ResultTable
 from regfit.sample.sample import Sample
 from regfit.settings import Folding, Search
 
 if TYPE_CHECKING:
+    from regfit.fitting.together import Solutions, Spreads
     from regfit.sample.grouping import Wave
+TOLERANCE = 1e-16  # of a settled fit: the mean squared step of the mean's values, in units of the residuals
 
 
 class Solution(NamedTuple):
@@ -41,21 +43,6 @@ class Solution(NamedTuple):
     deviance: float
 
 
-class Account(NamedTuple):
-    """What is reported of a fit besides its estimates. Each part has its say in turn."""
-
-    title: str
-    method: Mapping[str, Any]
-    statistics: Mapping[str, Any]
-    phrases: tuple[str, ...]  # templates for the statistics
-    brief: tuple[Column, ...]  # for a group's row
-    details: tuple[Teller, ...] = ()
-    tables: Mapping[str, Any] = NOTHING
-    notices: Sequence[Notice] = ()
-    allowance: str = ""
-    names_method_only: bool = False  # its title does, so a scatter that is fitted in another way replaces it
-
-
 # The family
 
 
@@ -64,7 +51,7 @@ class Working(NamedTuple):
 
     residuals: Array
     weights: Array
-    deviance: float  # not finite where a mean is outside the family's range
+    deviance: Any  # for each group of the sample; not finite where a mean is outside the family's range
 
 
 # From the rows and the mean's values. With no values yet, the residuals are the working response itself.
@@ -82,8 +69,8 @@ class Family(ABC):
     """The distribution of a sample's response about its mean."""
 
     scale: Scale
-    weight: float  # of all the rows, as a yardstick for the deviance
-    typical_value = 0.0  # a constant mean that is within the family's range
+    weight: Any  # of all the rows, as a yardstick for the deviance
+    typical_value: Any = 0.0  # a constant mean that is within the family's range
     checks: tuple[str, ...] | None = None  # the diagnostics that hold, unless all do
     known_sigma: float | None = None  # 1 for counts, whose variance follows from their mean
     takes_newton_steps = False
@@ -98,6 +85,10 @@ class Family(ABC):
 
     @abstractmethod
     def account(self, solution: Solution, spread: "Spread", described: "Described") -> Account: ...
+
+    def accounts(self, solutions: "Solutions") -> tuple[Account, ResultTable]:
+        """For groups that were fitted together: what they share, and their statistics."""
+        return solutions.least_squares()
 
     def weight_slopes(self, rows: Rows, values: Array) -> Array:
         """The derivative of each log working weight by the mean's value, for Firth's and Laplace's
@@ -130,10 +121,11 @@ class Family(ABC):
 class FamilyChoice(NamedTuple):
     """A family before there are any rows."""
 
-    on: Callable[[Sample, Callable[[Sample, Family], float]], Family]  # also given how to fit a constant
+    on: Callable[[Sample, Callable[[Any, Family], Any]], Family]  # also given how to fit a constant
     is_least_squares: bool = False
     admits_text: bool = False
     may_be_overdispersed: bool = False
+    takes_batches: bool = True  # it has no parameter of its own, so groups can be fitted together
 
 
 # The scatter
@@ -244,6 +236,13 @@ class ScatterChoice(ABC):
     def is_plain(self, sample: Sample) -> bool:
         """Whether it is sure to be one σ and independent rows."""
         return False
+
+    def takes_batches(self, sample: Sample) -> bool:
+        return False
+
+    def together(self, solutions: "Solutions", family: Family) -> Iterator["Spreads"]:
+        """What it finds for groups that were fitted together. Any that it passes over are fitted alone."""
+        return iter(())
 
     def has_plain_likelihood(self, sample: Sample) -> bool:
         """Whether a search is sure to judge models as if it were."""
@@ -457,9 +456,15 @@ class MeanChoice(ABC):
         self, sample: Sample, kept: Sequence[Term], search: Search, folding: Folding, whole: Whole
     ) -> Fitted: ...
 
-    @abstractmethod
     def fit_together(self, sample: Sample, wave: "Wave", level: float) -> Iterator[tuple[list[int], Batch]]:
-        """`Fitter.fit_together`, for plain least squares."""
+        """`Fitter.fit_together`, if it has a way of its own for plain least squares."""
+        return iter(())
+
+    def solve_together(
+        self, sample: Sample, wave: "Wave", family_on: Callable[[Sample], Family] | None, keeps_rows: bool
+    ) -> Iterator["Solutions"]:
+        """The groups that need no notice and no error. Without a family, by least squares."""
+        return iter(())
 
     def refusals(self, design: Design) -> dict[int, str]:
         """`Fitter.refusals`, for least squares."""

@@ -13,7 +13,7 @@ from regfit.sample.cells import Cells
 from regfit.sample.replay import Replay
 
 _LEAST_DF = 0.3  # with fewer, a level's rows all but fix their own fitted values
-_TIED = 1e-18  # of all the residuals' sum of squares
+TIED = 1e-18  # of all the residuals' sum of squares
 
 
 class LevelVariances(NamedTuple):
@@ -53,7 +53,7 @@ def level_variances(replay: Replay, solved: Solved, cells: Cells) -> LevelVarian
         return np.array([np.bincount(cells.of(rows), copies * part, cells.count) for part in parts])
 
     n, df, squares = sum(replay.map(sums, solved.width), np.zeros((3, cells.count)))
-    is_tied = (squares < _TIED * solved.rss) & (df > _LEAST_DF)
+    is_tied = (squares < TIED * solved.rss) & (df > _LEAST_DF)
     rounding = is_tied * df * (_rounding_variance(replay, solved) if is_tied.any() else 0.0)
     return LevelVariances(n, df, squares + rounding, rounding)
 

@@ -16,6 +16,21 @@ if TYPE_CHECKING:
 Teller = Callable[["Fit", int | None], Iterable[Section]]  # given the digits that were asked for
 
 
+class Account(NamedTuple):
+    """What is reported of a fit besides its estimates. Each part has its say in turn."""
+
+    title: str
+    method: Mapping[str, Any]
+    statistics: Mapping[str, Any]
+    phrases: tuple[str, ...]  # templates for the statistics
+    brief: tuple[Column, ...]  # for a group's row
+    details: tuple[Teller, ...] = ()
+    tables: Mapping[str, Any] = {}
+    notices: Sequence[Notice] = ()
+    allowance: str = ""
+    names_method_only: bool = False  # its title does, so a scatter that is fitted in another way replaces it
+
+
 class Compared(NamedTuple):
     """The keys of the factors whose levels are, and of those within which they are."""
 

@@ -105,8 +105,13 @@ class GroupedFit(NamedTuple):
 
     @property
     def table_keys(self) -> list[str]:
-        """Only some groups may have a scatter to report. Those of a batch have none."""
-        fits = (entry for entry in self.groups.entries.values() if isinstance(entry, Fit))
+        """Only some groups may have a scatter to report. Those of one batch are alike in that."""
+        entries = self.groups.entries.values()
+        batches = {id(entry[0]): entry[0] for entry in entries if not isinstance(entry, Fit | str)}
+        fits = [
+            *(batch.fit(0) for batch in batches.values()),
+            *(entry for entry in entries if isinstance(entry, Fit)),
+        ]
         by_extras = {tuple(fit.extras): fit for fit in (self.first, *fits)}
         return list(dict.fromkeys(key for fit in by_extras.values() for key in fit.table_keys))
 

@@ -206,3 +206,11 @@ def joined(tables: Sequence[ResultTable]) -> ResultTable:
                 for value in ([None] * len(table) if part is None else _as_list(part))
             ]
     return ResultTable(data, tables[0].columns, tables[0].title)
+
+
+def interleaved(tables: Sequence[ResultTable], groups: int) -> ResultTable:
+    """Each has its rows group by group. So has the whole, with each group's rows table by table."""
+    if len(tables) == 1 or groups == 1:
+        return joined(tables)
+    group_of_row = np.concatenate([np.arange(groups).repeat(len(table) // groups) for table in tables])
+    return joined(tables).take(group_of_row.argsort(kind="stable"))

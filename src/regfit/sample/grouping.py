@@ -48,7 +48,11 @@ class Wave:
         if len(self.groups) == 1:
             return self._replay
         i = group - self.groups.start
-        return Replay(self.rows.schema, [self._take(self._order[self._starts[i] : self._starts[i + 1]])])
+        return Replay(
+            self.rows.schema,
+            [self._take(self._order[self._starts[i] : self._starts[i + 1]])],
+            part_of=self._replay,
+        )
 
     def like_sized(self, width: int, more_than: int = 0) -> Iterator[Array]:
         """The groups that are small enough to be stacked, in runs. A row will spread into `width` values."""
@@ -93,14 +97,17 @@ def _picked(replay: Replay, key: str, wave_of: Array) -> Iterator[Replay]:
     for i in range(wave_of.max() + 1):
         is_member = wave_of == i
         blocks = (rows.take(is_member.take(rows.codes_of(key))) for rows in replay.stored())
-        yield Replay(replay.schema, (rows for rows in blocks if rows.size))
+        yield Replay(replay.schema, (rows for rows in blocks if rows.size), part_of=replay)
 
 
 def _filed(replay: Replay, key: str, wave_of: Array) -> Iterator[Replay]:
     """The same, dealt into temporary files in as few passes as may be."""
     numbers = range(wave_of.max() + 1)
     for start in numbers[::OPEN_WAVES]:
-        parts = {i: Replay(replay.schema, in_memory=False) for i in numbers[start : start + OPEN_WAVES]}
+        parts = {
+            i: Replay(replay.schema, in_memory=False, part_of=replay)
+            for i in numbers[start : start + OPEN_WAVES]
+        }
         for rows in replay.stored():
             waves = wave_of[rows.codes_of(key)]
             for i in parts.keys() & np.bincount(waves).nonzero()[0].tolist():

@@ -27,8 +27,11 @@ class Replay:
         blocks: Iterable[Rows] = (),
         factors: Iterable[Factor] = (),
         in_memory: bool = True,
+        part_of: "Replay | None" = None,
     ) -> None:
         """The levels of `factors` are held to their limit as the rows arrive."""
+        self._whole: Replay | None = part_of and (part_of._whole or part_of)
+        self._sheet_orders: dict[str, list[str]] = {}
         self.schema, self.size = schema, 0
         self._held: list[Rows] = []
         self._room = limits.MEMORY_BUDGET if in_memory else 0
@@ -162,7 +165,13 @@ class Replay:
         return in_order((levels.names[code] for code in np.flatnonzero(self.counts(key)).tolist()), levels)
 
     def in_sheet_order(self, key: str) -> list[str]:
-        """As they first appear, unless they are numbers or their author has declared an order."""
+        """As they first appear in the whole table, unless they are numbers or have a declared order."""
+        whole, present = self._whole or self, set(self.level_names(key))
+        if key not in whole._sheet_orders:
+            whole._sheet_orders[key] = whole._as_they_appear(key)
+        return [name for name in whole._sheet_orders[key] if name in present]
+
+    def _as_they_appear(self, key: str) -> list[str]:
         names, levels = self.level_names(key), self.schema.labels[key]
         if levels.declared or all(map(is_number, names)):
             return names

@@ -1,10 +1,12 @@
 """The rows of one fit, as a fitter sees them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from regfit import limits
+from regfit.arrays import Array
 from regfit.errors import DataError, quoted
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
@@ -16,6 +18,8 @@ from regfit.sample.moments import Moments, Searchable
 from regfit.sample.replay import Replay
 from regfit.sample.summarise import check_size, is_wide, summarise, summarise_replay
 from regfit.settings import Folding
+
+T = TypeVar("T")
 
 
 class Sample:
@@ -64,6 +68,24 @@ class Sample:
     def columns(self) -> Columns:
         assert self._source.schema.table is not None
         return self._source.schema.table.columns
+
+    # A sum over the rows. For groups that are fitted together, these give it a leading axis.
+
+    groups: tuple[int, ...] = ()  # that axis's shape
+
+    def map(self, work: Callable[[Rows], T], width: int) -> Iterator[T]:
+        return self.rows.map(work, width)
+
+    def summed(self, weights: Array, values: Array) -> Array:
+        """Of one of the blocks that `map` gives."""
+        return np.asarray(weights @ values)
+
+    def by_row(self, of_fit: Array | float, rows: Rows) -> Array:
+        return np.full(rows.size, of_fit)
+
+    def cells_apart(self, cells: Array, count: int) -> Array:
+        """A block's cells, numbered so that no two groups share one. -1 is none."""
+        return cells
 
     def under(self, formula: Formula) -> "Sample":
         """The same rows, for a formula that needs no more of them."""

@@ -1,7 +1,7 @@
 """Which levels of a factor differ."""
 
+import math
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from regfit.analyses.compare.tables import shown_means, shown_pairs, tell
 from regfit.arrays import Array
 from regfit.errors import DataError, Notice, listing, quoted
 from regfit.formula.parser import parse_compared, parse_value
+from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.formula.terms import Numeric, Term
 from regfit.inference.estimates import Estimates
@@ -21,7 +22,7 @@ from regfit.inference.fitted import Finding, Fitted, Refit
 from regfit.inference.relative import observed_shares
 from regfit.model.predictor import Model
 from regfit.read.cells.columns import Columns
-from regfit.results.table import Column, ResultTable, joined
+from regfit.results.table import Column, ResultTable, interleaved, joined
 from regfit.sample.sample import Sample
 from regfit.sample.spreads import spreads
 
@@ -41,6 +42,12 @@ def revised(
         return sample
     sloped = Term((parse_value(settings.slope, sample.columns),)).keys if settings.slope else set()
     return with_numbered_factors(sample, lambda term: bool(term.keys & sloped) or is_needed(term), notices)
+
+
+def takes_batches(settings: CompareSettings, formula: Formula) -> bool:
+    """Groups that were fitted together share their means' gradients, unless a number is held at its own
+    mean."""
+    return not (formula.leaves or settings.relative or settings.slope)
 
 
 def _as_factor(key: str, columns: Columns) -> str:
@@ -67,7 +74,13 @@ def run(fitted: Fitted, refit: Refit, settings: CompareSettings) -> Finding:
             "ratio" if layout.relative else scale.ratio_name if scale.log_unit and not slope else "difference"
         )
         tested = [table.plus(within=[block or None] * len(table)) for block, table in pairs.items()]
-        tables["comparisons"] = shown_pairs(joined(tested), layout.headings, measure, layout.control, fitted)
+        tables["comparisons"] = shown_pairs(
+            interleaved(tested, math.prod(fitted.sample.groups)),
+            layout.headings,
+            measure,
+            layout.control,
+            fitted,
+        )
         notices += [] if layout.leaf else _interactions(fitted, layout, slope is not None)
     elif settings.compare:
         tables["comparisons"] = _compare_parameters(fitted, layout)
@@ -90,14 +103,15 @@ def _absolute(fitted: Fitted, layout: Layout, slope: Numeric | None) -> tuple[di
         found.gradients @ fitted.estimates.parameter_contrasts,
         None if slope else scale.log_unit,
     )
+    values = fitted.estimates.parameters @ found.gradients.T if fitted.sample.groups else found.values
     tables, pairs = [], {}
     for block, places in _blocks(layout):
         estimates = fitted.estimates._replace(
-            names=layout.names, values=found.values[places], contrasts=contrasts[places]
+            names=layout.names, values=values[..., places], contrasts=contrasts[..., places, :]
         )
         pairs[block] = _pairs(estimates, layout.control, level, unit)
         tables.append(estimates.table(level, with_df=True))
-    data = joined(tables).data
+    data = interleaved(tables, math.prod(fitted.sample.groups)).data
     means = {key: data[key] for key in ("estimate", "std_error", "df", "lower", "upper")}
     if unit:
         means |= {key: scale.to_measured_units(data[key]) for key in ("estimate", "lower", "upper")}
@@ -123,7 +137,8 @@ def _relative(fitted: Fitted, layout: Layout, with_pairs: bool) -> tuple[dict[st
 def _means_table(
     fitted: Fitted, layout: Layout, means: dict[str, Array], pairs: Pairs, slope: Numeric | None
 ) -> ResultTable:
-    model, count = fitted.model, len(means["estimate"])
+    model, groups = fitted.model, math.prod(fitted.sample.groups)
+    count = len(means["estimate"]) // groups
 
     def shown(rows: Rows) -> Array:
         if layout.relative:
@@ -135,13 +150,21 @@ def _means_table(
             else model.scale.observed(rows, bool(model.scale.log_unit))
         )
 
-    of_rows = spreads(fitted.sample, partial(layout.cell_of, fitted=fitted), count, shown)
-    marks: list[str | None] = [None] * count
+    def cell_of(rows: Rows) -> Array:
+        return fitted.sample.cells_apart(layout.cell_of(rows, fitted), count)
+
+    of_rows, estimates = (
+        spreads(fitted.sample, cell_of, groups * count, shown),
+        means["estimate"].reshape(groups, count),
+    )
+    marks = np.full((groups, count), None)
     for block, places in _blocks(layout) if layout.control is None else ():
-        if block in pairs:
-            marks[places] = letters(means["estimate"][places], pairs[block].data["p_value"], 1 - model.level)
-    blocks = [block or None for block in layout.block_names for _ in layout.levels]
-    names = {"level": layout.names * len(layout.block_names), "within": blocks}
+        for group, p_values in (
+            enumerate(pairs[block].data["p_value"].reshape(groups, -1)) if block in pairs else ()
+        ):
+            marks[group, places] = letters(estimates[group, places], p_values, 1 - model.level)
+    blocks = [block or None for block in layout.block_names for _ in layout.levels] * groups
+    names = {"level": layout.names * len(layout.block_names) * groups, "within": blocks}
     if not layout.compared.factors:
         names = {"level": blocks, "within": [None] * count}
     scatter = (
@@ -149,9 +172,12 @@ def _means_table(
         if slope
         else {"sd": of_rows.sd, "sem": of_rows.sem}
     )
-    table = ResultTable({**names, "n": of_rows.rows, **means, "letters": marks, **scatter})
+    table = ResultTable({**names, "n": of_rows.rows, **means, "letters": marks.ravel().tolist(), **scatter})
     return shown_means(
-        table.take(layout.shown_order(fitted)), layout.headings, _title(model, layout, slope), fitted
+        table.take((count * np.arange(groups)[:, None] + layout.shown_order(fitted)).ravel()),
+        layout.headings,
+        _title(model, layout, slope),
+        fitted,
     )
 
 
@@ -199,7 +225,10 @@ def _compare_parameters(fitted: Fitted, layout: Layout) -> ResultTable:
 
 
 def _empty_cells(means: ResultTable) -> list[Notice]:
-    blank = [", ".join(filter(None, (row.level, row.within))) for row in means if row.estimate is None]
+    blank = [
+        ", ".join(filter(None, (row.level, row.within)))
+        for row in means.take(np.flatnonzero(~np.isfinite(means.data["estimate"])))
+    ]
     message = f"No mean for {listing(map(quoted, blank))}: it needs a combination of levels that has no rows."
     return [Notice("empty_cell", message)] if blank else []
 

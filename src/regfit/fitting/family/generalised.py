@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from regfit.arrays import Array
 from regfit.errors import DataError, listing, quoted
 from regfit.fitting.family.distributions import Counts, Distribution
 from regfit.fitting.family.scale import LinkScale
-from regfit.fitting.parts import Account, Canonical, Described, Family, Solution, Spread, Working
+from regfit.fitting.parts import Canonical, Described, Family, Solution, Spread, Working
 from regfit.formula.design import with_baseline_first
 from regfit.formula.roles import response, role, role_or
 from regfit.formula.rows import Rows
@@ -20,9 +20,12 @@ from regfit.inference.estimates import TERM, interval_columns
 from regfit.inference.fitted import Likelihood
 from regfit.numerics.criteria import complexity
 from regfit.results.document import Section
-from regfit.results.fit import Fit
-from regfit.results.table import Column, ResultTable, plain
+from regfit.results.fit import Account, Fit
+from regfit.results.table import Column, ResultTable
 from regfit.sample.sample import Sample
+
+if TYPE_CHECKING:
+    from regfit.fitting.together import Solutions
 
 _WIDTH = 16  # about how many values a row spreads into
 _NUDGE = 1e-5  # of a linear predictor, for a derivative
@@ -36,7 +39,7 @@ class Generalised(Family):
         distribution: Distribution,
         link: str,
         sample: Sample,
-        deviance_of_constant: Callable[[Sample, Family], float],
+        deviance_of_constant: Callable[[Sample, Family], Any],
     ) -> None:
         self._distribution, self._sample, self._formula = distribution, sample, sample.formula
         self._deviance_of_constant = deviance_of_constant
@@ -47,16 +50,16 @@ class Generalised(Family):
         self.has_parameters, self._is_held = bool(distribution.parameters), False
         self.may_be_overdispersed = distribution.may_be_overdispersed("trials" in sample.formula.roles)
         self.known_sigma = None if distribution.has_dispersion else 1.0
-        sums = sum(sample.rows.map(self._survey, _WIDTH), np.zeros(4))
-        self.weight, weighted_sum, saturated, offset_sum = map(float, sums)
-        self._saturated: float | None = saturated
-        self._mean = weighted_sum / (self.weight or 1)
-        if distribution.edges(np.array(self._mean)):
+        self.weight, weighted_sum, saturated, offset_sum = sum(
+            sample.map(self._survey, _WIDTH), np.zeros((4, *sample.groups))
+        )
+        self._saturated, mean = saturated, np.asarray(weighted_sum / self.weight)
+        if not sample.groups and distribution.edges(mean):  # among others, such a group just never settles
             raise DataError(
                 f"the response {quoted(sample.formula.response.label)} is constant, so there is nothing "
                 "to explain."
             )
-        self.typical_value = float(self._link.forward(np.array(self._mean))) - offset_sum / self.weight
+        self.typical_value = self._link.forward(mean) - offset_sum / self.weight
 
     def _observed(self, rows: Rows) -> tuple[Array, Array]:
         """The response as a mean, and the prior weight of each copy of the row."""
@@ -71,7 +74,9 @@ class Generalised(Family):
             rows, self._formula, "weights", 1.0
         )
         parts = (weights, weights * y, saturated, weights * role_or(rows, self._formula, "offset", 0.0))
-        return np.array([role_or(rows, self._formula, "frequency", 1.0) @ part for part in parts])
+        return np.array(
+            [self._sample.summed(role_or(rows, self._formula, "frequency", 1.0), part) for part in parts]
+        )
 
     def _means(self, linear_predictor: Array) -> Array:
         return np.asarray(self._distribution.admit(self._link.inverse(linear_predictor)))
@@ -92,9 +97,8 @@ class Generalised(Family):
         if values is None:
             residuals += linear_predictor - role_or(rows, self._formula, "offset", 0.0)
         frequency = role(rows, self._formula, "frequency")
-        deviance = 2 * float(
-            (weights if frequency is None else weights * frequency) @ distribution.half_deviance(y, means)
-        )
+        counted = weights if frequency is None else weights * frequency
+        deviance = 2 * self._sample.summed(counted, distribution.half_deviance(y, means))
         weights = weights * slopes**2 / distribution.variance(means)
         if by_newton and (curvature := distribution.true_curvature(self.scale.link_name)):
             ratio = curvature(y, means)
@@ -149,7 +153,7 @@ class Generalised(Family):
             np.where(is_inside, gaps, -np.inf) @ (weights * role_or(rows, self._formula, "frequency", 1.0))
         )
 
-    def log_likelihood(self, deviance: float) -> float:
+    def log_likelihood(self, deviance: Any) -> Any:
         if self._saturated is None:
             self._saturated = float(sum(sums[2] for sums in self._sample.rows.map(self._survey, _WIDTH)))
         return self._distribution.log_likelihood(self._saturated, deviance, self.weight)
@@ -158,11 +162,11 @@ class Generalised(Family):
         others = self._distribution.has_dispersion + self.has_parameters
         return Likelihood(self.log_likelihood(solution.deviance), solution.solved.rank, others)
 
-    def _null_deviance(self) -> float:
+    def _null_deviance(self) -> Any:
         if self._formula.intercept and "offset" in self._formula.roles:
             return self._deviance_of_constant(self._sample, self.with_parameters_held())
         value = self.typical_value if self._formula.intercept else 0.0
-        blocks = self._sample.rows.map(lambda rows: self.working(rows, np.full(rows.size, value)), _WIDTH)
+        blocks = self._sample.map(lambda rows: self.working(rows, self._sample.by_row(value, rows)), _WIDTH)
         return sum(working.deviance for working in blocks)
 
     def with_ratios(self, coefficients: ResultTable) -> ResultTable:
@@ -172,18 +176,31 @@ class Generalised(Family):
         return coefficients.plus(**{ratio: np.exp(coefficients.data[key]) for ratio, key in sources.items()})
 
     def account(self, solution: Solution, spread: Spread, described: Described) -> Account:
-        solved, distribution, link = solution.solved, self._distribution, self.scale.link_name
-        log, rank, others = self.likelihood(solution)
-        df = int(solved.n) - rank
+        solved = solution.solved
+        statistics = self._statistics(solved.n, solved.rank, solution.deviance, solved.rss)
+        return self._account(described.name)._replace(statistics=statistics[0]._asdict())
+
+    def accounts(self, solutions: "Solutions") -> tuple[Account, ResultTable]:
+        n, factor = solutions.moments.n, solutions.factor
+        return self._account(""), self._statistics(n, factor.rank, solutions.deviance, factor.rss)
+
+    def _statistics(self, n: Any, rank: Any, deviance: Any, pearson: Any) -> ResultTable:
+        distribution, log, df = self._distribution, self.log_likelihood(deviance), np.asarray(n - rank, int)
+        size = rank + distribution.has_dispersion + self.has_parameters
         statistics = {
             "df_residual": df,
-            "log_likelihood": plain(log),
-            **{name: plain(complexity(name, rank + others, solved.n) - 2 * log) for name in ("aic", "bic")},
-            "deviance": solution.deviance,
-            "null_deviance": plain(self._null_deviance()),
-            "dispersion": solved.rss / df if distribution.has_dispersion else 1.0,
+            "log_likelihood": log,
+            **{name: complexity(name, size, n) - 2 * log for name in ("aic", "bic")},
+            "deviance": deviance,
+            "null_deviance": self._null_deviance(),
+            "dispersion": pearson / df if distribution.has_dispersion else np.ones(df.shape),
             **distribution.parameters,
         }
+        return ResultTable({key: np.atleast_1d(values) for key, values in statistics.items()})
+
+    def _account(self, shape: str) -> Account:
+        """`shape` names the mean, unless that is a sum of terms."""
+        distribution, link = self._distribution, self.scale.link_name
         phrases = (
             "deviance = {deviance:number} on {df_residual:thousands} df",
             "null deviance = {null_deviance:number}",
@@ -194,11 +211,9 @@ class Generalised(Family):
         )
         name, outcomes = distribution.name.replace("-", " "), self.scale.outcomes
         return Account(
-            f"{described.name}, {name} errors"
-            if described.name
-            else f"{name.capitalize()} regression, {link} link",
+            f"{shape}, {name} errors" if shape else f"{name.capitalize()} regression, {link} link",
             {"name": distribution.name, "link": link, "modelled_level": outcomes and outcomes[1]},
-            statistics,
+            {},
             phrases,
             (Column("statistics.deviance", "deviance"),),
             (partial(_tell_ratios, distribution.ratio_name),),

@@ -3,12 +3,13 @@
 from functools import cached_property
 
 from regfit.arrays import Array
-from regfit.fitting.parts import Account, Described, Family, Solution, Spread, Working
+from regfit.fitting.parts import Described, Family, Solution, Spread, Working
 from regfit.formula.roles import response, role_or
 from regfit.formula.rows import Rows
 from regfit.inference.fitted import Likelihood
 from regfit.model.scale import Scale
 from regfit.numerics.criteria import log_likelihood
+from regfit.results.fit import Account
 from regfit.sample.sample import Sample
 
 
@@ -17,7 +18,7 @@ class Normal(Family):
         self._sample, self._formula, self.scale = sample, sample.formula, Scale(sample.formula)
 
     @cached_property
-    def weight(self) -> float:  # type: ignore[override]
+    def weight(self) -> float:
         """Rounding is in proportion to the response's own size."""
         return 1e-9 * sum(self.working(rows, None).deviance for rows in self._sample.rows.stored())
 

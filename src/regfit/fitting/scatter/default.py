@@ -4,11 +4,14 @@ Each rule's alarm is set low, as a needless allowance costs little power and a m
 rate. `tests/statistics` measures both.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from regfit import limits
 from regfit.errors import DataError, stated_p
-from regfit.fitting.parts import Fitting, Mean, Optimum, Scatter, ScatterChoice
+from regfit.fitting.parts import Family, Fitting, Mean, Optimum, Scatter, ScatterChoice
 from regfit.fitting.scatter.equal import Equal
 from regfit.fitting.scatter.time import dates_in, named_years_in, series_of, time_in
 from regfit.formula.expressions import Expr
@@ -17,6 +20,10 @@ from regfit.formula.rows import Label, join
 from regfit.numerics.distributions import chi_squared_tail
 from regfit.read.cells.columns import Columns
 from regfit.sample.sample import Sample
+
+if TYPE_CHECKING:
+    from regfit.fitting.together import Solutions, Spreads
+    from regfit.inference.level_variances import LevelVariances
 
 _BARTLETT_ALARM = 0.1
 _UNEVEN_SIZES, _LEAST_ROWS = 1.5, 4  # then pooling does harm long before a test could show it
@@ -77,23 +84,58 @@ class Default(ScatterChoice):
             found = found or _for_calibration(fit)
         return found or (None if solved.eliminated else _for_time(sample, fit)) or plain
 
+    def takes_batches(self, sample: Sample) -> bool:
+        return (
+            not (self._is_calibration or time_in(sample))
+            and set(self._compared) <= sample.formula.factors.keys()
+        )
+
+    def together(self, solutions: "Solutions", family: Family) -> Iterator["Spreads"]:
+        """By the same rules as for one fit."""
+        is_plain = np.ones(len(solutions.groups), bool)
+        if family.may_be_overdispersed:
+            from regfit.fitting.scatter.extra import dispersed_together
+
+            reasons = list(map(overdispersion, solutions.factor.rss.tolist(), solutions.df.tolist()))
+            if not (is_plain := np.array([reason is None for reason in reasons])).all():
+                yield dispersed_together(solutions.only(~is_plain), list(filter(None, reasons)))
+        elif family.scale.has_normal_errors and self._compared:
+            from regfit.fitting.scatter.cell_means import cells_together
+
+            cells = cells_together(solutions, self._compared)
+            is_usual = cells.are_usual & (solutions.df > 1)
+            is_plain = is_usual & [
+                usual and not _why_unpooled(cells.of_group(i)) for i, usual in enumerate(is_usual.tolist())
+            ]
+            yield from cells.unpooled(is_usual & ~is_plain)
+        if is_plain.any():
+            yield from Equal().together(solutions.only(is_plain), family)
+
     def _for_comparisons(self, sample: Sample, plain: Optimum, fit: Fitting) -> Optimum | None:
         from regfit.inference.level_variances import level_variances
         from regfit.sample.cells import Cells
 
         found = level_variances(sample.rows, plain.solution.solved, Cells(sample.rows, self._compared))
-        if (p_value := found.bartlett_p_value()) < _BARTLETT_ALARM:
-            reason = f", as the groups' SDs differ (Bartlett's {stated_p(p_value)})"
-        elif found.n.min() >= _LEAST_ROWS and found.n.max() >= _UNEVEN_SIZES * found.n.min():
-            reason = ", as the groups differ in size"
-        elif found.variance_ratio(_UNEVEN_SIZES * found.n <= found.n.max()) > _WIDER:
-            reason = ", as the smaller groups scatter more"
-        else:
+        if (reason := _why_unpooled(found)) is None:
             return None
         from regfit.fitting.scatter.by_level import ByLevel
 
         name = ",".join(sample.formula.factors[key].name for key in self._compared)
         return fit(ByLevel(Label.of(self._compared), name, reason))
+
+
+def _why_unpooled(found: "LevelVariances") -> str | None:
+    """Why the compared cells should each have their own σ, if they should."""
+    if (p_value := found.bartlett_p_value()) < _BARTLETT_ALARM:
+        return f", as the groups' SDs differ (Bartlett's {stated_p(p_value)})"
+    if found.n.min() >= _LEAST_ROWS and found.n.max() >= _UNEVEN_SIZES * found.n.min():
+        return ", as the groups differ in size"
+    are_small = _UNEVEN_SIZES * found.n <= found.n.max()
+    return (
+        ", as the smaller groups scatter more"
+        if are_small.any() and found.variance_ratio(are_small) > _WIDER
+        else None
+    )
 
 
 def _for_counts(plain: Optimum, fit: Fitting) -> Optimum:

@@ -1,23 +1,42 @@
 """The textbook's scatter: one σ, or for counts the family's own variance, and independent rows."""
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from regfit.fitting.parts import Scatter, Setting, Spread
+from regfit.fitting.parts import Family, Scatter, Setting, Spread
 from regfit.formula.request import Formula
 from regfit.inference.covariance import Covariance
 from regfit.inference.estimates import too_few_rows
 from regfit.inference.residuals import Solved
 from regfit.sample.sample import Sample
 
+if TYPE_CHECKING:
+    from regfit.fitting.together import Solutions, Spreads
+
 
 class Equal(Scatter):
-    name = "equal"
+    name: str = "equal"
 
     def needs_rows(self, formula: Formula) -> bool:
         return False
 
     def is_plain(self, sample: Sample) -> bool:
         return True
+
+    def takes_batches(self, sample: Sample) -> bool:
+        return True
+
+    def together(self, solutions: "Solutions", family: Family) -> Iterator["Spreads"]:
+        from regfit.fitting.together import Spreads
+
+        sigma, df = (
+            (family.known_sigma, np.inf)
+            if family.known_sigma
+            else (np.sqrt(solutions.factor.rss / solutions.df), solutions.df)
+        )
+        yield Spreads(solutions, self.name, Covariance(sigma, df), lambda _, account: account, is_plain=True)
 
     def estimate(self, setting: Setting, solved: Solved, previous: Spread | None) -> Spread:
         if solved.known_sigma:

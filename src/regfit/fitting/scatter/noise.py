@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regfit.fitting.parts import Account, Scatter, Setting, Spread, Unidentified
+from regfit.fitting.parts import Scatter, Setting, Spread, Unidentified
 from regfit.fitting.scatter.equal import Equal
 from regfit.fitting.scatter.patterns import Pattern, Plain, Weighted, minimise_under
 from regfit.fitting.scatter.reml import Objective, Point
@@ -16,6 +16,7 @@ from regfit.fitting.scatter.table import with_scatter_table
 from regfit.formula.rows import Rows
 from regfit.inference.fitted import Likelihood
 from regfit.inference.residuals import Residuals, Solved
+from regfit.results.fit import Account
 from regfit.sample.sample import Sample
 
 _OF_ONE_SIGMA = ("sigma", "log_likelihood", "aic", "bic")  # statistics that no longer describe the fit

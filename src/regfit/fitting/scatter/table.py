@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from regfit.fitting.parts import Account
 from regfit.results.document import Section
-from regfit.results.fit import Fit
+from regfit.results.fit import Account, Fit
 from regfit.results.table import Column, ResultTable
 
 

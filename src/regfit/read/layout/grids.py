@@ -65,9 +65,12 @@ def _cell(row: Row, position: int) -> str:
 def _lettered(rows: Sequence[Row], top: int, start: int, end: int) -> dict[int, list[Row]]:
     """Each letter's rows. A reader may write several results under one, each named at its right."""
     found: dict[int, list[Row]] = {}
-    for row in (rows[i] for i in range(top + 1, len(rows))):
+    for row in (rows[i] for i in range(top + 1, len(rows)) if any(rows[i].cells)):
         letter, last = narrow(_cell(row, start - 1)).upper(), next(reversed(found), None)
-        if letter in (ROW_NAMES[:2] if last is None else ROW_NAMES[last + 1 : last + 2]):
+        may_skip = any(row.cells[start:end])  # an unused row may be left out, but a lone letter is a title
+        if letter in (
+            ROW_NAMES[:2] if last is None else ROW_NAMES[last + 1 : None if may_skip else last + 2]
+        ):
             found[ROW_NAMES.index(letter)] = [row]
         elif last is not None and not letter and _cell(row, end) and _cell(found[last][0], end):
             found[last].append(row)

@@ -147,7 +147,11 @@ def _may_have_grids(text: bytes) -> bool:
     """Whether a row lettered B stands below one that counts to 3. A long file of numbers costs little."""
     if b"B" not in text and b"b" not in text[text.find(b"\n") :]:
         return False
-    return bool(re.search(rb'2(?:\.0)?[,;|\t "]+0?3\b.*\n(?:.*[,;|\t ])??"?[ABab]"?[,;|\t ]', text))
+    return bool(
+        re.search(
+            rb'2(?:\.0)?[,;|\t "]+0?3\b.*\n(?:[,;|\t \r]*+\n)*+(?:.*[,;|\t ])??"?[ABab]"?[,;|\t ]', text
+        )
+    )
 
 
 def _refuse_repeats(paths: Sequence[str]) -> None:

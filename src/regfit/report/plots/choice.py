@@ -105,7 +105,7 @@ def _of_groups(
     fits = dict(islice(every_fit, None if wells else limits.DRAWN_GROUPS))
     drawn = list(fits)
     blocks = (rows.take(rows.level_index(key, drawn) >= 0) for rows in sample.rows.stored())
-    replay = Replay(sample.rows.schema, (rows for rows in blocks if rows.size))
+    replay = Replay(sample.rows.schema, (rows for rows in blocks if rows.size), part_of=sample.rows)
     names, views = replay.level_names(key), {}
     for wave in waves(replay, key):
         for group in wave.groups:

@@ -14,7 +14,7 @@ from regfit.fitting.mean.curve.named import Derived
 from regfit.fitting.mean.curve.points import Survey
 from regfit.fitting.mean.curve.problem import State
 from regfit.fitting.mean.curve.request import built_in_formula
-from regfit.fitting.parts import Account, Described
+from regfit.fitting.parts import Described
 from regfit.formula.derivatives import Dual, differentiate, variable
 from regfit.formula.expressions import Expr, parameter
 from regfit.formula.request import Formula
@@ -25,7 +25,7 @@ from regfit.model.curve import CurvePredictor
 from regfit.numerics.criteria import complexity, log_likelihood
 from regfit.numerics.roots import find_roots
 from regfit.results.document import Sentence
-from regfit.results.fit import Fit
+from regfit.results.fit import Account, Fit
 from regfit.results.table import Column, ResultTable, plain
 
 _STATISTICS = (

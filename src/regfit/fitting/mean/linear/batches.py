@@ -1,94 +1,39 @@
-"""Solve many small least-squares groups at once, as stacks of arrays."""
+"""Solve many small groups at once, as stacks of arrays."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from operator import attrgetter
 
 import numpy as np
 
 from regfit import limits
 from regfit.arrays import Array
-from regfit.errors import Notice
+from regfit.errors import DataError
 from regfit.fitting.mean.linear.least_squares import account_of, statistics_of
+from regfit.fitting.parts import TOLERANCE, Family
+from regfit.fitting.together import Solutions
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
-from regfit.formula.roles import response, role_or, total_weights
+from regfit.formula.roles import response, role, role_or, total_weights
 from regfit.formula.rows import Rows
-from regfit.inference.covariance import Covariance
-from regfit.inference.estimates import baselines, estimate
-from regfit.inference.fitted import Fitted
-from regfit.model.linear import LinearPredictor
-from regfit.model.predictor import Model
-from regfit.model.scale import Scale
 from regfit.numerics.cholesky import Cholesky, diagonal, exact_factor, plain_factor
 from regfit.numerics.double import DD, exact_products, rounded
-from regfit.results.fit import Fit, Story
-from regfit.results.grouped import Batch
-from regfit.results.narrative import sum_of_terms
+from regfit.results.fit import Account
+from regfit.results.table import ResultTable
 from regfit.runtime.threads import ordered_map
 from regfit.sample.grouping import Wave
 from regfit.sample.moments import LARGEST, SMALLEST, Extent, Moments
 from regfit.sample.sample import Sample
 from regfit.sample.summarise import leaf_slots
+from regfit.sample.together import Together
 
 MAX_WIDTH = 60
+_MOST_PASSES = 9  # a group that needs more may be running off to infinity
 
 
-class _Fits:
-    def __init__(self, sample: Sample, moments: Moments, factor: Cholesky, level: float) -> None:
-        df = moments.n - factor.rank
-        covariance = Covariance(np.sqrt(factor.rss / df), df)
-        estimates = estimate(moments, factor, factor.slopes, covariance)
-        self.size, self._sample, self._design = len(moments.n), sample, moments.design
-        self.tables = {
-            "coefficients": estimates.table(level),
-            "statistics": statistics_of(moments, factor, estimates.values),
-        }
-        self._model = Model("linear", moments.formula, Scale(moments.formula), level, {})
-        account = account_of(moments, {})
-        self._method = {
-            **account.method,
-            "level": level,
-            "test": "t",
-            "scatter": "equal",
-            **baselines(moments),
-        }
-        self._story = Story(account.title, sum_of_terms, account.phrases, account.brief)
-        root = covariance.spread(estimates.parameter_contrasts)
-        self._arrays = (
-            moments.n,
-            moments.mean_weight,
-            moments.origin,
-            moments.ranges,
-            estimates.parameters,
-            root,
-        )
-
-    def notices(self, place: int) -> list[Notice]:
-        return []
-
-    def fit(self, place: int) -> Fit:
-        n, weight, origin, ranges, parameters, root = (array[place] for array in self._arrays)
-        size = len(parameters)
-        table = self.tables["coefficients"][place * size : (place + 1) * size]
-        statistics = self.tables["statistics"][place]
-        predictor = LinearPredictor.of(
-            self._design.moved(origin),
-            estimates=table.data["estimate"],
-            parameters=parameters,
-            ranges=ranges,
-            root=root,
-            sigma=statistics.sigma,
-            df=statistics.df_residual,
-            mean_weight=float(weight),
-        )
-        model = self._model._replace(predictors={"": predictor})
-        return Fitted(
-            self._sample, model, int(n), self._method, table, statistics._asdict(), self._story
-        ).result()
-
-
-def solve_together(sample: Sample, wave: Wave, level: float) -> Iterator[tuple[list[int], Batch]]:
-    """The fits that need no notice and no error."""
+def solve_together(
+    sample: Sample, wave: Wave, family_on: Callable[[Sample], Family] | None, keeps_rows: bool
+) -> Iterator[Solutions]:
     formula = sample.formula
     if any(np.count_nonzero(sample.rows.counts(key)) > MAX_WIDTH for key in formula.factors):
         return
@@ -96,8 +41,8 @@ def solve_together(sample: Sample, wave: Wave, level: float) -> Iterator[tuple[l
         return
     design = design.centred_on(wave.rows.take(slice(10_000)), None).moved(np.zeros(design.width))
 
-    def solve(runs: list[Array]) -> list[tuple[list[int], Batch]]:
-        solved: list[tuple[list[int], Batch]] = []
+    def by_sums(runs: list[Array]) -> list[Solutions]:
+        solved = []
         for exact in (True,) if design.shifts else (False, True):  # more digits for those that need them
             if not (runs := [groups for groups in runs if len(groups)]):
                 break
@@ -105,15 +50,89 @@ def solve_together(sample: Sample, wave: Wave, level: float) -> Iterator[tuple[l
                 [_summarise(*wave.stack(groups)[1:], formula, design, exact) for groups in runs]
             )
             factor, is_good = _factorise(moments, exact)
-            good = np.concatenate(runs)[is_good]
-            if len(good):
-                solved.append((good.tolist(), _Fits(sample, *_only(moments, factor, is_good), level)))
-            runs = [groups[~np.isin(groups, good)] for groups in runs] if not is_good.all() else []
+            solutions = Solutions(np.concatenate(runs), moments, factor, factor.slopes, factor.rss, _account)
+            solved += [solutions.only(is_good)] if is_good.any() else []
+            runs = (
+                [groups[~np.isin(groups, solutions.groups[is_good])] for groups in runs]
+                if not is_good.all()
+                else []
+            )
         return solved
 
+    def with_rows(groups: Array) -> list[Solutions]:
+        together = Together(sample, wave.stack(groups))
+        try:
+            solutions, is_good = (
+                _scored(together, design, family_on(together))
+                if family_on
+                else _least_squares(together, design)
+            )
+        except DataError:  # each group then meets its own, alone
+            return []
+        return [solutions.only(is_good)] if is_good.any() else []
+
     runs = wave.like_sized(design.width, len(design.names))
-    for solved in ordered_map(solve, _gathered(runs, limits.BLOCK_CELLS // (4 * design.width**2))):
+    if family_on or keeps_rows:
+        every = ordered_map(with_rows, runs)
+    else:
+        every = ordered_map(by_sums, _gathered(runs, limits.BLOCK_CELLS // (4 * design.width**2)))
+    for solved in every:
         yield from solved
+
+
+def _account(moments: Moments, factor: Cholesky, estimates: Array) -> tuple[Account, ResultTable]:
+    return account_of(moments, {}), statistics_of(moments, factor, estimates)
+
+
+def _least_squares(sample: Together, design: Design) -> tuple[Solutions, Array]:
+    groups, rows, is_real = sample.stack
+    exact = bool(design.shifts)
+    moments = _summarise(rows, is_real, sample.formula, design, exact)
+    factor, is_good = _factorise(moments, exact)
+    columns = (
+        _by_group(design.matrix(rows, response(rows, sample.formula)).expanded(), is_real)
+        - moments.origin[..., None]
+    )
+    return Solutions(groups, moments, factor, factor.slopes, factor.rss, _account, sample, columns), is_good
+
+
+def _scored(sample: Together, design: Design, family: Family) -> tuple[Solutions, Array]:
+    """By Fisher's scoring, in full steps. Also which groups settled with no need of shorter ones."""
+    (groups, rows, is_real), formula = sample.stack, sample.formula
+    columns = _by_group(design.matrix(rows).expanded(), is_real).copy()
+    origin = _origin(columns, design)
+    columns -= origin[..., None]
+    copies, extent = (
+        role_or(rows, formula, "frequency", 1.0) * is_real.ravel(),
+        _extent(rows, is_real, formula),
+    )
+    slopes, lowest, is_good = np.zeros((len(groups), len(design.names))), np.inf, np.ones(len(groups), bool)
+    values = None
+    for _ in range(_MOST_PASSES):
+        residuals, weights, deviance = family.working(rows, values)
+        columns[:, -1] = residuals.reshape(is_real.shape)
+        weighted = columns * (weights * copies).reshape(len(groups), 1, -1)
+        moments = Moments(formula, design, extent, DD(weighted @ columns.mT), origin)
+        factor, is_safe = _factorise(moments, exact=False)
+        slopes, step = slopes + factor.slopes.hi, (factor.r[:, :-1, -1] ** 2).sum(axis=1)
+        has_settled = step <= TOLERANCE * (np.minimum(factor.rss, deviance) + 1e-9 * family.weight)
+        if values is not None:
+            is_good &= np.isfinite(step) & (deviance <= lowest + 1e-11 * (lowest + family.weight))
+            lowest = deviance
+            if (has_settled | ~is_good).all():
+                break
+        values = np.einsum("gp,gpn->gn", slopes, columns[:, design.fitted]).ravel()
+    # Rows that are fitted all but perfectly have no weight left, and may hide a separation.
+    by_group = weights.reshape(is_real.shape)
+    is_good &= has_settled & is_safe & (by_group.min(axis=1) > 1e-12 * by_group.max(axis=1))
+    return Solutions(groups, moments, factor, DD(slopes), deviance, _account, sample), is_good
+
+
+def deviance_of_constant(sample: Together, family: Family) -> Array:
+    solutions, is_good = _scored(
+        sample.under(sample.formula._replace(terms=())), Design((), True, {}), family
+    )
+    return np.where(is_good, solutions.deviance, np.nan)
 
 
 def _gathered(runs: Iterable[Array], most: int) -> Iterator[list[Array]]:
@@ -140,16 +159,9 @@ def _summarise(rows: Rows, is_real: Array, formula: Formula, design: Design, exa
     if not exact and len(is_real) > 1 and _differ_only_in_response(rows, is_real, formula):
         return _summarise_responses(rows, is_real, formula, design)
 
-    def by_group(values: Array) -> Array:
-        return values.reshape(-1, *is_real.shape).swapaxes(0, 1)
-
-    def per_row(name: str) -> Array:
-        return role_or(rows, formula, name, 1.0).reshape(is_real.shape)
-
     columns = design.matrix(rows, response(rows, formula), exact).expanded()
-    columns = columns.map(by_group) if exact else by_group(columns)
-    origin = rounded(columns).mean(axis=-1) * design.intercept
-    origin[:, 0] = 0.0
+    columns = columns.map(partial(_by_group, is_real=is_real)) if exact else _by_group(columns, is_real)
+    origin = _origin(rounded(columns), design)
     weights = total_weights(rows, formula)
     weights = (is_real * (1.0 if weights is None else weights.reshape(is_real.shape)))[:, None, :]
     if exact:
@@ -159,11 +171,30 @@ def _summarise(rows: Rows, is_real: Array, formula: Formula, design: Design, exa
         columns -= origin[..., None]
         columns *= np.sqrt(weights)
         gram = DD(columns @ columns.mT)
-    counts = per_row("frequency") * is_real
-    logs = (counts * np.log(per_row("weights"))).sum(axis=1)
+    return Moments(formula, design, _extent(rows, is_real, formula), gram, origin)
+
+
+def _by_group(values: Array, is_real: Array) -> Array:
+    """(columns, rows) as (groups, columns, each one's rows)."""
+    return values.reshape(-1, *is_real.shape).swapaxes(0, 1)
+
+
+def _origin(columns: Array, design: Design) -> Array:
+    origin = columns.mean(axis=-1) * design.intercept
+    origin[:, 0] = 0.0
+    return np.asarray(origin)
+
+
+def _extent(rows: Rows, is_real: Array, formula: Formula) -> Extent:
+    frequency, weights = role(rows, formula, "frequency"), role(rows, formula, "weights")
+    counts = is_real * (1.0 if frequency is None else frequency.reshape(is_real.shape))
+    logs = (
+        np.zeros(len(counts))
+        if weights is None
+        else (counts * np.log(weights).reshape(is_real.shape)).sum(axis=1)
+    )
     leaves = rows.values[leaf_slots(rows, formula)].reshape(len(formula.leaves), *is_real.shape)
-    ranges = np.stack([leaves.min(axis=-1).T, leaves.max(axis=-1).T], axis=1)
-    return Moments(formula, design, Extent(counts.sum(axis=1), logs, ranges), gram, origin)
+    return Extent(counts.sum(axis=1), logs, np.stack([leaves.min(axis=-1).T, leaves.max(axis=-1).T], axis=1))
 
 
 def _differ_only_in_response(rows: Rows, is_real: Array, formula: Formula) -> bool:
@@ -202,9 +233,3 @@ def _factorise(moments: Moments, exact: bool) -> tuple[Cholesky, Array]:
         return factor, in_range & ~factor.aliased.any(axis=-1) & (factor.rss > 0)
     factor, is_safe = plain_factor(gram.hi, magnitudes)
     return factor, in_range & is_safe
-
-
-def _only(moments: Moments, factor: Cholesky, which: Array) -> tuple[Moments, Cholesky]:
-    extent = Extent._make(field[which] for field in moments.extent)
-    kept = Moments(moments.formula, moments.design, extent, moments.gram[which], moments.origin[which])
-    return kept, Cholesky._make(field[which] for field in factor)

@@ -9,7 +9,7 @@ from regfit import limits
 from regfit.errors import DataError, UsageError, quoted
 from regfit.fitting.fitter import ModelRequest
 from regfit.fitting.mean.linear.mean import LinearMean
-from regfit.fitting.parts import MeanChoice, Whole
+from regfit.fitting.parts import Family, MeanChoice, Whole
 from regfit.formula.design import Design
 from regfit.formula.request import read_formula
 from regfit.formula.rows import Label
@@ -17,11 +17,11 @@ from regfit.formula.terms import Term
 from regfit.inference.estimates import too_few_rows
 from regfit.inference.fitted import Fitted
 from regfit.options import flag
-from regfit.results.grouped import Batch
 from regfit.sample.sample import Sample
 from regfit.settings import Folding, Search, Variables
 
 if TYPE_CHECKING:
+    from regfit.fitting.together import Solutions
     from regfit.sample.grouping import Wave
 
 
@@ -93,10 +93,12 @@ class Terms(MeanChoice):
             chosen = mean_of(design.subset(choice.terms)[0])
         return whole.fit_mean(chosen).with_finding(choice.finding())
 
-    def fit_together(self, sample: Sample, wave: "Wave", level: float) -> Iterator[tuple[list[int], Batch]]:
+    def solve_together(
+        self, sample: Sample, wave: "Wave", family_on: Callable[[Sample], Family] | None, keeps_rows: bool
+    ) -> Iterator["Solutions"]:
         from regfit.fitting.mean.linear.batches import solve_together
 
-        return solve_together(sample, wave, level)
+        return solve_together(sample, wave, family_on, keeps_rows)
 
     def refusals(self, design: Design) -> dict[int, str]:
         return {size: str(too_few_rows(size, design)) for size in range(design.numeric_coefficients + 1)}

@@ -7,12 +7,12 @@ import numpy as np
 
 from regfit.arrays import Array
 from regfit.errors import DataError, Notice
-from regfit.fitting.parts import Account
 from regfit.inference.covariance import Covariance
 from regfit.inference.residuals import Solved
 from regfit.numerics.cholesky import Cholesky
 from regfit.numerics.criteria import complexity, log_likelihood
 from regfit.numerics.distributions import f_tail
+from regfit.results.fit import Account
 from regfit.results.narrative import r_squared_name
 from regfit.results.table import Column, ResultTable, plain
 from regfit.sample.moments import Moments, Solvable

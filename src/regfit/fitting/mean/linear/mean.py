@@ -11,7 +11,6 @@ from regfit.errors import UsageError, listing, quoted
 from regfit.fitting.mean.linear import least_squares
 from regfit.fitting.parts import (
     LEVEL,
-    Account,
     Described,
     Gls,
     Hypothesis,
@@ -45,6 +44,7 @@ from regfit.numerics.accumulate import Accumulator, Addend
 from regfit.numerics.cholesky import Cholesky
 from regfit.numerics.double import DD, rounded
 from regfit.numerics.matrix import Matrix
+from regfit.results.fit import Account
 from regfit.results.narrative import sum_of_terms
 from regfit.results.table import ResultTable
 from regfit.runtime.threads import ordered_map

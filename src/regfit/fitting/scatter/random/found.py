@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regfit.arrays import Array
-from regfit.fitting.parts import Account, Setting, Spread
+from regfit.fitting.parts import Setting, Spread
 from regfit.fitting.scatter.patterns import Pattern
 from regfit.fitting.scatter.random.marginal import Marginal, flat
 from regfit.fitting.scatter.random.modes import Modes, RandomColumns, along, effect_variances
@@ -19,6 +19,7 @@ from regfit.inference.fitted import Likelihood
 from regfit.inference.residuals import Residuals, Solved
 from regfit.model.new_readings import Between
 from regfit.numerics.stride import Stride
+from regfit.results.fit import Account
 
 _SURVEYED_ROWS = 20_000
 

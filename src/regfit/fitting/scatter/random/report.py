@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from regfit.arrays import Array
-from regfit.fitting.parts import Account
 from regfit.fitting.scatter.random.groups import Grouping, RandomFactors
 from regfit.formula.rows import EachRow
 from regfit.results.document import Section
-from regfit.results.fit import Fit
+from regfit.results.fit import Account, Fit
 from regfit.results.table import Column, ResultTable, plain
 
 _COLUMNS = (
