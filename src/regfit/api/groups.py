@@ -1,5 +1,7 @@
 """--by: one fit for each group."""
 
+import numpy as np
+
 from regfit import limits
 from regfit.api.call import Call
 from regfit.errors import DataError, Notice, TooLittleData, UsageError, counted, quoted
@@ -26,8 +28,8 @@ def fit_groups(call: Call) -> GroupedFit:
     after = call.after_fitting() if len(names) > limits.FEW_GROUPS else None
     refusals = {} if "frequency" in sample.formula.roles else fitter.refusals(widest)
     for wave in waves(sample.rows, key):
-        sizes = zip(wave.groups, wave.sizes.tolist(), strict=True)
-        results |= {group: refusals[size] for group, size in sizes if size in refusals}
+        for i in np.flatnonzero(wave.sizes <= max(refusals, default=0)).tolist():
+            results[wave.groups[i]] = refusals[int(wave.sizes[i])]
         if after and len(wave.groups) > 1:
             for members, batch in fitter.fit_together(sample, wave, after):
                 results.update({group: (batch, place) for place, group in enumerate(members)})

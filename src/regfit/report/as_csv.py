@@ -57,7 +57,11 @@ def table_lines(table: ResultTable, verbatim: bool) -> list[bytes]:
     def cells(values: Sequence[Any]) -> list[bytes]:
         if not set(map(type, values)) <= {str, NoneType}:
             return list(map(cell, values))
-        return list(map({value: cell(value) for value in set(values)}.__getitem__, values))  # text repeats
+        distinct = list(set(values) - {None})  # text repeats
+        text = "\n".join(distinct)
+        are_plain = text.count("\n") == len(distinct) - 1 and not re.search(r'[,"\r=+@-]', text)
+        encoded = text.encode(errors="replace").split(b"\n") if are_plain else map(cell, distinct)
+        return list(map({None: b"", **dict(zip(distinct, encoded, strict=True))}.__getitem__, values))
 
     columns = []
     for kind, run in groupby(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from regfit.arrays import Array
 from regfit.errors import Notice
 from regfit.model.predictor import Model
 from regfit.results import display
@@ -127,33 +128,7 @@ class GroupedFit(NamedTuple):
                 (name, *each) for name, each in self.groups.notices()
             ]
             return ResultTable.of_rows("group code message", all_notices)
-        sources: list[ResultTable] = []
-        placed: dict[int, tuple[int, int]] = {}  # by batch: where its rows start, and how many a fit has
-        error_rows: dict[str, int] = {}  # groups that fail alike share one
-        spans, total, is_known = [], 0, key in self.table_keys
-        for name, entry in self.groups.entries.items():
-            if not isinstance(entry, (Fit, str)) and key in entry[0].tables:
-                batch, place = entry
-                if id(batch) not in placed:
-                    sources.append(batch.tables[key])
-                    placed[id(batch)], total = (
-                        (total, len(sources[-1]) // batch.size),
-                        total + len(sources[-1]),
-                    )
-                start, size = placed[id(batch)]
-                spans.append((start + place * size, size))
-            else:
-                fit = self.groups[name]
-                if not isinstance(fit, str) and (key in fit.table_keys or not is_known):
-                    sources.append(fit.table(key))
-                    spans.append((total, len(sources[-1])))
-                    total += len(sources[-1])
-                    continue
-                if (error := fit if isinstance(fit, str) else f"it has no {key}.") not in error_rows:
-                    sources.append(ResultTable({"error": [error]}))
-                    error_rows[error], total = total, total + 1
-                spans.append((error_rows[error], 1))
-        starts, sizes = np.array(spans).T
+        sources, starts, sizes = self._sources(key)
         rows = np.arange(sizes.sum()) + np.repeat(starts - (sizes.cumsum() - sizes), sizes)
         data = dict(joined(sources).take(rows).data)
         errors = data.pop("error", [None] * len(rows))
@@ -166,6 +141,33 @@ class GroupedFit(NamedTuple):
                 heading += "_"
             data[heading] = list(map(of_group.get, names))
         return ResultTable(data, columns, shown.title)
+
+    def _sources(self, key: str) -> tuple[list[ResultTable], Array, Array]:
+        """Tables to be set one below the other, and each group's first row and number of rows among them."""
+        entries, sources, total = list(self.groups.entries.items()), [], 0
+        starts, sizes = np.zeros((2, len(entries)), int)
+        members: dict[Batch | None, list[int]] = {}
+        for i, (_, entry) in enumerate(entries):
+            batch = None if isinstance(entry, (Fit, str)) or key not in entry[0].tables else entry[0]
+            members.setdefault(batch, []).append(i)
+        for batch, groups in ((batch, groups) for batch, groups in members.items() if batch):
+            sources.append(batch.tables[key])
+            sizes[groups] = size = len(sources[-1]) // batch.size
+            starts[groups] = total + size * np.array([entries[i][1][1] for i in groups])
+            total += len(sources[-1])
+        error_rows: dict[str, int] = {}  # groups that fail alike share one
+        is_known = None not in members or key in self.table_keys
+        for i in members.get(None, ()):
+            fit = self.groups[entries[i][0]]
+            if not isinstance(fit, str) and (key in fit.table_keys or not is_known):
+                sources.append(fit.table(key))
+                starts[i], sizes[i], total = total, len(sources[-1]), total + len(sources[-1])
+                continue
+            if (error := fit if isinstance(fit, str) else f"it has no {key}.") not in error_rows:
+                sources.append(ResultTable({"error": [error]}))
+                error_rows[error], total = total, total + 1
+            starts[i], sizes[i] = error_rows[error], 1
+        return sources, starts, sizes
 
     def __repr__(self) -> str:
         return display.as_text(self)

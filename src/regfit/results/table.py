@@ -3,6 +3,7 @@
 from collections import namedtuple
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,7 +108,7 @@ class ResultTable(Sequence[Any]):
         places = np.asarray(rows, int)
         listed = places.tolist()
         data = {
-            key: values[places] if isinstance(values, np.ndarray) else [values[i] for i in listed]
+            key: values[places] if isinstance(values, np.ndarray) else list(map(values.__getitem__, listed))
             for key, values in self.data.items()
         }
         return ResultTable(data, self.columns, self.title)
@@ -200,11 +201,12 @@ def joined(tables: Sequence[ResultTable]) -> ResultTable:
             ]
             data[key] = np.concatenate(filled)
         else:
-            data[key] = [
-                value
-                for table, part in zip(tables, parts, strict=True)
-                for value in ([None] * len(table) if part is None else _as_list(part))
-            ]
+            pairs = zip(tables, parts, strict=True)
+            data[key] = list(
+                chain.from_iterable(
+                    [None] * len(table) if part is None else _as_list(part) for table, part in pairs
+                )
+            )
     return ResultTable(data, tables[0].columns, tables[0].title)
 
 

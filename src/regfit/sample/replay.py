@@ -31,6 +31,7 @@ class Replay:
     ) -> None:
         """The levels of `factors` are held to their limit as the rows arrive."""
         self._whole: Replay | None = part_of and (part_of._whole or part_of)
+        self._level_names: dict[str, list[str]] = {}
         self._sheet_orders: dict[str, list[str]] = {}
         self.schema, self.size = schema, 0
         self._held: list[Rows] = []
@@ -70,6 +71,7 @@ class Replay:
 
     def append(self, rows: Rows) -> None:
         self.size += rows.size
+        self._level_names.clear()
         for key, waiting in self._uncounted.items():
             waiting.append(rows.codes_of(key))
             if self.size > limits.FEW_ROWS:  # each of many small groups must not pay for all levels
@@ -161,8 +163,10 @@ class Replay:
         return int(np.bincount(np.unique(np.concatenate(list(map(np.unique, blocks)))) >> 32).max())
 
     def level_names(self, key: str) -> list[str]:
-        levels = self.schema.labels[key]
-        return in_order((levels.names[code] for code in np.flatnonzero(self.counts(key)).tolist()), levels)
+        if key not in self._level_names:
+            levels, codes = self.schema.labels[key], np.flatnonzero(self.counts(key)).tolist()
+            self._level_names[key] = in_order(map(levels.names.__getitem__, codes), levels)
+        return list(self._level_names[key])
 
     def in_sheet_order(self, key: str) -> list[str]:
         """As they first appear in the whole table, unless they are numbers or have a declared order."""
@@ -196,7 +200,8 @@ class Replay:
         """A label's levels in order, and each code's position among them."""
         names, seen = self.level_names(key), self.schema.labels[key]
         positions = np.zeros(len(self.counts(key)), np.intp)
-        positions[[seen.code(name) for name in names]] = np.arange(len(names))
+        found = seen.positions_among(names)[: len(positions)]
+        positions[: len(found)] = found.clip(0)
         return names, positions
 
     def levels(self, factors: dict[str, Factor]) -> dict[str, list[str]]:
