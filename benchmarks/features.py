@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 class Feature(NamedTuple):
     command: str
-    options: str  # as flags, each with at most one value
-    size: dict  # for `generate.experiment`
+    options: str  # as flags, each with at most one value. SECOND is the table that goes with the data
+    size: dict  # for `generate.experiment`, or with a `kind` for `generate.write`
     grows: str  # the keys of `size` that are multiplied
     model: str = ""  # for predict: the flags of its fit
 
@@ -32,7 +32,8 @@ GROUPS = {"rows": 4800, "plates": 200}
 LEVELS = {"rows": 20_000, "plates": 1000}
 COLUMNS = {"rows": 3000, "columns": 40}
 WIDE = {"rows": 60, "columns": 2000}
-
+PLOTS = {"kind": "joined", "rows": 200_000, "columns": 3}
+YEARS = {"kind": "windows", "rows": 70, "columns": 1}
 FEATURES = [
     *along(
         "rows",
@@ -63,6 +64,27 @@ FEATURES = [
         "--y y --x dose --curve hormesis",
         "--y y --x v1 --curve broken-line",
         "--y y --curve a+b*exp(-dose/c)",
+        f"{LINE} --scatter trt --anova --compare trt",
+        f"{LINE} --scatter mean",
+        "--y y --x hours(elapsed),dose --scatter serial",
+        f"{CURVE} --scatter mean",
+        "--y count --x trt*dose --family negative-binomial --anova",
+        "--y y --x trt*factor(dose) --relative dose=0",
+        "--y y --x dose,trt --curve 4pl --relative dose=0 --plot out.png",
+        "--y y --compare trt --plot out.png --draw boxes",
+        f"{CURVE} --plot out.png --draw means",
+        "--y y --x number(plate)",
+    ),
+    *along(
+        "rows", PLOTS, "fit", "--y y --x x1,x2,x3 --join SECOND", "--y y --x x1,x3 --join SECOND --show rows"
+    ),
+    *along("rows", YEARS, "fit", "--y y --x mean(t,feb..mar),sum(t,11-01..01-31) --join SECOND"),
+    *along(
+        "rows",
+        YEARS,
+        "select",
+        "--y y --x windows(t,11-01..04-30) --join SECOND --keep year --folds 5",
+        "--y y --x windows(t,01-01..12-31) --join SECOND --plot out.png",
     ),
     *along(
         "rows",
@@ -96,6 +118,8 @@ FEATURES = [
                 "--y y --x dose,well",
                 "--y y --x dose --calibration",
                 "--y count --x dose --family poisson",
+                "--y count --x dose --family negative-binomial",
+                "--y y --compare trt",
                 "--y y --x v1..v4 --lasso auto",
                 "--y y --x dose --bayes",
                 CURVE,
@@ -129,6 +153,11 @@ FEATURES = [
         "--y y --x dose --cluster plate",
         "--y y --x dose --random plate/well --diagnostics",
         "--y y --x dose --random plate --random batch",
+        "--y y --x dose --random plate/well --random batch",
+        "--y y --x v1 --random v1|plate",
+        "--y count --x trt --family poisson --random plate --compare trt",
+        "--y y --x dose --random plate --scatter trt",
+        f"{CURVE} --random plate",
     ),
     *along(
         "rows plates",
@@ -157,6 +186,7 @@ FEATURES = [
                 "--elastic-net auto --l1-ratio 0.5",
                 "--folds 10",
                 "--show rows",
+                "--show correlations",
                 "--plot out.png",
             )
         ),

@@ -40,15 +40,16 @@ def call_python(command, path, options):
 def measure(feature, times, patience):
     size = {key: value * (times if key in feature.grows else 1) for key, value in feature.size.items()}
     path, words = data_file({"kind": "experiment", **size}), []
+    options = feature.options.replace("SECOND", f"{path}.second")
     if feature.model:
         fit = [REGFIT, "fit", path, *feature.model.replace("hidden", "dose").split(), "--save", "model.json"]
         subprocess.run(fit, cwd=FOLDER, capture_output=True, check=True)
         words = ["model.json"]
     if "hidden" in feature.model:  # --inverse solves for the predictor that the rows lack
         path = data_file({"kind": "experiment", **size, "without": "dose"})
-    words = ["timeout", patience, REGFIT, feature.command, *words, path, *feature.options.split()]
+    words = ["timeout", patience, REGFIT, feature.command, *words, path, *options.split()]
     result = run(f"cd {FOLDER}; {shlex.join(map(str, words))}", FOLDER / "0.out")
-    call = json.dumps([feature.command, str(path), feature.options])
+    call = json.dumps([feature.command, str(path), options])
     python = ["timeout", str(patience), sys.executable, "-m", "benchmarks.scaling", "--call", call]
     settings = {"cwd": FOLDER, "env": {"PYTHONPATH": str(FOLDER.parent), "PATH": "/usr/bin:/bin"}}
     seconds = result and subprocess.run(python, capture_output=True, **settings).stdout

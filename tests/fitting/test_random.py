@@ -68,6 +68,35 @@ def test_nested_factors_are_solved_in_blocks(monkeypatch):
         regfit.fit(data, "y", "a", random=["plot", "day"])
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"y": "y", "random": ["1|site/plot", "1|day"]},
+        {"y": "y", "random": ["1|site/plot", "a|half", "1|third"]},
+        {"y": "y", "random": ["1|site/plot", "1|day"], "scatter": "half"},
+        {"y": "count", "random": ["1|site/plot", "1|day"], "family": "poisson", "scatter": "equal"},
+    ],
+)
+def test_a_factor_that_crosses_a_nest_gives_what_the_dense_solution_does(options, monkeypatch):
+    random, row = np.random.default_rng(3), np.arange(480)
+    data = pd.DataFrame({"site": row // 24, "plot": row // 8, "a": random.normal(size=480)})
+    data = data.assign(day=random.integers(5, size=480), half=random.integers(2, size=480), third=row % 3)
+    effects = sum(random.normal(size=60)[data[name]] for name in ("site", "plot", "day", "half", "third"))
+    data["y"] = effects + data.a * (1 + data.half) + random.normal(size=480)
+    data["count"] = random.poisson(np.exp(1 + 0.3 * effects + 0.2 * data.a))
+    monkeypatch.setattr("regfit.limits.RANDOM_BLOCK", 99)
+    want = regfit.fit(data, x="a", show="rows", **options)
+    monkeypatch.setattr("regfit.limits.RANDOM_BLOCK", 2)
+    monkeypatch.setattr("regfit.limits.MAX_CROSSED_CELLS", 1000)  # too few for the dense solution
+    fit = regfit.fit(data, x="a", show="rows", **options)
+    for key in ("estimate", "std_error", "df"):
+        close(column(fit, key), column(want, key), 1e-6)
+    close(*([row.variance for row in each.random] for each in (fit, want)), 1e-6)
+    close(fit.statistics.log_likelihood, want.statistics.log_likelihood, 1e-9)
+    for key in ("fitted", "leverage"):
+        close(*(each.table("rows").data[key] for each in (fit, want)), 1e-6)
+
+
 @pytest.mark.parametrize("factors", [["plot", "site"], ["site", "day"]])
 def test_leverages_are_the_diagonal_of_the_hat_matrix(factors):
     data = grouped_data().assign(plot=lambda data: data.site * 10 + data.day % 3)

@@ -23,6 +23,7 @@ from regfit.fitting.parts import (
     Solution,
     Spread,
     Step,
+    Tangent,
     Unidentified,
 )
 from regfit.fitting.separation import Separation, is_running, separation_along
@@ -91,10 +92,13 @@ class _Path:
         """The family, with any parameter of its own moved. Deviances under the old one then do not count."""
         (parameters, effects), varying = self.here, scatter.varying if scatter else ()
 
-        def values(rows: Rows) -> Array:
-            return self._mean.at(rows, parameters, varying, effects.at(rows) if effects else None).values
+        def tangent(rows: Rows) -> Tangent:
+            return self._mean.at(rows, parameters, varying, effects.at(rows) if effects else None)
 
-        refined = family.refined(values, effects.variances if effects else None)
+        refined = family.refined(
+            lambda rows: tangent(rows).values,
+            (lambda rows: effects.variances(rows, tangent(rows).varying)) if effects else None,
+        )
         self.deviance = self.deviance if refined is family else np.inf
         return refined
 

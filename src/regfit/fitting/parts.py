@@ -162,8 +162,8 @@ class Effects(Protocol):
     def at(self, rows: Rows) -> Array:
         """(k, n): their sum for each row, in the order of `Scatter.varying`."""
 
-    def variances(self, rows: Rows) -> Array:
-        """(n,): of what they add to each row's mean, given the data."""
+    def variances(self, rows: Rows, varying: Array | None) -> Array:
+        """(n,): of what they add to each row's mean, given the data. `varying` is as in `Tangent`."""
 
     def blended(self, earlier: "Effects | None", share: float) -> "Effects":
         """That share of the way from the earlier ones, or from zero, to these."""

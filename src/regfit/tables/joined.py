@@ -75,6 +75,11 @@ class JoinedTable(TableView):
         join = _Join(self._table, self._joined, Matching(self._keys), request, self._origins)
         places = [column.position for column in self._added]
 
+        @cache
+        def added_cells() -> list[list[str]]:
+            """Last, blanks for no match and for several."""
+            return [[row[i] for i in places] for row in join.rows.cells()] + [[""] * len(places)] * 2
+
         def keeps(numbers: Array, codes: Array) -> Array:
             assert request.keeps is not None
             return request.keeps(*join.arrays(numbers, codes, join.matches(numbers, codes)))
@@ -94,14 +99,9 @@ class JoinedTable(TableView):
                 losses = join.losses(block, is_lost & is_wanted, is_wanted)
 
             def cells() -> list[list[str]]:
-                joined_rows = join.rows.cells()
-                return [
-                    [
-                        *row[: len(self._table.header)],
-                        *(joined_rows[match][i] if match >= 0 else "" for i in places),
-                    ]
-                    for row, match in zip(block.cells(), matches.tolist(), strict=True)
-                ]
+                added, width = added_cells(), len(self._table.header)
+                pairs = zip(block.cells(), matches.tolist(), strict=True)
+                return [[*row[:width], *added[match]] for row, match in pairs]
 
             return work(Block(numbers, codes, block.lines, cells)), losses
 

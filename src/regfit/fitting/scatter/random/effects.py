@@ -16,10 +16,10 @@ from regfit.fitting.parts import Scatter, Setting, Spread, Unidentified
 from regfit.fitting.scatter.charts import Chart, CovarianceMatrix
 from regfit.fitting.scatter.noise import Noise
 from regfit.fitting.scatter.patterns import Pattern, Weighted, Whitening, minimise_under
+from regfit.fitting.scatter.random.crossing import Integrated, marginal_of
 from regfit.fitting.scatter.random.found import Found, Request
 from regfit.fitting.scatter.random.groups import Block, Grouping, RandomFactors, Sums
-from regfit.fitting.scatter.random.marginal import Marginal
-from regfit.fitting.scatter.random.modes import RandomColumns, effect_variances
+from regfit.fitting.scatter.random.modes import RandomColumns
 from regfit.fitting.scatter.reml import Objective, Point, minimise
 from regfit.formula.rows import EachRow, Rows
 from regfit.inference.residuals import Solved
@@ -57,15 +57,13 @@ class RandomEffects(Scatter):
         def block_of(weighted: Weighted) -> Block:
             levels, random, shared = (
                 factors.levels(weighted.rows),
-                columns.of(weighted.residuals),
+                columns.of(weighted.residuals.varying),
                 weighted.shared,
             )
             if setting.weight_slopes:
                 # Half the slope of the log determinant by each row's mean, as a shift in its working response
                 assert weighted.residuals.tangent_at is not None
-                variances = (
-                    last.point.variance * effect_variances(last.uncertainty, random, levels) if last else 0.0
-                )
+                variances = last.doubt.variances(random, levels) if last else 0.0
                 slopes = setting.weight_slopes(weighted.rows, weighted.residuals.tangent_at)
                 adjustment = -variances * slopes * weighted.roots / 2
                 shared = np.vstack([shared[:-1], shared[-1] + adjustment, adjustment])
@@ -108,20 +106,20 @@ class RandomEffects(Scatter):
         return Found(request, setting, solved, columns, point, marginal, pattern, stride)
 
 
-def _best(sums: Sums, charts: Sequence[Chart], objective: Objective, is_first: bool) -> Point[Marginal]:
+def _best(sums: Sums, charts: Sequence[Chart], objective: Objective, is_first: bool) -> Point[Integrated]:
     """A minimum at a singular covariance matrix of several effects may be only a local one."""
-    point = minimise(partial(Marginal.of, sums), charts, objective)
+    point = minimise(partial(marginal_of, sums), charts, objective)
     sizes = [len(chart.matrix) for chart in point.whitened.covariances]
     if is_first and max(sizes) > 1 and any(chart.is_at_edge.any() for chart in point.charts):
         for ratio in (0.1, 100.0):
             other = minimise(
-                partial(Marginal.of, sums), [CovarianceMatrix(ratio * np.eye(k)) for k in sizes], objective
+                partial(marginal_of, sums), [CovarianceMatrix(ratio * np.eye(k)) for k in sizes], objective
             )
             point = other if other.deviance < point.deviance - 1e-7 else point
     return point
 
 
-def _damped(last: Found, best: Point[Marginal]) -> tuple[Point[Marginal], Stride]:
+def _damped(last: Found, best: Point[Integrated]) -> tuple[Point[Integrated], Stride]:
     """Part of the way to the best variances, where they swing to and fro from pass to pass."""
     pairs = [
         (old.matrix, new.matrix) for old, new in zip(last.covariances, best.whitened.covariances, strict=True)
@@ -130,22 +128,22 @@ def _damped(last: Found, best: Point[Marginal]) -> tuple[Point[Marginal], Stride
     if (stride := last.stride.after(move)).share == 1:
         return best, stride
     charts = [CovarianceMatrix(old + stride.share * (new - old)) for old, new in pairs]
-    point = Point(best.whitened.at(charts), charts, best.objective)
+    point = Point(marginal_of(best.whitened.sums, charts), charts, best.objective)
     point.descent = best.descent
     return point, stride
 
 
 def _marginal_under(
     factors: RandomFactors, block: Block, whiten: Whitening, charts: Sequence[Chart]
-) -> Marginal:
+) -> Integrated:
     whitened = Block(block.levels, list(map(whiten, block.columns)), whiten(block.shared))
-    return Marginal.of(factors.sums([whitened], len(block.shared)), charts)
+    return marginal_of(factors.sums([whitened], len(block.shared)), charts)
 
 
 def _check(factors: RandomFactors, sums: Sums, objective: Objective, fixed: Sequence[str]) -> None:
     """Refuses a variance that cannot be told from the fixed effects, the residuals or another."""
     zeros = [CovarianceMatrix(np.zeros((len(grouping.varying),) * 2)) for grouping in factors.groupings]
-    slopes = Point(Marginal(sums, zeros), zeros, objective._replace(is_restricted=True)).slopes
+    slopes = Point(marginal_of(sums, zeros), zeros, objective._replace(is_restricted=True)).slopes
     owners = [label for label, zero in zip(factors.labels, zeros, strict=True) for _ in zero.values]
     for label, size in zip(factors.labels, factors.sizes, strict=True):
         if slopes.traces[owners.index(label)] < _NOTHING_LEFT * size:

@@ -1,6 +1,6 @@
 """What follows from the random effects' variances: the estimates' errors, residuals and likelihood."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +8,9 @@ import numpy as np
 from regfit.arrays import Array
 from regfit.fitting.parts import Setting, Spread
 from regfit.fitting.scatter.patterns import Pattern
-from regfit.fitting.scatter.random.marginal import Marginal, flat
-from regfit.fitting.scatter.random.modes import Modes, RandomColumns, along, effect_variances
+from regfit.fitting.scatter.random.crossing import Integrated, marginal_of
+from regfit.fitting.scatter.random.marginal import flat
+from regfit.fitting.scatter.random.modes import Doubt, Modes, RandomColumns, along
 from regfit.fitting.scatter.random.report import mixed_account
 from regfit.fitting.scatter.reml import Point, minimise
 from regfit.fitting.scatter.satterthwaite import Satterthwaite
@@ -37,7 +38,7 @@ class Found(Spread):
         solved: Solved,
         columns: RandomColumns,
         point: Point[Any],
-        marginal: Marginal,
+        marginal: Integrated,
         pattern: Pattern | None,
         stride: Stride,
     ) -> None:
@@ -49,18 +50,9 @@ class Found(Spread):
         self._is_textbook = request.is_textbook and setting.is_exact
         self.gls, self.change = point.gls(solved.live), point.descent
         self.tests_rivals_by_wald = not self._is_textbook
+        self.doubt = Doubt(marginal, point.variance)
         if not setting.is_exact:
-            self.effects = Modes(
-                columns, [each @ self._residual for each in self._following], self._variances_at
-            )
-
-    @cached_property
-    def uncertainty(self) -> tuple[Array, list[Array]]:
-        return self._marginal.uncertainty()
-
-    def _variances_at(self, rows: Rows) -> Array:
-        random, levels = self.columns.of(self._solved.residuals(rows)), self.columns.factors.levels(rows)
-        return self.point.variance * effect_variances(self.uncertainty, random, levels)
+            self.effects = Modes(columns, [each @ self._residual for each in self._following], self.doubt)
 
     @cached_property
     def _residual(self) -> Array:
@@ -85,7 +77,11 @@ class Found(Spread):
         point = self.point
         if point.objective.is_restricted or not self._setting.is_restricted:
             return point
-        return minimise(self._marginal.at, point.charts, point.objective._replace(is_restricted=True))
+        return minimise(
+            partial(marginal_of, self._marginal.sums),
+            point.charts,
+            point.objective._replace(is_restricted=True),
+        )
 
     def settled(self) -> "Found":
         self.gls = self._for_errors.gls(self._solved.live)._replace(shift=self.point.shift)
@@ -110,11 +106,11 @@ class Found(Spread):
 
         def residuals(rows: Rows) -> Residuals:
             ordinary, levels = solved.residuals(rows), columns.factors.levels(rows)
-            fixed, random = ordinary.matrix.times(solved.root[:, solved.live]).T, columns.of(ordinary)
+            fixed, random = ordinary.matrix.times(solved.root[:, solved.live]).T, columns.of(ordinary.varying)
             of_levels = sum(map(along, random, self._following, levels), np.zeros(1))
             typical = fixed @ point.shift
             change, spread = typical + of_levels @ self._residual, fixed @ point.root - of_levels[:, :rank]
-            variances = np.vecdot(spread, spread) + effect_variances(self.uncertainty, random, levels)
+            variances = np.vecdot(spread, spread) + self.doubt.variances(random, levels) / point.variance
             weights = ordinary.weights
             if self.pattern:
                 weights = weights / self.pattern.variances(

@@ -2,7 +2,8 @@
 
 Nested factors split the rows' covariance into blocks, and crossed ones make one block. In each, the factor
 with most levels comes first, to be eliminated in linear time. The columns of the others follow, t in all,
-and then the P columns that every block shares.
+and then the P columns that every block shares. Those of any small factors that cross a nest are the first
+of the shared ones.
 """
 
 from collections.abc import Iterable, Sequence
@@ -45,6 +46,7 @@ class Sums(NamedTuple):
     within: Array  # (blocks, t, t + P): the cross-product of what is left, for the other factors' columns
     shared: Array  # (P, P): the same for the shared columns, over all blocks
     spans: list[slice]  # of each other factor among the t columns, level by level
+    crossing: list[slice]  # the same for each factor among the shared columns
 
 
 def cells_of(replay: Replay, label: Label) -> Cells:
@@ -57,6 +59,10 @@ def _ranks(blocks: Array) -> Array:
     order, ranks = blocks.argsort(kind="stable"), np.empty(len(blocks), int)
     ranks[order] = np.arange(len(blocks)) - np.searchsorted(blocks[order], blocks[order])
     return ranks
+
+
+def _spans(sizes: Sequence[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
 
 class RandomFactors:
@@ -75,7 +81,8 @@ class RandomFactors:
             )
         self._numbers = list(map(np.arange, self.sizes))  # each level's place
         blocks = self._blocks()
-        self._count = int(blocks[0].max()) + 1
+        self._count, self._nested = int(blocks[0].max()) + 1, len(blocks)
+        blocks += [np.zeros(size, int) for size in self.sizes[self._nested :]]
         self._widths = [int(np.bincount(block_of).max()) for block_of in blocks]  # the most levels in a block
         self._numbers = [
             (block_of * width + _ranks(block_of))[numbers]
@@ -85,7 +92,7 @@ class RandomFactors:
             width * len(grouping.varying)
             for width, grouping in zip(self._widths, self.groupings, strict=True)
         ]
-        self._spans = [slice(*ends) for ends in pairwise(accumulate(columns[1:], initial=0))]
+        self._spans, self._crossing = _spans(columns[1 : self._nested]), _spans(columns[self._nested :])
         others = sum(columns[1:])
         if others > limits.MAX_COLUMNS or others * self._count * columns[0] > limits.MAX_CROSSED_CELLS:
             raise Unidentified(
@@ -94,19 +101,27 @@ class RandomFactors:
             )
 
     def _blocks(self) -> list[Array]:
-        """For each factor, each level's block. If all nest in the last, a block is a few of its levels."""
-        owners, as_one = (
-            [np.full(size, -1) for size in self.sizes],
-            [np.zeros(size, int) for size in self.sizes],
-        )
-        if sum(self.sizes[1:]) <= limits.RANDOM_BLOCK:
-            return as_one
+        """Each level's block, for each factor of the nest. A block is a few levels of the outermost."""
+        for nested in range(len(self.sizes), 1, -1):
+            # A column that crosses the nest costs about twice as much as one that is simply crossed.
+            is_worthwhile = sum(self.sizes[1:nested]) > max(limits.RANDOM_BLOCK, 2 * sum(self.sizes[nested:]))
+            if is_worthwhile and (owners := self._owners(nested)):
+                return self._packed(owners)
+        return [np.zeros(size, int) for size in self.sizes]
+
+    def _owners(self, nested: int) -> list[Array] | None:
+        """If the first so many factors nest in the last of them, the level of that in which each lies."""
+        owners = [np.full(size, -1) for size in self.sizes[:nested]]
         for rows in self._replay.stored():
-            levels = self.levels(rows)
+            levels = self.levels(rows)[:nested]
             for owner, numbers in zip(owners, levels, strict=True):
                 before, owner[numbers] = owner[numbers], levels[-1]
                 if ((owner[numbers] != levels[-1]) | ((before >= 0) & (before != levels[-1]))).any():
-                    return as_one
+                    return None
+        return owners
+
+    @staticmethod
+    def _packed(owners: list[Array]) -> list[Array]:
         firsts, others = np.bincount(owners[0]), np.bincount(np.concatenate(owners[1:]))
         room = max(limits.RANDOM_BLOCK, others.max())
         fullness = others / room + firsts / max(firsts.max(), room * firsts.sum() / others.sum())
@@ -121,7 +136,8 @@ class RandomFactors:
 
     def sums(self, blocks: Iterable[Block], shared_size: int) -> Sums:
         levels, k = self._count * self._widths[0], len(self.groupings[0].varying)
-        t = self._spans[-1].stop if self._spans else 0
+        t, g = (spans[-1].stop if spans else 0 for spans in (self._spans, self._crossing))
+        shared_size += g
         squares, by_level = np.zeros((levels, k, k)), np.zeros((levels, k, t + shared_size))
         gram, shared = np.zeros((self._count, t, t + shared_size)), np.zeros((shared_size, shared_size))
 
@@ -132,21 +148,34 @@ class RandomFactors:
             for position, partner in partners:
                 np.add.at(sums.ravel(), starts + position, column * partner)
 
-        for (first, *later), (first_columns, *later_columns), dense in blocks:
-            others = [
+        def placed(spans: list[slice], factors: slice, block: Block) -> list[tuple[Array, Array]]:
+            """Those factors' columns, each with every row's position among the spans."""
+            return [
                 (span.start + places % width * len(columns) + i, column)
                 for span, places, width, columns in zip(
-                    self._spans, later, self._widths[1:], later_columns, strict=True
+                    spans, block.levels[factors], self._widths[factors], block.columns[factors], strict=True
                 )
                 for i, column in enumerate(columns)
             ]
-            partners = [*others, *enumerate(dense, t)]
+
+        for block in blocks:
+            first, first_columns, dense = block.levels[0], block.columns[0], block.shared
+            others = placed(self._spans, slice(1, self._nested), block)
+            crossing = placed(self._crossing, slice(self._nested, None), block)
+            partners = [
+                *others,
+                *((t + place, column) for place, column in crossing),
+                *enumerate(dense, t + g),
+            ]
             for i, column in enumerate(first_columns):
                 add(squares, first * k + i, column, enumerate(first_columns[: i + 1]))
                 add(by_level, first * k + i, column, partners)
             for position, column in others:
                 add(gram, first // self._widths[0] * t + position, column, partners)
-            shared += dense @ dense.T
+            for position, column in crossing:
+                add(shared, position, column, [*crossing, *enumerate(dense, g)])
+            shared[g:, g:] += dense @ dense.T
+        shared[g:, :g] = shared[:g, g:].T
         lower = semidefinite_factor(squares)
         explained = solve_lower(lower, by_level).reshape(self._count, -1, t + shared_size)
         last = explained[..., t:].reshape(-1, shared_size)
@@ -156,6 +185,7 @@ class RandomFactors:
             gram - explained[..., :t].mT @ explained,
             shared - last.T @ last,
             self._spans,
+            self._crossing,
         )
 
     def numbering_notices(self, rows: Rows, factors: dict[str, str]) -> list[Notice]:

@@ -4,14 +4,14 @@ V = 1/W + Σ Z G Z′, where G is the covariance of a factor's effects over σ²
 part. Its inverse is known level by level, and Woodbury's identity adds the other factors block by block.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate, combinations_with_replacement, pairwise
 
 import numpy as np
 
 from regfit.arrays import Array
-from regfit.fitting.scatter.charts import Chart, CovarianceMatrix
+from regfit.fitting.scatter.charts import CovarianceMatrix
 from regfit.fitting.scatter.random.groups import Sums
 from regfit.fitting.scatter.reml import Derivatives
 from regfit.numerics.cholesky import diagonal, triangular_inverse
@@ -28,9 +28,18 @@ def flat(values: Array) -> Array:
     return values.reshape(values.shape[0] * values.shape[1], *values.shape[2:])
 
 
+def times_by_level(matrices: Array, factors: Iterable[tuple[slice, Array]]) -> Array:
+    """Times the block-diagonal matrix that has, in each factor's span, its (k, k) for every level."""
+    product = np.zeros(matrices.shape)
+    for span, block in factors:
+        by_level = matrices[..., span].reshape(*matrices.shape[:-1], -1, len(block))
+        product[..., span] = times(by_level, block).reshape(*matrices.shape[:-1], -1)
+    return product
+
+
 class Marginal:
     def __init__(self, sums: Sums, covariances: Sequence[CovarianceMatrix]) -> None:
-        self._sums, self.covariances = sums, covariances
+        self.sums, self.covariances = sums, covariances
         t = self._t = sums.within.shape[1]
         spread = times(sums.triangles, covariances[0].root)
         lower = semidefinite_factor(times(spread, spread.mT) + np.eye(spread.shape[-1]))
@@ -51,28 +60,17 @@ class Marginal:
         self.gram = sums.shared + last.T @ last - absorbed.T @ absorbed
         self.log_determinant = 2 * float(np.log(diagonal(lower)).sum() + np.log(diagonal(others_lower)).sum())
 
-    def at(self, charts: Sequence[Chart]) -> "Marginal":
-        return Marginal.of(self._sums, charts)
-
-    @staticmethod
-    def of(sums: Sums, charts: Sequence[Chart]) -> "Marginal":
-        return Marginal(sums, [chart for chart in charts if isinstance(chart, CovarianceMatrix)])
-
     def _times_roots(self, matrices: Array, transposed: bool = False) -> Array:
         """Times the block-diagonal root of the other factors' covariance."""
-        product = np.empty(matrices.shape)
-        for span, covariance in zip(self._sums.spans, self.covariances[1:], strict=True):
-            by_level = matrices[..., span].reshape(*matrices.shape[:-1], -1, len(covariance.root))
-            root = covariance.root.T if transposed else covariance.root
-            product[..., span] = times(by_level, root).reshape(*matrices.shape[:-1], -1)
-        return product
+        roots = [each.root.T if transposed else each.root for each in self.covariances[1:]]
+        return times_by_level(matrices, zip(self.sums.spans, roots, strict=True))
 
     # Each of these has an entry for each factor: (blocks, levels, k, ...), a row for each of its columns Z.
 
     @cached_property
     def _loads(self) -> list[Array]:
         """Z′V₁⁻¹ times the other factors' columns and the shared ones."""
-        others = zip(self._sums.spans, self.covariances[1:], strict=True)
+        others = zip(self.sums.spans, self.covariances[1:], strict=True)
         blocks, _, width = self._others.shape
         return [
             times(self._triangles.mT, self._explained),
@@ -109,16 +107,18 @@ class Marginal:
         """
         first = self.covariances[0].matrix
         roots = [-times(first, self._local[0])]
-        for span, covariance in zip(self._sums.spans, self.covariances[1:], strict=True):
+        for span, covariance in zip(self.sums.spans, self.covariances[1:], strict=True):
             roots.append(self._others_root[:, span].reshape(len(roots[0]), -1, len(covariance.root), self._t))
         return flat(first - times(times(first, self._first_precisions), first)), list(map(flat, roots))
 
     def derivatives(self, basis: Array) -> Derivatives:
         """By the lower triangle of each G. An entry's derivative of V is Zᵤ Zᵥ′ and its transpose."""
-        sides = [(scores.reshape(-1, len(basis)) @ basis).reshape(scores.shape) for scores in self.scores]
-        folds = [_folding(len(covariance.root)) for covariance in self.covariances]
+        sides = [
+            (scores.reshape(-1, len(basis)) @ basis).reshape(*scores.shape[:-1], -1) for scores in self.scores
+        ]
+        folds = [folding(len(covariance.root)) for covariance in self.covariances]
         spans = [slice(*ends) for ends in pairwise(accumulate(map(len, folds), initial=0))]
-        size, width = spans[-1].stop, len(basis)
+        size, width = spans[-1].stop, basis.shape[1]
         found = Derivatives.zeros(size, width)
         for f, g in combinations_with_replacement(range(len(sides)), 2):
             traces, squares, products = self._between(f, g, sides) if g else self._within_first(sides[0])
@@ -143,7 +143,7 @@ class Marginal:
         """
         (blocks, levels, k, width), (_, other_levels, other_k, _) = sides[f].shape, sides[g].shape
         matrix = (
-            _merged(self._loads[f])[..., self._sums.spans[g - 1]]
+            _merged(self._loads[f])[..., self.sums.spans[g - 1]]
             - _merged(self._local[f]) @ _merged(self._local[g]).mT
         )
         matrix = matrix.reshape(blocks, levels, k, other_levels, other_k)
@@ -189,7 +189,7 @@ class Marginal:
         return traces, squares, products
 
 
-def _folding(size: int) -> Array:
+def folding(size: int) -> Array:
     """For each entry of a lower triangle, the symmetric matrix with ones there."""
     rows, columns = np.tril_indices(size)
     folds = np.zeros((len(rows), size, size))

@@ -1,16 +1,18 @@
 """The random factors' columns, and each level's estimated effects: their conditional modes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from regfit.arrays import Array
 from regfit.fitting.parts import Effects, Varying
+from regfit.fitting.scatter.random.crossing import Integrated
 from regfit.fitting.scatter.random.groups import RandomFactors
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows, join
-from regfit.inference.residuals import Residuals, Solved
+from regfit.inference.residuals import Solved
 from regfit.sample.replay import Replay
 
 _SURVEYED_ROWS = 5000
@@ -48,18 +50,38 @@ class RandomColumns:
             traces = np.diag(np.where(lengths > 0, 1e-10 * lengths, 1.0))
             self.mixes.append(np.linalg.inv(np.linalg.qr(np.vstack([columns.T, traces]), mode="r")).T)
 
-    def of(self, residuals: Residuals) -> list[Array]:
-        assert residuals.varying is not None
-        return [
-            mix @ residuals.varying[positions]
-            for mix, positions in zip(self.mixes, self.positions, strict=True)
-        ]
+    def of(self, varying: Array | None) -> list[Array]:
+        """From the mean's slope by each thing that varies."""
+        assert varying is not None
+        return [mix @ varying[positions] for mix, positions in zip(self.mixes, self.positions, strict=True)]
+
+
+class Doubt:
+    """How uncertain the random effects are, given the data and the fixed effects."""
+
+    def __init__(self, marginal: Integrated, variance: float) -> None:
+        self._marginal, self._variance = marginal, variance
+
+    @cached_property
+    def _uncertainty(self) -> tuple[Array, list[Array]]:
+        return self._marginal.uncertainty()
+
+    def variances(self, columns: list[Array], levels: list[Array]) -> Array:
+        """Of the sum of each row's random effects."""
+        first, roots = self._uncertainty
+        variances = np.einsum("nk,kn->n", along(columns[0], first, levels[0]), columns[0])
+        if roots[0].shape[-1]:
+            spread = sum(map(along, columns, roots, levels), np.zeros(1))
+            variances += np.vecdot(spread, spread)
+        return np.asarray(self._variance * variances)
 
 
 class Modes(NamedTuple):
+    """They refer to no earlier pass, so that each pass's arrays are freed."""
+
     columns: RandomColumns
     by_level: list[Array]  # for each factor, (levels, k), along its recombined columns
-    variances_at: Callable[[Rows], Array]
+    doubt: Doubt
 
     def at(self, rows: Rows) -> Array:
         columns, total = self.columns, np.zeros((self.columns.count, rows.size))
@@ -67,8 +89,8 @@ class Modes(NamedTuple):
             total[columns.positions[i]] += (self.by_level[i] @ columns.mixes[i]).T.take(levels, axis=1)
         return total
 
-    def variances(self, rows: Rows) -> Array:
-        return self.variances_at(rows)
+    def variances(self, rows: Rows, varying: Array | None) -> Array:
+        return self.doubt.variances(self.columns.of(varying), self.columns.factors.levels(rows))
 
     def blended(self, earlier: Effects | None, share: float) -> "Modes":
         starts = earlier.by_level if isinstance(earlier, Modes) else [0 * modes for modes in self.by_level]
@@ -79,15 +101,3 @@ class Modes(NamedTuple):
 def along(columns: Array, by_level: Array, levels: Array) -> Array:
     """(n, ...): each row's (k, n) columns times its level's (k, ...) entry."""
     return np.asarray(np.einsum("kn,nk...->n...", columns, by_level.take(levels, axis=0)))
-
-
-def effect_variances(
-    uncertainty: tuple[Array, list[Array]], columns: list[Array], levels: list[Array]
-) -> Array:
-    """Of the sum of each row's random effects, from `Marginal.uncertainty`."""
-    first, roots = uncertainty
-    variances = np.einsum("nk,kn->n", along(columns[0], first, levels[0]), columns[0])
-    if roots[0].shape[-1]:
-        spread = sum(map(along, columns, roots, levels), np.zeros(1))
-        variances += np.vecdot(spread, spread)
-    return np.asarray(variances)
