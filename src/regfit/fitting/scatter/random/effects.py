@@ -20,13 +20,14 @@ from regfit.fitting.scatter.random.crossing import Integrated, marginal_of
 from regfit.fitting.scatter.random.found import Found, Request
 from regfit.fitting.scatter.random.groups import Block, Grouping, RandomFactors, Sums
 from regfit.fitting.scatter.random.modes import RandomColumns
-from regfit.fitting.scatter.reml import Objective, Point, minimise
+from regfit.fitting.scatter.reml import Objective, Point, Slopes, minimise
 from regfit.formula.rows import EachRow, Rows
 from regfit.inference.residuals import Solved
 from regfit.numerics.stride import Stride
 
 LARGEST_RATIO = 1e11  # of a level's variance to that of its mean reading: past this no digit of σ is left
 _FIRST_RATIO = 3.0
+_LEAST_NOISE = 0.01  # as a share of the variance: a smaller estimate by moments is mostly error
 _NOTHING_LEFT = 1e-9
 
 
@@ -73,10 +74,8 @@ class RandomEffects(Scatter):
             return block_of(Weighted.of(rows, solved))
 
         sums = factors.sums(replay.map(streamed, solved.width + 1 + is_laplace), rank + 1 + is_laplace)
-        if not last:
-            _check(factors, sums, objective, [term.label for term in solved.formula.terms])
-        sizes = [len(grouping.varying) for grouping in factors.groupings]
-        charts = last.point.charts if last else [CovarianceMatrix(_FIRST_RATIO * np.eye(k)) for k in sizes]
+        terms = [term.label for term in solved.formula.terms]
+        charts = last.point.charts if last else _starts(factors, sums, objective, terms)
         point: Point[Any]
         pattern: Pattern | None
         stride = Stride()
@@ -140,10 +139,26 @@ def _marginal_under(
     return marginal_of(factors.sums([whitened], len(block.shared)), charts)
 
 
-def _check(factors: RandomFactors, sums: Sums, objective: Objective, fixed: Sequence[str]) -> None:
-    """Refuses a variance that cannot be told from the fixed effects, the residuals or another."""
-    zeros = [CovarianceMatrix(np.zeros((len(grouping.varying),) * 2)) for grouping in factors.groupings]
+def _starts(
+    factors: RandomFactors, sums: Sums, objective: Objective, fixed: Sequence[str]
+) -> Sequence[Chart]:
+    """Single variances start from one step of Fisher's scoring at zero, which is Hartley's MIVQUE(0)."""
+    sizes = [len(grouping.varying) for grouping in factors.groupings]
+    zeros = [CovarianceMatrix(np.zeros((k, k))) for k in sizes]
     slopes = Point(marginal_of(sums, zeros), zeros, objective._replace(is_restricted=True)).slopes
+    _check(factors, zeros, slopes, objective, fixed)
+    ratios = np.full(len(sizes), _FIRST_RATIO)
+    if max(sizes) == 1 and not objective.known_variance:
+        step = np.linalg.solve(slopes.information, np.append(-slopes.gradient, 0.0))
+        if (noise := 1 + step[-1]) > _LEAST_NOISE:
+            ratios = np.maximum(step[:-1] / noise, _FIRST_RATIO)
+    return [CovarianceMatrix(ratio * np.eye(k)) for ratio, k in zip(ratios, sizes, strict=True)]
+
+
+def _check(
+    factors: RandomFactors, zeros: Sequence[Chart], slopes: Slopes, objective: Objective, fixed: Sequence[str]
+) -> None:
+    """Refuses a variance that cannot be told from the fixed effects, the residuals or another."""
     owners = [label for label, zero in zip(factors.labels, zeros, strict=True) for _ in zero.values]
     for label, size in zip(factors.labels, factors.sizes, strict=True):
         if slopes.traces[owners.index(label)] < _NOTHING_LEFT * size:

@@ -49,9 +49,10 @@ class Marginal:
             solve_lower(lower, sums.explained),
         )
         explained = _merged(self._explained)
-        self._others = (
-            sums.within + explained[..., :t].mT @ explained
-        )  # the other factors' rows of the gram under V₁
+        # The other factors' rows of the gram under V₁. A product with itself takes half the time.
+        of_others = explained[..., :t]
+        products = [of_others.mT @ of_others, of_others.mT @ explained[..., t:]]
+        self._others = sums.within + np.concatenate(products, axis=-1)
         penalised = self._times_roots(self._times_roots(self._others[..., :t]).mT) + np.eye(t)
         others_lower = np.linalg.cholesky(penalised)
         self._others_root = self._times_roots(triangular_inverse(others_lower.mT).mT, transposed=True).mT
@@ -154,7 +155,9 @@ class Marginal:
         products = np.einsum(
             "biup,bivxyp->uvxyp", sides[f], moved.reshape(blocks, levels, k, other_k, other_k, width)
         )
-        return traces, np.einsum("bivjx,biujy->uvxy", matrix, matrix), products
+        entries = matrix.transpose(2, 4, 0, 1, 3).reshape(k * other_k, -1)
+        squares = (entries @ entries.T).reshape(k, other_k, k, other_k).transpose(2, 0, 1, 3)
+        return traces, squares, products
 
     def _within_first(self, side: Array) -> tuple[Array, Array, Array]:
         """The same for the first factor, whose M is block-diagonal less a product of low rank, never
