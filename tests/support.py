@@ -35,14 +35,14 @@ def run(*arguments, stdin=b"", status=0, env=None, **settings):
 
 def run_here(*arguments):
     """What the command prints, without the cost of a new process."""
-    from regfit.cli import main
+    from regfit.cli import program
 
     with (
         tempfile.TemporaryFile("w+") as file,
         redirect_stdout(file),
         mock.patch.dict(os.environ, COLUMNS="100"),
     ):
-        main.regfit.main(list(map(str, arguments)), standalone_mode=False)
+        program.regfit.main(list(map(str, arguments)), standalone_mode=False)
         file.seek(0)
         return file.buffer.read().decode()
 

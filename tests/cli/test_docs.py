@@ -13,7 +13,7 @@ from cases import COMMANDS, arguments
 from combinations import combinations
 from support import ROOT, SAMPLES, run, run_here
 
-from regfit.cli.main import regfit as command_line
+from regfit.cli.program import regfit as command_line
 from regfit.options import OPTIONAL_KEYS
 
 PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}

@@ -33,7 +33,7 @@ def several_responses(text: str, columns: Columns, is_stacked: bool) -> Response
 
 def _readings(text: str) -> list[tuple[str, tuple[str, str]]]:
     """The text as it stands, and what is inside it if it is a function's call."""
-    call = re.fullmatch(r"(\w+)[(（](.*)[)）]", text)
+    call = text.endswith((")", "）")) and re.fullmatch(r"(\w+)[(（](.*)[)）]", text)
     if not call:
         return [(text, ("", ""))]
     first, *settings = split_outside_brackets(call[2], ",")  # as in doy(1953..2022,10-01)

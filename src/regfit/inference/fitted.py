@@ -9,7 +9,6 @@ from regfit.inference.estimates import Estimates
 from regfit.inference.residuals import Solved
 from regfit.model.predictor import Model
 from regfit.results.fit import Compared, Fit, Story, Teller
-from regfit.results.panels import Panel
 from regfit.results.table import ResultTable, record
 from regfit.sample.sample import Sample
 
@@ -21,7 +20,10 @@ NOTHING: Mapping[str, Any] = MappingProxyType({})
 STATISTICS = dict.fromkeys(
     "r r_squared adj_r_squared sigma f_statistic f_p_value df_residual log_likelihood aic bic f_df".split()  # noqa: SIM905
 )
-Drawing = Callable[[int], list[Panel]]  # given how many points it may show
+if TYPE_CHECKING:
+    from regfit.results.panels import Panel
+
+Drawing = Callable[[int], "list[Panel]"]  # given how many points it may show
 
 
 class Likelihood(NamedTuple):

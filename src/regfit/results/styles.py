@@ -14,7 +14,10 @@ NOTHING = "–"
 
 
 def width(text: str) -> int:
-    if text.isascii() or re.fullmatch("[ -˿Α-ω–−]*", text):  # Latin and Greek need no table
+    # Latin and Greek need no table.
+    if text.isascii() or all(
+        " " <= letter <= "˿" or "Α" <= letter <= "ω" or letter in "–−" for letter in text
+    ):
         return len(text)
     from rich.cells import cell_len
 

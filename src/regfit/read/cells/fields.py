@@ -14,7 +14,9 @@ from regfit.read.cells import values as rules
 from regfit.read.cells.columns import Column
 from regfit.read.cells.values import MissingMarks
 
-_ANY_MARK = re.compile("[.,．，]")
+
+def _has_mark(text: str) -> bool:
+    return "." in text or "," in text or "．" in text or "，" in text
 
 
 class Texts(NamedTuple):
@@ -79,9 +81,9 @@ class _NumericStyle:
         return self.point or self._presumed
 
     def _settle(self, texts: Sequence[str], may_settle: bool) -> None:
-        if self.point or not _ANY_MARK.search("".join(texts)):
+        if self.point or not _has_mark("".join(texts)):
             return
-        marked = [text for text in texts if _ANY_MARK.search(text) and rules.is_number(text)]
+        marked = [text for text in texts if _has_mark(text) and rules.is_number(text)]
         if not marked:
             return
         if not may_settle:

@@ -57,8 +57,8 @@ SET_APART = UNLABELLED._replace(label="below a gap")  # in a table whose rows ha
 @cache
 def _words() -> dict[str, tuple[str, ...]]:
     words = {word: tuple(held.split()) for held, names in _NAMES.items() for word in names.split()}
-    # A single kanji is too little to tell cp932 from cp1252 by.
-    return words | {_plain("計".encode("cp932").decode("cp1252")): words["計"]}
+    # A single kanji is too little to tell cp932 by, and cp1252 reads this one's bytes as Œv.
+    return words | {_plain("Œv"): words["計"]}
 
 
 def _plain(text: str) -> str:
