@@ -36,7 +36,8 @@ def small_blocks(monkeypatch):
         sizes = {"HEAD_BYTES": size, "CHUNK_BYTES": size, "BLOCK_CELLS": 600, "SLICE_CELLS": 2000}
         for name, value in (
             sizes
-            | {"CROWDED_ROWS": 3, "MANY_GAPS": 1, "CHEAP_WORK": 0, "MEMORY_BUDGET": 2000, "WAVE_CELLS": 3000}
+            | {"CROWDED_ROWS": 3, "MANY_GAPS": 1, "MANY_LEVELS": 1}
+            | {"CHEAP_WORK": 0, "MEMORY_BUDGET": 2000, "WAVE_CELLS": 3000}
         ).items():
             monkeypatch.setattr(limits, name, value)
 

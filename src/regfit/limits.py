@@ -35,6 +35,7 @@ HEAD_BYTES = 1 << 18  # a file within this size is read sooner than pyarrow is i
 CHUNK_BYTES = 1 << 21
 CROWDED_ROWS = 2000  # a chunk with more rows that may be summaries is read in parts
 MANY_GAPS = 50  # blank rows in a chunk, past which its rows are screened before any is judged
+MANY_LEVELS = 100  # new ones in a block, past which those that are plain numbers are coded together
 RANDOM_BLOCK = 8  # about how many outer levels of nested random factors are solved together
 LARGE_FACTOR = 300  # levels past which it is eliminated
 BLOCK_CELLS = 1 << 18  # a block's matrix stays in the processor's cache

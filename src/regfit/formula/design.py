@@ -137,6 +137,8 @@ class Design:
         )
 
     def _value(self, numerics: list[Any], rows: Rows, exact: bool) -> Any:
+        if len(numerics) == 1 and numerics[0].power == 1 and not self.shifts:
+            return rows.of(numerics[0].base)
         total: Any = None
         for part in numerics:
             base: Any = rows.of(part.base)

@@ -63,8 +63,8 @@ def is_safe(gram: Array, inverse: Array) -> Array:
     """Whether float64 suffices. A column of zeros has nothing to round, so it is no risk."""
     inflation = np.where(diagonal(gram) == 0, 0.0, diagonal(gram) * inverse)
     size = gram.shape[-1]  # a factor's many levels alone inflate the intercept by their number
-    limits = np.append(np.full(size - 1, max(SAFE_INFLATION, 3 * size)), SAFE_RESPONSE_INFLATION)
-    return np.asarray((inflation <= limits).all(axis=-1))
+    are_columns_safe = (inflation[..., :-1] <= max(SAFE_INFLATION, 3 * size)).all(axis=-1)
+    return np.asarray(are_columns_safe & (inflation[..., -1] <= SAFE_RESPONSE_INFLATION))
 
 
 def factorise(gram: DD, magnitudes: Array, has_ones: bool, exact_if_cheap: bool = True) -> Cholesky:

@@ -82,7 +82,7 @@ class Distribution(ABC):
 
 def _y_log(y: Array, mean: Array) -> Array:
     """y log(y / mean), which is 0 at y = 0."""
-    return np.asarray(y * np.log((y + (y == 0)) / mean))
+    return np.asarray(y * np.log((y if y.all() else y + (y == 0)) / mean))
 
 
 class Binomial(Distribution):
@@ -106,9 +106,10 @@ class Binomial(Distribution):
         return mean * (1 - mean)
 
     def half_deviance(self, y: Array, mean: Array) -> Any:
-        if y.ndim == 1 and not (y * (1 - y)).any():  # yes or no, for which one logarithm does
-            return -np.log(np.where(y > 0, mean, 1 - mean))
-        return _y_log(y, mean) + _y_log(1 - y, 1 - mean)
+        failures = 1 - y
+        if y.ndim == 1 and not y @ failures:  # yes or no, for which one logarithm does
+            return -np.log(np.abs(failures - mean))
+        return _y_log(y, mean) + _y_log(failures, 1 - mean)
 
     def saturated(self, counts: Array, trials: Array | None) -> Any:
         if trials is None:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from regfit import limits
 from regfit.arrays import Array
 from regfit.read.cells import values as rules
 from regfit.read.cells.columns import Column
@@ -226,8 +227,26 @@ class LevelField(_NumericStyle):
         texts = column.values
         codes = np.fromiter(map(self._codes.get, texts, repeat(self._NEW)), np.int32, len(texts))
         new = np.flatnonzero(codes == self._NEW)
-        codes[new] = [self._code(texts[i], faults) for i in new.tolist()]
+        unseen = [texts[i] for i in new.tolist()]
+        if self._are_counting_numbers(unseen):
+            codes[new] = self._codes_of_counting_numbers(unseen)
+        else:
+            codes[new] = [self._code(text, faults) for text in unseen]
         return column.spread(codes)
+
+    def _are_counting_numbers(self, texts: list[str]) -> bool:
+        """Such as thousands of plates' numbers. No rule of `_code` would change them."""
+        if self._levels.refuses_numbers or self._marks.extra or len(texts) < limits.MANY_LEVELS:
+            return False
+        return bool(re.fullmatch(r"(?:(?:0|[1-9][0-9]*+)\0)*+", "\0".join([*texts, ""])))
+
+    def _codes_of_counting_numbers(self, texts: list[str]) -> list[int]:
+        if self._levels.is_numeric and not self._levels.as_written:
+            for text in texts:
+                self._levels.spellings.setdefault(text, set()).add(text)
+        codes = list(map(self._levels.code, texts))
+        self._codes.update(zip(texts, codes, strict=True))
+        return codes
 
     def _code(self, text: str, faults: Faults) -> int:
         if text in self._codes:  # met earlier in this block, or just now on another thread
