@@ -12,6 +12,7 @@ MAX_DEPTH = 50  # of a term's nesting
 MAX_LINE_BYTES = 16_000_000
 MAX_PLATE_BYTES = 16_000_000  # of a file that is read as grids
 MAX_JOINED_ROWS = 10_000_000
+MAX_JOINED_LEVELS = 2_000_000  # of one of its keys, at half a kilobyte each
 MAX_CELLS = 260_000_000  # groups x folds x columns²: 2 GB, or twice that where digits are at risk
 MAX_CROSSED_CELLS = 50_000_000  # levels of the largest random factor x those of the others
 MAX_PATTERN_CELLS = (

@@ -163,3 +163,12 @@ def test_a_thing_is_said_once_for_all_files_and_losses_come_first():
     assert codes(fit) == ["rows_dropped", "title_rows"] and fit.notices[1].message.endswith(
         "Likewise in 4 more files."
     )
+
+
+def test_the_limit_on_the_values_of_a_key(monkeypatch):
+    write(d=READINGS, l=LAYOUT)
+    monkeypatch.setattr(limits, "MAX_JOINED_LEVELS", 4)
+    assert regfit.fit("d.csv", "od", join="l.csv").n == 4
+    monkeypatch.setattr(limits, "MAX_JOINED_LEVELS", 3)
+    with pytest.raises(regfit.DataError, match="limit of 3 different values of 'well'"):
+        regfit.fit("d.csv", "od", join="l.csv")

@@ -30,9 +30,15 @@ def whole(table: Table, request: Request) -> Block:
         if (size := size + len(block.lines)) > limits.MAX_JOINED_ROWS:
             raise DataError(
                 f"{table.columns.source} has more than the limit of {limits.MAX_JOINED_ROWS:,} rows for "
-                "--join. "
-                "Make the larger table the main one."
+                "--join. Make the larger table the main one."
             )
+        for levels in request.labels:
+            if len(levels.names) > limits.MAX_JOINED_LEVELS:
+                raise DataError(
+                    f"{table.columns.source} has more than the limit of {limits.MAX_JOINED_LEVELS:,} "
+                    "different "
+                    f"values of {quoted(table.columns.find(levels.key).name)} for --join."
+                )
     if not blocks:
         raise DataError(f"{table.columns.source} has no rows below its header.")
     numbers, codes, lines = (np.concatenate([block[i] for block in blocks], axis=-1) for i in range(3))

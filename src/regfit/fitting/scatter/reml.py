@@ -132,7 +132,8 @@ def minimise(
     whiten: Callable[[Sequence[Chart]], W], charts: Sequence[Chart], objective: Objective
 ) -> Point[W]:
     """From those charts' values. It ends where no step gains anything."""
-    start = point = Point(whiten(charts), charts, objective)
+    point = Point(whiten(charts), charts, objective)
+    first_deviance = point.deviance  # and not the point, whose arrays may be large
     spans = [
         slice(*ends) for ends in pairwise(accumulate((len(chart.values) for chart in charts), initial=0))
     ]
@@ -153,7 +154,7 @@ def minimise(
         gain, point = point.deviance - trial.deviance, trial
         if gain < 1e-13 * objective.n:
             break
-    point.descent = max(start.deviance - point.deviance, 0.0)
+    point.descent = max(first_deviance - point.deviance, 0.0)
     return point
 
 

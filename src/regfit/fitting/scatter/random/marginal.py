@@ -143,10 +143,8 @@ class Marginal:
         tr Mᵤᵥ if the factors are one; the inner product of Mᵥₓ and Mᵤᵧ; and the diagonal of sideᵤ′ Mᵥₓ sideᵧ.
         """
         (blocks, levels, k, width), (_, other_levels, other_k, _) = sides[f].shape, sides[g].shape
-        matrix = (
-            _merged(self._loads[f])[..., self.sums.spans[g - 1]]
-            - _merged(self._local[f]) @ _merged(self._local[g]).mT
-        )
+        matrix = _merged(self._local[f]) @ _merged(self._local[g]).mT
+        np.subtract(_merged(self._loads[f])[..., self.sums.spans[g - 1]], matrix, out=matrix)
         matrix = matrix.reshape(blocks, levels, k, other_levels, other_k)
         traces = np.einsum("biuiv->uv", matrix) if f == g else np.zeros(0)
         moved = matrix.swapaxes(3, 4).reshape(blocks, -1, other_levels) @ sides[g].reshape(
