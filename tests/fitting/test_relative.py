@@ -46,6 +46,16 @@ def test_per_cents_have_fiellers_intervals():
         close(row.std_error, row.estimate * np.sqrt(variance * np.sum(np.power(cells, -2.0))))
 
 
+def test_on_the_log_scale_per_cents_are_ratios_of_geometric_means():
+    data = roots()
+    fit = regfit.fit(data, "log(y)", compare="g|dose", relative="dose=0", scatter="equal")
+    logs = np.log(data.y).groupby([data.g, data.dose]).mean()
+    margin = stats.t.ppf(0.975, 30) * fit.statistics.sigma * np.sqrt(2 / 6)
+    row = by_cell(fit)["m", "20"]
+    ends = logs["m", 20] - logs["m", 0] + np.array([-margin, 0, margin])
+    close([row.lower, row.estimate, row.upper], 100 * np.exp(ends))
+
+
 def test_an_interval_leaves_out_one_exactly_when_the_test_rejects():
     p_value = (
         regfit.fit(roots(), "y", compare="g|dose", relative="dose=0", scatter="equal").comparisons[0].p_value

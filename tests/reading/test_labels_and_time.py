@@ -28,6 +28,13 @@ def test_elsewhere_two_spellings_are_one_level_with_a_notice(write):
     assert "similar_levels" in codes(regfit.fit(write(PLANTS), "y", "1", where="plant==1.1"))
 
 
+def test_a_second_spelling_is_noticed_in_a_later_block(write, small_blocks):
+    small_blocks()
+    rows = "".join(f"{i % 5},{i % 7}\n" for i in range(1000))
+    fit = regfit.fit(write(f"plant,y\n{rows}" + "3.0,1\n" * 300), "y", "factor(plant)")
+    assert len(fit.coefficients) == 5 and "'3' and '3.0'" in dict(fit.notices)["similar_levels"]
+
+
 @pytest.mark.parametrize("test, mean", [("id==007", 1.5), ("id==7", 15), ("id!=007", 20), ("id==8", 25)])
 def test_where_tells_007_from_7(write, test, mean):
     fit = regfit.fit(write("id,y\n007,1\n007,2\n7,10\n7,20\n08,20\n08,30\n"), "y", "1", where=test)

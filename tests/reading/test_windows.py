@@ -276,6 +276,15 @@ def test_noise_has_no_window_and_no_warning_of_optimism():
     )
 
 
+def test_a_few_years_of_noise_seldom_give_a_window():
+    random, daily = np.random.default_rng(1), DAILY[DAILY.date < "1998"]
+    fits = [
+        regfit.select({"year": YEARS[:6], "y": random.normal(size=6)}, "y", "windows(t,jan..mar)", join=daily)
+        for _ in range(60)
+    ]
+    assert sum(bool(fit.selection.selected) for fit in fits) <= 8  # 5% is 3
+
+
 def test_the_map_is_drawn():
     run(
         "select",
