@@ -64,7 +64,7 @@ class RandomEffects(Scatter):
             if setting.weight_slopes:
                 # Half the slope of the log determinant by each row's mean, as a shift in its working response
                 assert weighted.residuals.tangent_at is not None
-                variances = last.doubt.variances(random, levels) if last else 0.0
+                variances = last.conditional_variances.at(random, levels) if last else 0.0
                 slopes = setting.weight_slopes(weighted.rows, weighted.residuals.tangent_at)
                 adjustment = -variances * slopes * weighted.roots / 2
                 shared = np.vstack([shared[:-1], shared[-1] + adjustment, adjustment])

@@ -10,7 +10,7 @@ from regfit.fitting.parts import Setting, Spread
 from regfit.fitting.scatter.patterns import Pattern
 from regfit.fitting.scatter.random.crossing import Integrated, marginal_of
 from regfit.fitting.scatter.random.marginal import flat
-from regfit.fitting.scatter.random.modes import Doubt, Modes, RandomColumns, along
+from regfit.fitting.scatter.random.modes import ConditionalVariances, Modes, RandomColumns, along
 from regfit.fitting.scatter.random.report import mixed_account
 from regfit.fitting.scatter.reml import Point, minimise
 from regfit.fitting.scatter.satterthwaite import Satterthwaite
@@ -50,9 +50,11 @@ class Found(Spread):
         self._is_textbook = request.is_textbook and setting.is_exact
         self.gls, self.change = point.gls(solved.live), point.descent
         self.tests_rivals_by_wald = not self._is_textbook
-        self.doubt = Doubt(marginal, point.variance)
+        self.conditional_variances = ConditionalVariances(marginal, point.variance)
         if not setting.is_exact:
-            self.effects = Modes(columns, [each @ self._residual for each in self._following], self.doubt)
+            self.effects = Modes(
+                columns, [each @ self._residual for each in self._following], self.conditional_variances
+            )
 
     @cached_property
     def _residual(self) -> Array:
@@ -110,7 +112,9 @@ class Found(Spread):
             of_levels = sum(map(along, random, self._following, levels), np.zeros(1))
             typical = fixed @ point.shift
             change, spread = typical + of_levels @ self._residual, fixed @ point.root - of_levels[:, :rank]
-            variances = np.vecdot(spread, spread) + self.doubt.variances(random, levels) / point.variance
+            variances = (
+                np.vecdot(spread, spread) + self.conditional_variances.at(random, levels) / point.variance
+            )
             weights = ordinary.weights
             if self.pattern:
                 weights = weights / self.pattern.variances(

@@ -56,8 +56,8 @@ class RandomColumns:
         return [mix @ varying[positions] for mix, positions in zip(self.mixes, self.positions, strict=True)]
 
 
-class Doubt:
-    """How uncertain the random effects are, given the data and the fixed effects."""
+class ConditionalVariances:
+    """Of the random effects, given the data and the fixed effects."""
 
     def __init__(self, marginal: Integrated, variance: float) -> None:
         self._marginal, self._variance = marginal, variance
@@ -66,7 +66,7 @@ class Doubt:
     def _uncertainty(self) -> tuple[Array, list[Array]]:
         return self._marginal.uncertainty()
 
-    def variances(self, columns: list[Array], levels: list[Array]) -> Array:
+    def at(self, columns: list[Array], levels: list[Array]) -> Array:
         """Of the sum of each row's random effects."""
         first, roots = self._uncertainty
         variances = np.einsum("nk,kn->n", along(columns[0], first, levels[0]), columns[0])
@@ -81,7 +81,7 @@ class Modes(NamedTuple):
 
     columns: RandomColumns
     by_level: list[Array]  # for each factor, (levels, k), along its recombined columns
-    doubt: Doubt
+    conditional_variances: ConditionalVariances
 
     def at(self, rows: Rows) -> Array:
         columns, total = self.columns, np.zeros((self.columns.count, rows.size))
@@ -90,7 +90,7 @@ class Modes(NamedTuple):
         return total
 
     def variances(self, rows: Rows, varying: Array | None) -> Array:
-        return self.doubt.variances(self.columns.of(varying), self.columns.factors.levels(rows))
+        return self.conditional_variances.at(self.columns.of(varying), self.columns.factors.levels(rows))
 
     def blended(self, earlier: Effects | None, share: float) -> "Modes":
         starts = earlier.by_level if isinstance(earlier, Modes) else [0 * modes for modes in self.by_level]
