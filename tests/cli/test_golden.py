@@ -4,7 +4,7 @@ import re
 
 import pytest
 from cases import COMMANDS, arguments
-from support import run_here
+from support import SAMPLES, run_here
 
 LONG_NUMBER = re.compile(r"-?\d+\.\d{7,}(?:e-?\d+)?")
 LONG_OUTPUT = 250
@@ -13,7 +13,7 @@ LONG_OUTPUT = 250
 @pytest.mark.parametrize("format", ["table", "json", "csv", "markdown", "latex"])
 @pytest.mark.parametrize("name", COMMANDS)
 def test_output(name, format, snapshot):
-    text = run_here(*arguments(name), "--format", format)
+    text = run_here(*arguments(name), "--format", format).replace(str(SAMPLES), SAMPLES.name)
     # The last digits differ from one processor to another.
     text = LONG_NUMBER.sub(lambda number: f"{float(number[0]):.5g}", text)
     lines = (
