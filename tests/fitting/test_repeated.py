@@ -32,6 +32,20 @@ def test_growth_rates_are_compared_as_the_plants_own_slopes_would_be():
     assert "the intercept and the slope of day vary by plant" in " ".join(regfit.render(fit).split())
 
 
+@pytest.mark.parametrize("place", [0, 13, 29])
+def test_the_one_slope_that_varies_is_found_among_many_in_any_units(place):
+    random, plate = np.random.default_rng(place), np.arange(20).repeat(15)
+    x = random.normal(size=(30, len(plate)))
+    y = (
+        random.normal(size=20)[plate]
+        + 0.6 * random.normal(size=20)[plate] * x[place]
+        + random.normal(size=300)
+    )
+    x[place] = 2000 + x[place] / 1000
+    data = {"y": y, "plate": plate, **{f"x{i}": column for i, column in enumerate(x)}}
+    assert ("plate", f"x{place}") in varying(regfit.fit(data, "y", "x0..x29", random="plate"))
+
+
 def with_slopes(data, values):
     z = np.column_stack([np.ones(len(data)), data.day]) @ [[values[0], 0], values[1:3]]
     return z @ z.T * same(data.plant)

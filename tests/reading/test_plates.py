@@ -110,6 +110,13 @@ def test_a_table_that_only_looks_like_a_grid_stays_a_table():
     assert regfit.fit("p.csv", "1..3", "line", stack="replicate").n == 9
 
 
+def test_a_very_wide_table_with_a_letter_b_in_it_stays_a_table():
+    """Its lines count "2,3" thousands of times, as the head of a grid does once."""
+    header = ["y", "batch", *(f"v{i}" for i in range(20_000))]
+    save([header, *([i**2, f"b{i % 2}", *[2, 3 + i / 10] * 10_000] for i in range(8))])
+    assert regfit.fit("p.csv", "y", "v1").n == 8
+
+
 def test_a_bad_cell_is_named_by_its_well():
     od, conc = plate()
     cells = od.astype(object)

@@ -147,11 +147,10 @@ def _may_have_grids(text: bytes) -> bool:
     """Whether a row lettered B stands below one that counts to 3. A long file of numbers costs little."""
     if b"B" not in text and b"b" not in text[text.find(b"\n") :]:
         return False
-    return bool(
-        re.search(
-            rb'2(?:\.0)?[,;|\t "]+0?3\b.*\n(?:[,;|\t \r]*+\n)*+(?:.*[,;|\t ])??"?[ABab]"?[,;|\t ]', text
-        )
-    )
+    lettered = re.compile(rb'(?:[,;|\t \r]*+\n)*+(?:.*[,;|\t ])??"?[ABab]"?[,;|\t ]')
+    # Each match takes the rest of its line, so that a line of many numbers is looked at only once.
+    counting = re.finditer(rb'2(?:\.0)?[,;|\t "]+0?3\b.*\n?', text)
+    return any(lettered.match(text, line.end()) for line in counting)
 
 
 def _refuse_repeats(paths: Sequence[str]) -> None:

@@ -11,6 +11,7 @@ from regfit.fitting.scatter.noise import Noise
 from regfit.fitting.scatter.random.design import units_within, varying_within
 from regfit.fitting.scatter.random.effects import RandomEffects
 from regfit.fitting.scatter.random.groups import Grouping
+from regfit.fitting.scatter.random.screen import variance_scores
 from regfit.formula.parser import parse_label, parse_terms
 from regfit.formula.rows import EachRow, Label, Rows
 from regfit.formula.scanner import split_outside_brackets
@@ -100,7 +101,7 @@ class RandomChoice(ScatterChoice):
             for addition in needed:
                 if trial := _if_identified(fit_with, kept, addition):
                     kept, best = [*kept, addition], trial
-        for addition in optional:
+        for addition in _most_promising(mean, best, optional):
             if (trial := _if_identified(fit_with, kept, addition)) and _p_value(best, trial) < _ALARM:
                 kept, best = [*kept, addition], trial
         if self._may_add_rows and not best.family.has_parameters and _is_overdispersed(mean, best):
@@ -130,6 +131,16 @@ class RandomChoice(ScatterChoice):
             added = [each.varying for each in additions if each.label == label and each.varying]
             groupings.append(Grouping(label, mean.varying_by(self._named.get(label) or [], added)))
         return groupings
+
+
+def _most_promising(mean: Mean, optimum: Optimum, optional: Sequence[_Addition]) -> Iterator[_Addition]:
+    """No more slopes are tried than may vary. Among hundreds, some would pass the test by chance."""
+    for label in dict.fromkeys(addition.label for addition in optional):
+        slopes = [each.varying for each in optional if each.label == label and each.varying]
+        if len(slopes) > _MOST_VARYING:
+            highest = variance_scores(mean, optimum, label, slopes).argsort()[-_MOST_VARYING:]
+            slopes = [slopes[i] for i in sorted(highest)]
+        yield from (_Addition(label, slope) for slope in slopes)
 
 
 def _if_identified(
