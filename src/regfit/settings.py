@@ -57,7 +57,7 @@ class Reading(NamedTuple):
     @property
     def line_range(self) -> tuple[int, int | None]:
         """The first and the last line of a file to be read."""
-        return parse_line_range(self.lines or "") or (self.header_line or 1, None)
+        return (parse_line_range(self.lines) if self.lines else None) or (self.header_line or 1, None)
 
     @property
     def stacked_names(self) -> list[str]:

@@ -79,13 +79,11 @@ def test_completion(shell):
 
 def test_every_option_is_documented():
     text = PAGES["commands.md"] + PAGES["input.md"] + PAGES["output.md"]
-    names = {
-        name
-        for command in command_line.commands.values()
-        for option in command.params
-        for name in option.opts
+    flags = {
+        option.usage.split()[0] for command in command_line.commands.values() for option in command.options
     }
-    assert [name for name in names if name.startswith("--") and not re.search(f"`{name}[ `]", text)] == []
+    assert len(flags) > 60
+    assert [flag for flag in flags if not re.search(f"`{flag}[ `]", text)] == []
 
 
 def keys_in(node):

@@ -238,7 +238,7 @@ def test_many_dates_at_once_are_those_one_by_one(form):
     frame = pd.DataFrame(
         {
             "d": days.strftime(form),
-            "doy": days.dayofyear,
+            "doy": days.day_of_year,
             "year": days.year,
             "days": (days - pd.Timestamp(0)).days,
         }

@@ -50,31 +50,41 @@ class Command(click.Command):
         examples: str,
         first: Sequence[Option] = (),
     ) -> None:
-        self._command, self._first, self._examples = name, first, examples
+        self._command, self._arguments, self._first, self._examples = name, arguments, first, examples
         super().__init__(name, callback=run, params=[*arguments], help=run.__doc__)
 
     @cached_property
-    def _groups(self) -> dict[str, list[_Flag]]:
-        """Made only for the command that runs."""
+    def _groups(self) -> dict[str, tuple[Option, ...]]:
         (title, leading), *groups, reading = option_groups(self._command).items()
-        titled = ((title, (*self._first, *leading)), *groups, ("Output", delivery.OPTIONS), reading)
-        return {title: list(map(_Flag, options)) for title, options in titled}
+        return dict([(title, (*self._first, *leading)), *groups, ("Output", delivery.OPTIONS), reading])
 
-    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
-        arguments = [each for each in self.params if isinstance(each, click.Argument)]
-        self.params = [*arguments, *(each for group in self._groups.values() for each in group)]
-        return super().get_params(ctx)
+    @property
+    def options(self) -> list[Option]:
+        return [option for group in self._groups.values() for option in group]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Only the flags that were typed are made: all of them take longer than a small fit does."""
+        typed = {word.partition("=")[0] for word in args if word.startswith("--")}
+        by_flag = {option.usage.split()[0]: option for option in self.options}
+        may_suggest = ctx.resilient_parsing or not typed <= by_flag.keys()  # to complete, or mend, a flag
+        needed = [option for name, option in by_flag.items() if may_suggest or option.short or name in typed]
+        self.params = [*self._arguments, *map(_Flag, needed)]
+        rest = super().parse_args(ctx, args)
+        for option in self.options:
+            ctx.params.setdefault(option.name, False if option.is_switch else () if option.repeats else None)
+        return rest
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        flags = {each.name: each for group in self._groups.values() for each in group}
-        common = [flags[name] for name in COMMON if "y" in flags and name in flags]
+        by_name = {option.name: option for option in self.options}
+        common = [by_name[name] for name in COMMON if "y" in by_name and name in by_name]
         groups = {
-            title: [each for each in group_options if each not in common]
-            for title, group_options in self._groups.items()
+            title: [option for option in options if option not in common]
+            for title, options in self._groups.items()
         }
         for title, options in (each for each in {"Most used": common, **groups}.items() if each[1]):
             with formatter.section(title):
-                formatter.write_dl([record for each in options if (record := each.get_help_record(ctx))])
+                records = (_Flag(option).get_help_record(ctx) for option in options)
+                formatter.write_dl(list(filter(None, records)))
         with formatter.section("Examples"):
             formatter.write("".join(f"  {line}\n" for line in self._examples.strip().splitlines()))
 

@@ -1,7 +1,6 @@
 """A fitted curve as a predictor."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from regfit.formula.rows import Rows
 from regfit.model.predictor import Predictor
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
 class CurvePredictor(Predictor):
     expr: Expr
     slots: dict[str, Array]  # by symbol: the parameter's number at each level of the factor

@@ -1,7 +1,6 @@
 """The predictor of any model that is linear in its coefficients."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +15,6 @@ from regfit.model.predictor import Predictor
 _BROKEN = 1e-8  # of the terms in a collinearity: a larger sum breaks it
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
 class LinearPredictor(Predictor):
     """Its parameters are in the design's working basis."""
 
@@ -78,9 +76,8 @@ class LinearPredictor(Predictor):
 
     def stacked_with(self, others: Sequence[Self]) -> Self:
         origins = np.array([each.design.origin[self.design.fitted] for each in (self, *others)])
-        return replace(
-            super().stacked_with(others), origins=origins, design=self.design.moved(0 * self.design.origin)
-        )
+        design = self.design.moved(0 * self.design.origin)
+        return super().stacked_with(others).replacing(origins=origins, design=design)
 
     def saved(self) -> dict[str, Any]:
         shifts = [[base.as_list(), shift] for base, shift in self.design.shifts.items()]

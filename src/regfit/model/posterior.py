@@ -1,7 +1,6 @@
 """The predictor of a Bayesian linear model."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import Any
 
 from regfit.arrays import Array
@@ -11,7 +10,6 @@ from regfit.model.scale import Band
 from regfit.numerics.posterior import Mixture
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
 class Posterior(LinearPredictor):
     """The parameters are the prior means. The mixture lies about them, along the columns of `root`."""
 

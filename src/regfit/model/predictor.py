@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 UNSEEN_SHARE = 1e-4  # of a variance: with more of it hidden from the residuals, it has no estimate
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
 class Predictor(ABC):
     """With p parameters. Several can be stacked, and then the fields in STACKED have a leading axis."""
 
@@ -40,6 +38,13 @@ class Predictor(ABC):
     between: "Between | None" = None
 
     STACKED: ClassVar[tuple[str, ...]] = ("parameters", "ranges", "root", "sigma", "df", "mean_weight")
+
+    def __init__(self, **fields: Any) -> None:
+        """Not a dataclass, because making one takes a hundredth of a small fit's time."""
+        vars(self).update(fields)
+
+    def replacing(self, **fields: Any) -> Self:
+        return type(self)(**vars(self) | fields)
 
     @abstractmethod
     def mean(self, rows: Rows) -> Array:
@@ -116,12 +121,12 @@ class Predictor(ABC):
         arrays: Any = {
             name: np.array([getattr(each, name) for each in (self, *others)], float) for name in fields
         }
-        return replace(self, **arrays)
+        return self.replacing(**arrays)
 
     def take(self, which: Array) -> Self:
         """Of a stack: an entry for each row."""
         fields = [name for name in self.STACKED if getattr(self, name) is not None]
-        return replace(self, **{name: getattr(self, name)[which] for name in fields})
+        return self.replacing(**{name: getattr(self, name)[which] for name in fields})
 
     def saved(self) -> dict[str, Any]:
         coefficients = [list(pair) for pair in zip(self.names, self.estimates, strict=True)]

@@ -28,7 +28,7 @@ _NUMBERS = {
     for point, grouping in (".,", ",.")
 }
 _ENOUGH_VOTES = 5
-_PLAINLY_POINTED = re.compile("\0".join([r"-?\d+\.(?:\d\d?|\d{4,})"] * _ENOUGH_VOTES), re.ASCII)
+_PLAINLY_POINTED = re.compile(rf"(?:-?\d+\.(?:\d\d?|\d{{4,}})\0){{{_ENOUGH_VOTES}}}", re.ASCII)
 _TO_FLOAT = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 
 
@@ -60,7 +60,7 @@ def last_place(number: str, point: str) -> float:
 
 def proven_point(texts: Sequence[str]) -> str | None:
     """The decimal mark that these cells prove: 2.5 and 1,000,000 do, 1,234 and 12 do not."""
-    if _PLAINLY_POINTED.fullmatch("\0".join(texts[:_ENOUGH_VOTES])):  # the usual case, in one call
+    if _PLAINLY_POINTED.fullmatch("\0".join(texts[:_ENOUGH_VOTES]) + "\0"):  # the usual case, in one call
         return "."
     votes = 0
     for text in map(narrow, texts):

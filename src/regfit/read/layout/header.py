@@ -7,7 +7,7 @@ it is the row above the largest block of numbers. The separator is the one under
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -138,8 +138,8 @@ def heads_a_table(header: Row, below: Sequence[Row]) -> bool:
     if first is None:
         return False
     rows = [row for row in first_block(below[first : first + _FEW_ROWS]) if row.has_number]
-    labels = [row.statistic and row.statistic.label for row in rows]
-    are_statistics = all(labels) and len(set(labels)) == len(labels)
+    statistics = takewhile(bool, (row.statistic for row in rows))
+    are_statistics = len({each.label for each in statistics if each}) == len(rows)
     return abs(len(header.cells) - usual_width(rows, len(header.cells))) <= 1 and not are_statistics
 
 

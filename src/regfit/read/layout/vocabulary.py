@@ -68,7 +68,7 @@ def _plain(text: str) -> str:
 @lru_cache(maxsize=4096)
 def meaning(cell: str) -> Meaning | None:
     """Which statistic a cell names: as a whole, as in Mean (n=3), or in part, as in A Total."""
-    if len(cell) > 60:
+    if len(cell) > 60 or not cell.strip("0123456789.,-"):
         return None
     tokens = re.findall(r"[^\W_]+", re.sub(r"\(.*?\)|[.^]", "", _plain(cell)))
     label, words = "".join(tokens), _words()
