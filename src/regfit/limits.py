@@ -46,6 +46,6 @@ WAVE_CELLS = 6 << 20  # values that are in memory and sorted by group at one tim
 BATCH_CELLS = 400_000  # of the subset search's nodes
 CHEAP_WORK = 1_000_000  # rows x columns² below which exact sums cost too little to think about
 SEARCH_ROWS = 2000  # a curve's starts are tried on so many rows, and the best is then refined on all
-CURVE_WIDTH = 6  # about how many values a row spreads into while a curve is fitted
+CURVE_WIDTH = 2  # the values that a row counts for in a batch of curves, whose slow ones set its pace
 FEW_GROUPS = 20  # these are fitted singly, which always keeps every digit
 MAX_STREAMED_TERMS = 600  # wider than this, a chunk of text has too few rows to be summed alone

@@ -67,6 +67,12 @@ CALLS = [
     {"y": "count", "x": "poly(x,2)", "family": "poisson", "offset": "log(w)"},
     {"y": "count", "x": "x", "family": "poisson", "scatter": "extra", "weights": "w", "no_intercept": True},
     {"y": "count", "compare": "trt", "family": "poisson"},
+    {"y": "count", "x": "x", "family": "poisson", "link": "sqrt"},
+    {"y": "count", "x": "x", "family": "negative-binomial", "offset": "log(w)"},
+    {"y": "count", "compare": "trt", "family": "negative-binomial", "frequency": "f"},
+    {"y": "count", "x": "x", "family": "negative-binomial", "scatter": "equal", "weights": "w"},
+    {"y": "y", "x": "x,trt", "family": "gamma", "weights": "w"},
+    {"y": "w", "compare": "trt", "family": "gamma", "link": "inverse"},
     {"y": "y", "compare": "trt"},
     {"y": "y", "compare": "trt", "control": "mock", "weights": "w"},
     {"y": "log(y)", "compare": "trt|sex", "frequency": "f"},
@@ -92,3 +98,22 @@ def test_together_as_alone(options, monkeypatch):
     new = data[data.gene.isin(map(int, alone.groups.fits()))]
     for key, values in regfit.predict(alone, new).items():
         close(regfit.predict(together, new)[key], values, 2e-6, 1e-9)
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"where": "w<2.9"}], ids=str)
+@pytest.mark.parametrize("curve", ["4pl", "a+b*exp(-dose/c)"])
+def test_curves_with_replicates_together_as_alone(curve, options, monkeypatch):
+    random, gene = np.random.default_rng(1), np.arange(24).repeat(24)
+    dose = np.tile(np.repeat([0, 0.1, 0.3, 1, 3, 10, 30, 100], 3), 24)
+    y = 5 + 90 / (1 + dose / (1 + gene / 8)) + random.normal(0, 3, len(gene))
+    data = pd.DataFrame({"gene": gene, "dose": dose, "y": y, "w": random.uniform(1, 3, len(gene))})
+    call = {"x": "dose" if curve == "4pl" else None, "curve": curve, "by": "gene", **options}
+    together = regfit.fit(data, "y", **call)
+    monkeypatch.setattr(limits, "FEW_GROUPS", GROUPS)
+    alone = regfit.fit(data, "y", **call)
+    for key in ("coefficients", "statistics"):
+        got, want = (each.table(key).lists for each in (together, alone))
+        assert list(got) == list(want)
+        for name in ("estimate", "std_error", "sigma", "aic"):
+            close(got.get(name, 0), want.get(name, 0), 1e-4)
+    assert together.groups.notices() == alone.groups.notices()

@@ -87,7 +87,7 @@ def with_notices(result: Result, formula: Formula, blocks: list[Rows]) -> Result
         for notice in notice_of(test):
             if isinstance(result, Fit):
                 return result.noting(notice)
-            result.groups.entries[name] = fit.noting(notice)
+            result.groups.replace(name, fit.noting(notice))
     return result
 
 

@@ -4,9 +4,11 @@ import numpy as np
 
 from regfit import limits
 from regfit.api.call import Call
+from regfit.arrays import Array
 from regfit.errors import DataError, Notice, TooLittleData, UsageError, counted, quoted
 from regfit.formula.parser import name_of
-from regfit.results.grouped import Entry, GroupedFit, Groups
+from regfit.results.fit import Fit
+from regfit.results.grouped import Batch, GroupedFit, Groups
 from regfit.runtime import progress
 from regfit.sample.grouping import waves
 from regfit.sample.moments import check_budget
@@ -24,22 +26,24 @@ def fit_groups(call: Call) -> GroupedFit:
     names = sample.rows.level_names(key)
     widest = sample.widest_group()
     check_budget(len(names) * (call.given.settings(Folding).folds or 1), widest.width, "groups")
-    results: dict[int, Entry] = {}
+    alone: dict[int, Fit | str] = {}
+    batches: list[tuple[Array, Batch]] = []
     after = call.after_fitting() if len(names) > limits.FEW_GROUPS else None
     refusals = {} if "frequency" in sample.formula.roles else fitter.refusals(widest)
     for wave in waves(sample.rows, key):
-        for i in np.flatnonzero(wave.sizes <= max(refusals, default=0)).tolist():
-            results[wave.groups[i]] = refusals[int(wave.sizes[i])]
+        first, is_left = wave.groups.start, wave.sizes > max(refusals, default=0)
+        alone |= {first + i: refusals[int(wave.sizes[i])] for i in np.flatnonzero(~is_left).tolist()}
         if after and len(wave.groups) > 1:
             for members, batch in fitter.fit_together(sample, wave, after):
-                results.update({group: (batch, place) for place, group in enumerate(members)})
-        for group in (group for group in wave.groups if group not in results):
-            progress.report("Fitting groups", len(results) / len(names))
+                batches.append((members, batch))
+                is_left[members - first] = False
+        for group in (first + np.flatnonzero(is_left)).tolist():
+            progress.report("Fitting groups", group / len(names))
             try:
-                results[group] = call.alone(Sample(sample.formula, wave.alone(group)))
+                alone[group] = call.alone(Sample(sample.formula, wave.alone(group)))
             except DataError as error:
-                results[group] = str(error)
-    groups = Groups({name: results[group] for group, name in enumerate(names)}, intake.dropped_by_group)
+                alone[group] = str(error)
+    groups = Groups(names, alone, batches, intake.dropped_by_group)
     if len(failures := groups.failures()) == len(groups):
         name, why = next(iter(failures.items()))
         raise TooLittleData(f"no group could be fitted. In {quoted(name)}: {why}")

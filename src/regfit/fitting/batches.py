@@ -1,6 +1,6 @@
 """The results of groups that were fitted together."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from regfit.errors import Notice
 from regfit.fitting.parts import Family
 from regfit.fitting.together import Spreads
 from regfit.inference.estimates import Estimates, baselines, estimate, test_name
-from regfit.inference.fitted import Finding, Fitted
+from regfit.inference.fitted import Finding, Fitted, with_every_statistic
 from regfit.model.linear import LinearPredictor
 from regfit.model.predictor import Model
 from regfit.results.fit import Account, Fit, Story
@@ -21,14 +21,16 @@ from regfit.sample.sample import Sample
 class Fits:
     """A `Batch`. Its tables are ready, and each `Fit` is made when it is asked for."""
 
-    def __init__(self, whole: Sample, spreads: Spreads, family: Family, level: float) -> None:
+    def __init__(self, whole: Sample, spreads: Spreads, level: float) -> None:
         solutions, self._amended, covariance = spreads.solutions, spreads.amended, spreads.covariance
-        moments, self._sample, self._scale = solutions.moments, whole, family.scale
+        moments = solutions.moments
+        family: Family = solutions.family
+        self._sample, self._scale = whole, family.scale
         self._estimates = estimate(moments, solutions.factor, solutions.slopes, covariance)
         self._account, self._statistics = family.accounts(solutions)
         self.size, self._moments, self._level, self._rows = len(moments.n), moments, level, solutions.sample
         self.tables = {"coefficients": family.with_ratios(self._estimates.table(level))}
-        self.tables |= {"statistics": self._statistics} if spreads.is_plain else {}
+        self.tables |= {"statistics": with_every_statistic(self._statistics)} if spreads.is_plain else {}
         self._method = {"name": "", "level": level, "test": test_name(covariance), **self._account.method}
         self._method |= {"scatter": spreads.name, **baselines(moments)}
         self._roots = covariance.spread(self._estimates.parameter_contrasts)
@@ -77,8 +79,13 @@ class Fits:
             self._sample, model, n, self._method, coefficients, account.statistics, story, (), account.tables
         )
 
-    def notices(self, place: int) -> list[Notice]:
-        return [notice for finding in self._findings for notice in finding.notices]
+    def notices(self) -> Iterator[tuple[int, Notice]]:
+        return (
+            (place, notice)
+            for finding in self._findings
+            for notice in finding.notices
+            for place in range(self.size)
+        )
 
     def _of_group(self, tables: Mapping[str, Any], place: int) -> dict[str, ResultTable]:
         return {

@@ -27,7 +27,8 @@ class Core:
         if needs_no_loop and (solution := mean.least_squares(scatter.varying)):
             spread = scatter.estimate(self._setting(self._family, True), solution.solved, None)
             return Optimum(solution, self._family, scatter, spread)
-        from regfit.fitting.loop import Position, alternate
+        from regfit.fitting.loop import alternate
+        from regfit.fitting.path import Position
 
         found = self._independent = self._independent or self._fit_independent_rows()
         if scatter.moves_estimates:
@@ -45,7 +46,8 @@ class Core:
         return Setting(self._mean.sample, not self._is_for_comparing, is_exact, weight_slopes)
 
     def _fit_independent_rows(self) -> "Found":
-        from regfit.fitting.loop import Found, Position, alternate, descend
+        from regfit.fitting.loop import Found, alternate, descend
+        from regfit.fitting.path import Position
 
         mean, family = self._mean, self._family
         if self._is_least_squares and (solution := mean.least_squares(())):

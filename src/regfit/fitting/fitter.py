@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from regfit.arrays import Array
 from regfit.errors import Notice
 from regfit.formula.design import Design
 from regfit.formula.request import Formula
@@ -59,6 +60,6 @@ class Fitter(ABC):
 
     def fit_together(
         self, sample: Sample, wave: "Wave", after: AfterFitting
-    ) -> Iterator[tuple[list[int], Batch]]:
+    ) -> Iterator[tuple[Array, Batch]]:
         """Any groups that can be solved at once, as arrays. The others are then fitted one by one."""
         return iter(())

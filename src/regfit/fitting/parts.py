@@ -32,7 +32,6 @@ from regfit.settings import Folding, Search
 if TYPE_CHECKING:
     from regfit.fitting.together import Solutions, Spreads
     from regfit.sample.grouping import Wave
-TOLERANCE = 1e-16  # of a settled fit: the mean squared step of the mean's values, in units of the residuals
 
 
 class Solution(NamedTuple):
@@ -86,7 +85,7 @@ class Family(ABC):
     @abstractmethod
     def account(self, solution: Solution, spread: "Spread", described: "Described") -> Account: ...
 
-    def accounts(self, solutions: "Solutions") -> tuple[Account, ResultTable]:
+    def accounts(self, solutions: "Solutions[Family]") -> tuple[Account, ResultTable]:
         """For groups that were fitted together: what they share, and their statistics."""
         return solutions.least_squares()
 
@@ -104,6 +103,14 @@ class Family(ABC):
 
         `variances` are those of any random effects in the values, given the data.
         """
+        return self
+
+    def differs_from(self, other: Self) -> Array:
+        """In a parameter of its own; for each group of a batch."""
+        return np.array(False)
+
+    def of_groups(self, sample: Sample, which: Array) -> Self:
+        """For some of a batch, which are that sample."""
         return self
 
     def with_parameters_held(self) -> Self:
@@ -125,7 +132,6 @@ class FamilyChoice(NamedTuple):
     is_least_squares: bool = False
     admits_text: bool = False
     may_be_overdispersed: bool = False
-    takes_batches: bool = True  # it has no parameter of its own, so groups can be fitted together
 
 
 # The scatter
@@ -240,7 +246,7 @@ class ScatterChoice(ABC):
     def takes_batches(self, sample: Sample) -> bool:
         return False
 
-    def together(self, solutions: "Solutions", family: Family) -> Iterator["Spreads"]:
+    def together(self, solutions: "Solutions[Family]") -> Iterator["Spreads"]:
         """What it finds for groups that were fitted together. Any that it passes over are fitted alone."""
         return iter(())
 
@@ -456,14 +462,14 @@ class MeanChoice(ABC):
         self, sample: Sample, kept: Sequence[Term], search: Search, folding: Folding, whole: Whole
     ) -> Fitted: ...
 
-    def fit_together(self, sample: Sample, wave: "Wave", level: float) -> Iterator[tuple[list[int], Batch]]:
+    def fit_together(self, sample: Sample, wave: "Wave", level: float) -> Iterator[tuple[Array, Batch]]:
         """`Fitter.fit_together`, if it has a way of its own for plain least squares."""
         return iter(())
 
     def solve_together(
-        self, sample: Sample, wave: "Wave", family_on: Callable[[Sample], Family] | None, keeps_rows: bool
-    ) -> Iterator["Solutions"]:
-        """The groups that need no notice and no error. Without a family, by least squares."""
+        self, sample: Sample, wave: "Wave", family: FamilyChoice, keeps_rows: bool
+    ) -> Iterator["Solutions[Family]"]:
+        """The groups that need no notice and no error."""
         return iter(())
 
     def refusals(self, design: Design) -> dict[int, str]:

@@ -5,6 +5,7 @@ from copy import copy
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
+from regfit.arrays import Array
 from regfit.errors import DataError
 from regfit.fitting.core import Core
 from regfit.fitting.family.choice import family_for
@@ -65,27 +66,18 @@ class Regression(Fitter):
 
     def fit_together(
         self, sample: Sample, wave: "Wave", after: AfterFitting
-    ) -> Iterator[tuple[list[int], Batch]]:
-        if not (self._family.takes_batches and self._scatter.takes_batches(sample)):
+    ) -> Iterator[tuple[Array, Batch]]:
+        if not self._scatter.takes_batches(sample):
             return
         from regfit.fitting.batches import Fits
-        from regfit.fitting.mean.linear.batches import deviance_of_constant
 
-        def family_on(rows: Sample) -> Family:
-            return self._family.on(rows, deviance_of_constant)
-
-        is_normal = self._family.is_least_squares
-        if is_normal and not after.analyses and self._scatter.is_plain(sample):
+        if self._family.is_least_squares and not after.analyses and self._scatter.is_plain(sample):
             yield from self._mean.fit_together(sample, wave, self._level)
-        keeps_rows = bool(after.analyses)
-        for solutions in self._mean.solve_together(
-            sample, wave, None if is_normal else family_on, keeps_rows
-        ):
-            family = family_on(solutions.sample or sample)
-            for spreads in self._scatter.together(solutions, family):
-                fits = Fits(sample, spreads, family_on(spreads.solutions.sample or sample), self._level)
+        for solutions in self._mean.solve_together(sample, wave, self._family, bool(after.analyses)):
+            for spreads in self._scatter.together(solutions):
+                fits = Fits(sample, spreads, self._level)
                 fits.finish(*after)
-                yield spreads.solutions.groups.tolist(), fits
+                yield spreads.solutions.groups, fits
 
     def _core(self, mean: Mean, family: Family | None = None, is_for_comparing: bool = False) -> Core:
         family = family or self._family.on(mean.sample, self._deviance_of_constant)

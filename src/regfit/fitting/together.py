@@ -5,7 +5,7 @@ one with separation or a collinear column is, is left out here and fitted alone.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -19,7 +19,14 @@ from regfit.sample.moments import Extent, Moments
 from regfit.sample.together import Together
 
 
-class Solutions(NamedTuple):
+class _OfGroups(Protocol):
+    def of_groups(self, sample: Together, which: Array) -> Self: ...
+
+
+FamilyType = TypeVar("FamilyType", bound=_OfGroups)
+
+
+class Solutions(NamedTuple, Generic[FamilyType]):
     """A `Solution` for each group. For a family, the moments are those of its last working rows."""
 
     groups: Array
@@ -27,14 +34,15 @@ class Solutions(NamedTuple):
     factor: Cholesky
     slopes: DD
     deviance: Array
+    family: FamilyType
     account: Callable[[Moments, Cholesky, Array], tuple[Account, ResultTable]]  # of least squares
     sample: Together | None = None  # unless nothing more needs the rows
     columns: Array | None = None  # (groups, the design's width, rows), centred; the last is the response
 
-    def only(self, which: Array) -> "Solutions":
+    def only(self, which: Array) -> "Solutions[FamilyType]":
         if which.all():
             return self
-        moments = self.moments
+        moments, sample = self.moments, self.sample and self.sample.only(which)
         extent = Extent._make(field[which] for field in moments.extent)
         return Solutions(
             self.groups[which],
@@ -42,10 +50,14 @@ class Solutions(NamedTuple):
             Cholesky._make(field[which] for field in self.factor),
             self.slopes[which],
             self.deviance[which],
+            self.family.of_groups(sample, which) if sample else self.family,
             self.account,
-            self.sample and self.sample.only(which),
+            sample,
             None if self.columns is None else self.columns[which],
         )
+
+    def if_any(self, which: Array) -> list["Solutions[FamilyType]"]:
+        return [self.only(which)] if which.any() else []
 
     @property
     def df(self) -> Array:
@@ -59,7 +71,7 @@ class Solutions(NamedTuple):
 class Spreads(NamedTuple):
     """What a scatter found for some groups."""
 
-    solutions: Solutions
+    solutions: Solutions[Any]
     name: str
     covariance: Covariance
     # A group's account, from its place and that of independent rows. None if only a fit of its own gives

@@ -23,6 +23,11 @@ STATISTICS = dict.fromkeys(
 if TYPE_CHECKING:
     from regfit.results.panels import Panel
 
+
+def with_every_statistic(of_groups: ResultTable) -> ResultTable:
+    return ResultTable({**dict.fromkeys(STATISTICS, [None] * len(of_groups)), **of_groups.data})
+
+
 Drawing = Callable[[int], "list[Panel]"]  # given how many points it may show
 
 

@@ -1,6 +1,8 @@
 """The result of one fit for each group."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from operator import itemgetter
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -22,50 +24,114 @@ class Batch(Protocol):
 
     def fit(self, place: int) -> Fit: ...
 
-    def notices(self, place: int) -> list[Notice]: ...
-
-
-Entry = Fit | str | tuple[Batch, int]  # the last is a batch and the group's place in it
+    def notices(self) -> Iterator[tuple[int, Notice]]:
+        """Each with the place of its group."""
 
 
 class Groups(Mapping[str, Fit | str]):
     """Each group's fit, or the reason that it has none."""
 
-    def __init__(self, entries: dict[str, Entry], dropped: Mapping[str, int]) -> None:
-        self.entries = entries | {
-            name: "every row has a missing value." for name in sorted(dropped) if name not in entries
+    def __init__(
+        self,
+        names: Sequence[str],
+        alone: Mapping[int, Fit | str],
+        batches: Sequence[tuple[Array, Batch]],
+        dropped: Mapping[str, int],
+    ) -> None:
+        """Groups are numbered as in `names`. Each batch comes with its members' numbers."""
+        lost = sorted(dropped.keys() - names) if dropped else []
+        self._names, self._batches, self._dropped = [*names, *lost], batches, dropped
+        self._alone = {
+            **alone,
+            **dict.fromkeys(range(len(names), len(self)), "every row has a missing value."),
         }
-        self._dropped = dropped
+        self._batch_of, self._place = np.full((2, len(self)), -1)
+        for i, (members, _) in enumerate(batches):
+            self._batch_of[members], self._place[members] = i, np.arange(len(members))
         self.responses: dict[str, str] = {}  # by group, where each has its own
 
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self._names)}
+
     def __getitem__(self, name: str) -> Fit | str:
-        entry = self.entries[name]
-        if isinstance(entry, str):
-            return entry
-        fit = entry if isinstance(entry, Fit) else entry[0].fit(entry[1])
+        number = self._numbers[name]
+        fit = self._alone.get(number) or self._batches[self._batch_of[number]][1].fit(
+            int(self._place[number])
+        )
+        if isinstance(fit, str):
+            return fit
         if name in self.responses:
             fit = fit._replace(response=self.responses[name])
         return fit._replace(rows_dropped=self._dropped[name]) if name in self._dropped else fit
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.entries)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self.entries)
+        return len(self._names)
+
+    def replace(self, name: str, fit: Fit) -> None:
+        self._alone[self._numbers[name]], self._batch_of[self._numbers[name]] = fit, -1
 
     def fits(self) -> dict[str, Fit]:
         return {name: fit for name, fit in self.items() if isinstance(fit, Fit)}
 
     def failures(self) -> dict[str, str]:
-        return {name: entry for name, entry in self.entries.items() if isinstance(entry, str)}
+        return {
+            self._names[number]: why for number, why in sorted(self._alone.items()) if isinstance(why, str)
+        }
 
     def notices(self) -> list[tuple[str, Notice]]:
-        return [
-            (name, notice)
-            for name, entry in self.entries.items()
-            if not isinstance(entry, str)
-            for notice in (entry.notices if isinstance(entry, Fit) else entry[0].notices(entry[1]))
+        found = [
+            (number, notice)
+            for number, fit in self._alone.items()
+            if isinstance(fit, Fit)
+            for notice in fit.notices
         ]
+        for members, batch in self._batches:
+            found += [
+                (members[place], notice)
+                for place, notice in batch.notices()
+                if members[place] not in self._alone
+            ]
+        return [(self._names[number], notice) for number, notice in sorted(found, key=itemgetter(0))]
+
+    @cached_property
+    def table_keys(self) -> list[str]:
+        """Only some groups may have a scatter to report. Those of one batch are alike in that."""
+        fits = [
+            next(fit for fit in self.values() if isinstance(fit, Fit)),
+            *(batch.fit(0) for _, batch in self._batches),
+            *(fit for fit in self._alone.values() if isinstance(fit, Fit)),
+        ]
+        by_extras = {tuple(fit.extras): fit for fit in fits}
+        return list(dict.fromkeys(key for fit in by_extras.values() for key in fit.table_keys))
+
+    def sources(self, key: str) -> tuple[list[ResultTable], Array, Array]:
+        """Tables to be set one below the other, and each group's first row and number of rows among them."""
+        sources, total = [], 0
+        starts, sizes = np.zeros((2, len(self)), int)
+        is_ready = np.zeros(len(self), bool)
+        for members, batch in (each for each in self._batches if key in each[1].tables):
+            sources.append(batch.tables[key])
+            sizes[members] = size = len(sources[-1]) // batch.size
+            starts[members], is_ready[members] = total + size * np.arange(batch.size), True
+            total += len(sources[-1])
+        others = np.flatnonzero(~is_ready | (self._batch_of < 0)).tolist()
+        error_rows: dict[str, int] = {}  # groups that fail alike share one
+        is_known = not others or key in self.table_keys
+        for i in others:
+            fit = self[self._names[i]]
+            if not isinstance(fit, str) and (key in fit.table_keys or not is_known):
+                sources.append(fit.table(key))
+                starts[i], sizes[i], total = total, len(sources[-1]), total + len(sources[-1])
+                continue
+            if (error := fit if isinstance(fit, str) else f"it has no {key}.") not in error_rows:
+                sources.append(ResultTable({"error": [error]}))
+                error_rows[error], total = total, total + 1
+            starts[i], sizes[i] = error_rows[error], 1
+        return sources, starts, sizes
 
 
 class GroupedFit(NamedTuple):
@@ -106,15 +172,7 @@ class GroupedFit(NamedTuple):
 
     @property
     def table_keys(self) -> list[str]:
-        """Only some groups may have a scatter to report. Those of one batch are alike in that."""
-        entries = self.groups.entries.values()
-        batches = {id(entry[0]): entry[0] for entry in entries if not isinstance(entry, Fit | str)}
-        fits = [
-            *(batch.fit(0) for batch in batches.values()),
-            *(entry for entry in entries if isinstance(entry, Fit)),
-        ]
-        by_extras = {tuple(fit.extras): fit for fit in (self.first, *fits)}
-        return list(dict.fromkeys(key for fit in by_extras.values() for key in fit.table_keys))
+        return self.groups.table_keys
 
     def is_record(self, key: str) -> bool:
         return False
@@ -128,7 +186,7 @@ class GroupedFit(NamedTuple):
                 (name, *each) for name, each in self.groups.notices()
             ]
             return ResultTable.of_rows("group code message", all_notices)
-        sources, starts, sizes = self._sources(key)
+        sources, starts, sizes = self.groups.sources(key)
         rows = np.arange(sizes.sum()) + np.repeat(starts - (sizes.cumsum() - sizes), sizes)
         data = dict(joined(sources).take(rows).data)
         errors = data.pop("error", [None] * len(rows))
@@ -141,33 +199,6 @@ class GroupedFit(NamedTuple):
                 heading += "_"
             data[heading] = list(map(of_group.get, names))
         return ResultTable(data, columns, shown.title)
-
-    def _sources(self, key: str) -> tuple[list[ResultTable], Array, Array]:
-        """Tables to be set one below the other, and each group's first row and number of rows among them."""
-        entries, sources, total = list(self.groups.entries.items()), [], 0
-        starts, sizes = np.zeros((2, len(entries)), int)
-        members: dict[Batch | None, list[int]] = {}
-        for i, (_, entry) in enumerate(entries):
-            batch = None if isinstance(entry, (Fit, str)) or key not in entry[0].tables else entry[0]
-            members.setdefault(batch, []).append(i)
-        for batch, groups in ((batch, groups) for batch, groups in members.items() if batch):
-            sources.append(batch.tables[key])
-            sizes[groups] = size = len(sources[-1]) // batch.size
-            starts[groups] = total + size * np.array([entries[i][1][1] for i in groups])
-            total += len(sources[-1])
-        error_rows: dict[str, int] = {}  # groups that fail alike share one
-        is_known = None not in members or key in self.table_keys
-        for i in members.get(None, ()):
-            fit = self.groups[entries[i][0]]
-            if not isinstance(fit, str) and (key in fit.table_keys or not is_known):
-                sources.append(fit.table(key))
-                starts[i], sizes[i], total = total, len(sources[-1]), total + len(sources[-1])
-                continue
-            if (error := fit if isinstance(fit, str) else f"it has no {key}.") not in error_rows:
-                sources.append(ResultTable({"error": [error]}))
-                error_rows[error], total = total, total + 1
-            starts[i], sizes[i] = error_rows[error], 1
-        return sources, starts, sizes
 
     def __repr__(self) -> str:
         return display.as_text(self)

@@ -1,5 +1,6 @@
 """Rows by group, with only some groups' rows in memory at a time."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
@@ -61,7 +62,8 @@ class Wave:
         waiting = waiting[sizes[waiting].argsort(kind="stable")]
         while len(waiting):
             limit = 1.5 * sizes[waiting[0]]
-            count = min(np.searchsorted(sizes[waiting], limit, "right"), 2 * room // int(limit * width))
+            alike, most = np.searchsorted(sizes[waiting], limit, "right"), 2 * room // int(limit * width)
+            count = math.ceil(alike / math.ceil(alike / most))  # evenly, for the sake of the threads
             yield waiting[:count] + self.groups.start
             waiting = waiting[count:]
 

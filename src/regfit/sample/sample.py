@@ -80,8 +80,9 @@ class Sample:
         """Of one of the blocks that `map` gives."""
         return np.asarray(weights @ values)
 
-    def by_row(self, of_fit: Array | float, rows: Rows) -> Array:
-        return np.full(rows.size, of_fit)
+    def by_row(self, of_fit: Array | float) -> Array | float:
+        """A value of the fit, so that it can be set against each row of a block."""
+        return of_fit
 
     def cells_apart(self, cells: Array, count: int) -> Array:
         """A block's cells, numbered so that no two groups share one. -1 is none."""

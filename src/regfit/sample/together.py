@@ -41,7 +41,7 @@ class Together(Sample):
         is_real = self.stack.is_real
         return np.asarray(np.vecdot(weights.reshape(is_real.shape) * is_real, values.reshape(is_real.shape)))
 
-    def by_row(self, of_fit: Array | float, rows: Rows) -> Array:
+    def by_row(self, of_fit: Array | float) -> Array:
         return np.broadcast_to(of_fit, self.groups).repeat(self.stack.is_real.shape[1])
 
     def cells_apart(self, cells: Array, count: int) -> Array:

@@ -23,10 +23,4 @@ def family_for(given: Given, has_link: bool) -> FamilyChoice:
     link = (settings.link or links[0]) if has_link else "identity"
     is_yes_or_no = distribution.is_yes_or_no and settings.trials is None
     may_be_overdispersed = distribution.may_be_overdispersed(settings.trials is not None)
-    return FamilyChoice(
-        partial(Generalised, distribution, link),
-        False,
-        is_yes_or_no,
-        may_be_overdispersed,
-        not distribution.parameters and not distribution.has_dispersion,
-    )
+    return FamilyChoice(partial(Generalised, distribution, link), False, is_yes_or_no, may_be_overdispersed)

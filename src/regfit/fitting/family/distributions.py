@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +12,7 @@ from regfit.arrays import Array
 from regfit.fitting.family.links import EPS
 from regfit.formula.rows import Rows
 from regfit.numerics.distributions import digamma_rise, log_gamma
+from regfit.sample.sample import Sample
 
 
 class Counts(NamedTuple):
@@ -30,9 +31,9 @@ class Distribution(ABC):
     ratio_name: str
     canonical_link: str | None = None
     has_dispersion = False
-    # Of its own, which are fitted with the mean
     is_yes_or_no = False  # without trials; such a response may be text, and cannot be overdispersed
-    parameters: Mapping[str, float] = MappingProxyType({})
+    # Of its own, which are fitted with the mean. For a batch, each has an entry for every group.
+    parameters: Mapping[str, Any] = MappingProxyType({})
 
     @abstractmethod
     def check(self, rows: Rows, counts: Array, trials: Array | None) -> None:
@@ -63,7 +64,7 @@ class Distribution(ABC):
         """+1 or -1 where y is at the top or bottom of what it can be."""
         return np.where(y == 0, -1.0, 0.0)
 
-    def log_likelihood(self, saturated: float, deviance: float, weight: float) -> float:
+    def log_likelihood(self, saturated: Any, deviance: Any, weight: Any) -> Any:
         return saturated - deviance / 2
 
     def true_curvature(self, link: str) -> Callable[[Array, Array], Any] | None:
@@ -71,7 +72,14 @@ class Distribution(ABC):
         Given where steps by the latter swing for ever."""
         return None
 
-    def refined(self, counts: Callable[[], Iterable["Counts"]]) -> Self:
+    def on(self, sample: Sample) -> Self:
+        """With its own parameters set against that sample's rows."""
+        return self
+
+    def of_groups(self, which: Array) -> Self:
+        return self
+
+    def refined(self, sample: Sample, counts: Callable[[Rows], Counts]) -> Self:
         """With its own parameters at their best for those means; itself if they already are."""
         return self
 
@@ -150,9 +158,17 @@ class NegativeBinomial(Poisson):
 
     name, canonical_link = "negative-binomial", None
     _LOG_RANGE = (math.log(1e-4), math.log(1e5))  # at the top, it is Poisson
+    _NUDGE = 1e-3  # of log θ, for the score's slope
 
-    def __init__(self, theta: float = 1.0) -> None:
-        self._theta, self.parameters = theta, {"theta": theta}
+    def __init__(self, theta: Any = 1.0, by_row: Any = None) -> None:
+        self.parameters, self._theta = {"theta": theta}, theta if by_row is None else by_row
+
+    def on(self, sample: Sample) -> Self:
+        theta = np.broadcast_to(self.parameters["theta"], sample.groups)[()]
+        return type(self)(theta, sample.by_row(theta))
+
+    def of_groups(self, which: Array) -> Self:
+        return type(self)(self.parameters["theta"][which])
 
     def variance(self, mean: Array) -> Any:
         return mean + mean * mean / self._theta
@@ -162,28 +178,30 @@ class NegativeBinomial(Poisson):
 
     def saturated(self, counts: Array, trials: Array | None) -> Any:
         theta = self._theta
-        ways = log_gamma(counts + theta) - math.lgamma(theta) - log_gamma(counts + 1)
+        ways = log_gamma(counts + theta) - log_gamma(theta) - log_gamma(counts + 1)
         return ways + _y_log(counts, counts + theta) - theta * np.log1p(counts / theta)
 
     def true_curvature(self, link: str) -> Callable[[Array, Array], Any] | None:
         return (lambda y, mean: (y + self._theta) / (mean + self._theta)) if link == "log" else None
 
-    def _scores(self, counts: Callable[[], Iterable[Counts]], log_thetas: Array) -> Array:
-        """The log-likelihood's slope by θ, with the term that Laplace's approximation adds."""
-        theta, total = np.exp(log_thetas)[:, None], np.zeros(len(log_thetas))
-        for y, means, weights, doubts in counts():
+    def _scores(self, sample: Sample, counts: Counts) -> Array:
+        """The log-likelihood's slope by log θ, with the term that Laplace's approximation adds: at θ, and
+        just above it."""
+        y, means, weights, doubts = counts
+        scores = []
+        for theta in (self._theta, self._theta * math.exp(self._NUDGE)):
             each = digamma_rise(theta, y) - np.log1p(means / theta) + (means - y) / (means + theta)
-            total += (each - doubts / (2 * (means + theta) ** 2)) @ weights
-        return total
+            scores.append(sample.summed(weights, theta * (each - doubts / (2 * (means + theta) ** 2))))
+        return np.array(scores)
 
-    def refined(self, counts: Callable[[], Iterable[Counts]]) -> Self:
+    def refined(self, sample: Sample, counts: Callable[[Rows], Counts]) -> Self:
         """One step of Newton's method in log θ."""
-        here = math.log(self._theta)
-        trials = here + np.array([0.0, 1e-3])
-        score, nudged = self._scores(counts, trials) * np.exp(trials)
-        step = 1e-3 * score / (score - nudged) if nudged < score else math.copysign(1.0, score)
-        there = float(np.clip(here + np.clip(step, -2.0, 2.0), *self._LOG_RANGE))
-        return self if not abs(score * (there - here)) > 1e-12 else type(self)(math.exp(there))
+        score, nudged = np.sum(list(sample.map(lambda rows: self._scores(sample, counts(rows)), 16)), axis=0)
+        step = np.where(nudged < score, self._NUDGE * score / (score - nudged), np.sign(score))
+        here = np.log(theta := self.parameters["theta"])
+        there = np.clip(here + np.clip(step, -2.0, 2.0), *self._LOG_RANGE)
+        gains = np.abs(score * (there - here)) > 1e-12
+        return type(self)(np.where(gains, np.exp(there), theta)).on(sample) if gains.any() else self
 
 
 class Gamma(Distribution):
@@ -205,15 +223,12 @@ class Gamma(Distribution):
     def saturated(self, counts: Array, trials: Array | None) -> Any:
         return -np.log(counts)
 
-    def log_likelihood(self, saturated: float, deviance: float, weight: float) -> float:
-        if deviance <= 0:
-            return math.inf
-        shape = weight / deviance  # R's estimate, for the likelihood only
-        return (
-            saturated
-            + weight * (shape * math.log(shape) - math.lgamma(shape))
-            - shape * (deviance / 2 + weight)
+    def log_likelihood(self, saturated: Any, deviance: Any, weight: Any) -> Any:
+        shape = np.where(deviance > 0, np.divide(weight, deviance), np.nan)  # R's estimate, for this use only
+        log = (
+            saturated + weight * (shape * np.log(shape) - log_gamma(shape)) - shape * (deviance / 2 + weight)
         )
+        return np.where(deviance > 0, log, np.inf)[()]
 
     def true_curvature(self, link: str) -> Callable[[Array, Array], Any] | None:
         return np.divide if link == "log" else None

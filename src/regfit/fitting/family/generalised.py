@@ -41,7 +41,7 @@ class Generalised(Family):
         sample: Sample,
         deviance_of_constant: Callable[[Sample, Family], Any],
     ) -> None:
-        self._distribution, self._sample, self._formula = distribution, sample, sample.formula
+        self._distribution, self._sample, self._formula = distribution.on(sample), sample, sample.formula
         self._deviance_of_constant = deviance_of_constant
         self.scale: LinkScale = LinkScale(
             sample.formula, distribution.name, link, _outcomes(sample, distribution)
@@ -127,12 +127,20 @@ class Generalised(Family):
 
         if self._is_held:
             return self
-        distribution = self._distribution.refined(lambda: self._sample.rows.map(counts, _WIDTH))
+        distribution = self._distribution.refined(self._sample, counts)
         if distribution is self._distribution:
             return self
         family = copy(self)
         family._distribution, family._saturated = distribution, None
         return family
+
+    def differs_from(self, other: Self) -> Array:
+        now, before = self._distribution.parameters, other._distribution.parameters
+        return np.asarray(np.any([now[name] != before[name] for name in now], axis=0))
+
+    def of_groups(self, sample: Sample, which: Array) -> Self:
+        distribution = self._distribution.of_groups(which)
+        return type(self)(distribution, self.scale.link_name, sample, self._deviance_of_constant)
 
     def with_parameters_held(self) -> Self:
         family = copy(self)
@@ -155,7 +163,7 @@ class Generalised(Family):
 
     def log_likelihood(self, deviance: Any) -> Any:
         if self._saturated is None:
-            self._saturated = float(sum(sums[2] for sums in self._sample.rows.map(self._survey, _WIDTH)))
+            self._saturated = sum(sums[2] for sums in self._sample.map(self._survey, _WIDTH))
         return self._distribution.log_likelihood(self._saturated, deviance, self.weight)
 
     def likelihood(self, solution: Solution) -> Likelihood:
@@ -165,8 +173,8 @@ class Generalised(Family):
     def _null_deviance(self) -> Any:
         if self._formula.intercept and "offset" in self._formula.roles:
             return self._deviance_of_constant(self._sample, self.with_parameters_held())
-        value = self.typical_value if self._formula.intercept else 0.0
-        blocks = self._sample.map(lambda rows: self.working(rows, self._sample.by_row(value, rows)), _WIDTH)
+        values = self._sample.by_row(self.typical_value if self._formula.intercept else 0.0)
+        blocks = self._sample.map(lambda rows: self.working(rows, np.full(rows.size, values)), _WIDTH)
         return sum(working.deviance for working in blocks)
 
     def with_ratios(self, coefficients: ResultTable) -> ResultTable:
@@ -180,7 +188,7 @@ class Generalised(Family):
         statistics = self._statistics(solved.n, solved.rank, solution.deviance, solved.rss)
         return self._account(described.name)._replace(statistics=statistics[0]._asdict())
 
-    def accounts(self, solutions: "Solutions") -> tuple[Account, ResultTable]:
+    def accounts(self, solutions: "Solutions[Family]") -> tuple[Account, ResultTable]:
         n, factor = solutions.moments.n, solutions.factor
         return self._account(""), self._statistics(n, factor.rank, solutions.deviance, factor.rss)
 

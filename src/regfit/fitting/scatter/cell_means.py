@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regfit.arrays import Array
+from regfit.fitting.parts import Family
 from regfit.fitting.together import Solutions, Spreads
 from regfit.formula.roles import role_or
 from regfit.inference.covariance import Covariance
@@ -34,7 +35,7 @@ class _Welch(Covariance):
 
 
 class CellsTogether(NamedTuple):
-    solutions: Solutions
+    solutions: Solutions[Family]
     variances: LevelVariances  # (groups, cells)
     directions: Array  # (groups, coordinates, cells): of each cell's mean, which has length 1 if it is free
 
@@ -59,7 +60,7 @@ class CellsTogether(NamedTuple):
             )
 
 
-def cells_together(solutions: Solutions, keys: Sequence[str]) -> CellsTogether:
+def cells_together(solutions: Solutions[Family], keys: Sequence[str]) -> CellsTogether:
     sample, columns, design = solutions.sample, solutions.columns, solutions.moments.design
     assert sample is not None and columns is not None
     (groups, rows, is_real), cells = sample.stack, Cells(sample.rows, keys)

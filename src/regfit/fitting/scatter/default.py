@@ -90,9 +90,12 @@ class Default(ScatterChoice):
             and set(self._compared) <= sample.formula.factors.keys()
         )
 
-    def together(self, solutions: "Solutions", family: Family) -> Iterator["Spreads"]:
+    def together(self, solutions: "Solutions[Family]") -> Iterator["Spreads"]:
         """By the same rules as for one fit."""
-        is_plain = np.ones(len(solutions.groups), bool)
+        family, is_plain = solutions.family, np.ones(len(solutions.groups), bool)
+        if family.has_parameters:
+            yield from _for_theta().together(solutions)
+            return
         if family.may_be_overdispersed:
             from regfit.fitting.scatter.extra import dispersed_together
 
@@ -109,7 +112,7 @@ class Default(ScatterChoice):
             ]
             yield from cells.unpooled(is_usual & ~is_plain)
         if is_plain.any():
-            yield from Equal().together(solutions.only(is_plain), family)
+            yield from Equal().together(solutions.only(is_plain))
 
     def _for_comparisons(self, sample: Sample, plain: Optimum, fit: Fitting) -> Optimum | None:
         from regfit.inference.level_variances import level_variances
@@ -138,13 +141,19 @@ def _why_unpooled(found: "LevelVariances") -> str | None:
     )
 
 
+def _for_theta() -> Scatter:
+    from regfit.fitting.scatter.extra import Extra
+
+    return Extra(", as θ is itself an estimate", is_only_for_tests=True)
+
+
 def _for_counts(plain: Optimum, fit: Fitting) -> Optimum:
     from regfit.fitting.scatter.extra import Extra
 
     solved = plain.solution.solved
     df = solved.n - solved.rank - plain.idle_df
     if plain.family.has_parameters and df >= 1:
-        return fit(Extra(", as θ is itself an estimate", is_only_for_tests=True))
+        return fit(_for_theta())
     reason = overdispersion(solved.rss, df)
     return fit(Extra(reason)) if reason else plain
 

@@ -28,15 +28,14 @@ class Equal(Scatter):
     def takes_batches(self, sample: Sample) -> bool:
         return True
 
-    def together(self, solutions: "Solutions", family: Family) -> Iterator["Spreads"]:
+    def together(self, solutions: "Solutions[Family]") -> Iterator["Spreads"]:
         from regfit.fitting.together import Spreads
 
-        sigma, df = (
-            (family.known_sigma, np.inf)
-            if family.known_sigma
-            else (np.sqrt(solutions.factor.rss / solutions.df), solutions.df)
-        )
-        yield Spreads(solutions, self.name, Covariance(sigma, df), lambda _, account: account, is_plain=True)
+        if known_sigma := solutions.family.known_sigma:
+            covariance = Covariance(known_sigma, np.inf)
+        else:
+            covariance = Covariance(np.sqrt(solutions.factor.rss / solutions.df), solutions.df)
+        yield Spreads(solutions, self.name, covariance, lambda _, account: account, is_plain=True)
 
     def estimate(self, setting: Setting, solved: Solved, previous: Spread | None) -> Spread:
         if solved.known_sigma:

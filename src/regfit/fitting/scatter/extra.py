@@ -24,21 +24,21 @@ class Extra(Scatter):
     def __init__(self, reason: str = "", is_only_for_tests: bool = False) -> None:
         """`is_only_for_tests` is for a family that has fitted a dispersion of its own, and has yet to allow
         for the error in that."""
-        self._is_only_for_tests = is_only_for_tests
+        self._is_only_for_tests, self._least_dispersion = is_only_for_tests, float(is_only_for_tests)
         self._reason = reason
 
     def estimate(self, setting: Setting, solved: Solved, previous: Spread | None) -> Spread:
         if (df := int(solved.n) - solved.rank - setting.idle_df) < 1:
             raise TooLittleData("too few rows: --scatter extra needs replicates, to show how much they vary.")
-        dispersion = max(solved.rss / df, float(self._is_only_for_tests))
+        dispersion = max(solved.rss / df, self._least_dispersion)
         sigma = float(np.sqrt(dispersion))
         return _Dispersed(solved._replace(known_sigma=sigma), Covariance(sigma, df), self._reason)
 
     def takes_batches(self, sample: Sample) -> bool:
         return True
 
-    def together(self, solutions: "Solutions", family: Family) -> Iterator["Spreads"]:
-        yield dispersed_together(solutions, [self._reason] * len(solutions.groups))
+    def together(self, solutions: "Solutions[Family]") -> Iterator["Spreads"]:
+        yield dispersed_together(solutions, [self._reason] * len(solutions.groups), self._least_dispersion)
 
     def for_search(self, fullest: Mean, fit: Fitting) -> tuple[Scatter, float]:
         return Equal(), 1.0 if self._is_only_for_tests else float(fit(self).spread.covariance.sigma ** 2)
@@ -55,10 +55,12 @@ class _Dispersed(Spread):
         return _amended(account, float(self.covariance.sigma**2), self._reason)
 
 
-def dispersed_together(solutions: "Solutions", reasons: Sequence[str]) -> "Spreads":
+def dispersed_together(
+    solutions: "Solutions[Family]", reasons: Sequence[str], least: float = 0.0
+) -> "Spreads":
     from regfit.fitting.together import Spreads
 
-    dispersions = solutions.factor.rss / solutions.df
+    dispersions = np.maximum(solutions.factor.rss / solutions.df, least)
 
     def amended(place: int, account: Account) -> Account:
         return _amended(account, float(dispersions[place]), reasons[place])

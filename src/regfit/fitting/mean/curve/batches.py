@@ -16,7 +16,7 @@ from regfit.fitting.mean.curve.problem import Problem
 from regfit.fitting.mean.curve.report import Curves
 from regfit.fitting.mean.curve.search import grid_starts, group_starts, narrowed
 from regfit.inference.covariance import Covariance
-from regfit.inference.fitted import Fitted
+from regfit.inference.fitted import Fitted, with_every_statistic
 from regfit.model.predictor import Model
 from regfit.model.scale import Scale
 from regfit.results.fit import Fit, Story
@@ -29,13 +29,14 @@ from regfit.sample.sample import Sample
 class _Fits:
     def __init__(self, sample: Sample, curves: Curves, level: float) -> None:
         self._sample, self._curves, self._level = sample, curves, level
-        self.size, self.tables = curves.size, curves.tables
+        self.size = curves.size
+        self.tables = curves.tables | {"statistics": with_every_statistic(curves.tables["statistics"])}
 
-    def notices(self, place: int) -> list[Notice]:
-        return self._curves.notices(place)
+    def notices(self) -> Iterator[tuple[int, Notice]]:
+        return ((place, notice) for place in self._curves.noticed for notice in self._curves.notices(place))
 
     def fit(self, place: int) -> Fit:
-        statistics, formula = self.tables["statistics"][place], self._sample.formula
+        statistics, formula = self._curves.tables["statistics"][place], self._sample.formula
         described = self._curves.described(place, Covariance(statistics.sigma, statistics.df_residual), {})
         account = described.least_squares()
         return Fitted(
@@ -61,7 +62,7 @@ class _Fits:
 
 def solve_together(
     sample: Sample, wave: Wave, function: Function, level: float
-) -> Iterator[tuple[list[int], Batch]]:
+) -> Iterator[tuple[Array, Batch]]:
     """The groups that need no error."""
     formula, curve, observe = sample.formula, function.curve, as_measured(sample.formula)
     has_negative_doses = (
@@ -70,13 +71,13 @@ def solve_together(
     if not function.nonlinear or has_negative_doses:
         return
 
-    def solve(groups: Array) -> list[tuple[list[int], Batch]]:
+    def solve(groups: Array) -> list[tuple[Array, Batch]]:
         _, rows, is_real = wave.stack(groups)
         rows = in_order(rows, formula, observe, is_real)
         points = points_of(rows, formula, function, observe, is_real)
-        problem, ranges = Problem(function, points), None
+        problem, ranges = Problem(function, pooled := points.pooled()), None
         if curve.named:
-            starts, owners, ranges = grid_starts(function, points)
+            starts, owners, ranges = grid_starts(function, pooled)
         else:
             starts, owners = group_starts(function, points)
         state = narrowed(problem, starts, owners, CLOSE)
@@ -94,7 +95,8 @@ def solve_together(
         curves = Curves(
             formula, function, state, found, doubts, Covariance(np.sqrt(state.rss / df), df), level
         )
-        return [(groups.tolist(), _Fits(sample, curves, level))]
+        return [(groups, _Fits(sample, curves, level))]
 
-    for solved in ordered_map(solve, wave.like_sized(limits.CURVE_WIDTH, function.size)):
+    width = limits.CURVE_WIDTH * (1 if curve.named else 3)  # a formula has more starts for each group
+    for solved in ordered_map(solve, wave.like_sized(width, function.size)):
         yield from solved

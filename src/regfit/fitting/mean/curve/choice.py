@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from regfit import limits
+from regfit.arrays import Array
 from regfit.errors import DataError, Notice, TooLittleData, UsageError, quoted
 from regfit.fitting.fitter import ModelRequest
 from regfit.fitting.mean.curve.function import Curve, Function
@@ -84,7 +85,7 @@ class CurveChoice(MeanChoice):
         )
         return fits[best[0][0][0]].with_finding(choice.finding())
 
-    def fit_together(self, sample: Sample, wave: Wave, level: float) -> Iterator[tuple[list[int], Batch]]:
+    def fit_together(self, sample: Sample, wave: Wave, level: float) -> Iterator[tuple[Array, Batch]]:
         from regfit.fitting.mean.curve.batches import solve_together
 
         curve = self._curves[0]

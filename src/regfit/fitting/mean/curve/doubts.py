@@ -17,8 +17,7 @@ SINGULAR = 1e-9  # of the scaled Jacobian's singular values
 FAR = 4  # margins: if the data accept a value so far out, the interval has no end there
 HOPELESS = 30  # yardsticks: a margin this wide leaves nothing of the estimate
 TIED = 0.9  # the correlation at which one value is as open as another
-
-
+_WIDTH = 6  # about how many values each of a trial's spreads into
 _NO_EFFECT = 1e-40  # of the residuals: a parameter that moves the curve so little has run off
 
 
@@ -80,7 +79,7 @@ def doubts_about(
     groups, which = np.nonzero(is_doubtful)
     is_open = np.zeros((len(root), size, 2), bool)
     trials = np.array([np.tile(groups, 2), np.tile(which, 2), np.repeat([0, 1], len(groups))])
-    step = max(limits.SLICE_CELLS // (state.r[..., 0].size * limits.CURVE_WIDTH), 2)
+    step = max(limits.SLICE_CELLS // (state.r[..., 0].size * _WIDTH), 2)
     for start in range(0, trials.shape[1], step):
         groups, which, sides = trials[:, start : start + step]
         held, held_root = np.arange(size - first)[:, None] == which, root[groups, first + which]

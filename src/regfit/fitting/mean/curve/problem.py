@@ -27,9 +27,28 @@ class Points(NamedTuple):
     y: Array
     roots: Array | None  # of the weights
     levels: Array | None  # (n,): each row's level of the factor
+    pure_error: Array | None = None  # (1, groups): the sum of squares within replicates that were pooled
 
     def of(self, groups: Array | slice) -> "Points":
-        return self._map(lambda values: values if values.shape[1] == 1 else values[:, groups], self.levels)
+        def take(values: Array) -> Array:
+            return values if values.shape[1] == 1 else values[:, groups]
+
+        pure_error = None if self.pure_error is None else take(self.pure_error)
+        return self._map(take, self.levels)._replace(pure_error=pure_error)
+
+    def pooled(self) -> "Points":
+        """With each run of replicates as its mean, which leaves every curve's sum of squares as it was."""
+        is_next = np.logical_or.reduce([(x[1:] != x[:-1]).any(axis=1) for x in self.inputs.values()])
+        if is_next.all():
+            return self
+        runs = np.append(0, is_next.cumsum())
+        starts = np.append(0, np.flatnonzero(is_next) + 1)
+        weights = np.ones((len(runs), 1)) if self.roots is None else self.roots**2
+        totals = np.add.reduceat(weights, starts)
+        means = np.add.reduceat(weights * self.y, starts) / np.where(totals > 0, totals, 1.0)
+        pure_error = (weights * (self.y - means[runs]) ** 2).sum(axis=0, keepdims=True)
+        inputs = {expr: x[starts] for expr, x in self.inputs.items()}
+        return Points(inputs, means, np.sqrt(totals), None, pure_error)
 
     def rows(self, which: Array) -> "Points":
         return self._map(lambda values: values[which], None)
@@ -89,6 +108,8 @@ class Problem:
             reduced = partial(triangles, points=points, parts=parts_at(function, points, nonlinear))
         linear = function.gathered(joint.solution(reduced(None), function.is_shared[: len(function.linear)]))
         r = reduced(linear)
+        if isinstance(blocks, Points) and points.pure_error is not None:
+            r[-1, -1] = np.sqrt(r[-1, -1] ** 2 + points.pure_error)
         rss = np.einsum("klb,klb->b", r[:, -1], r[:, -1])
         return State(
             np.vstack([linear, nonlinear]), r, np.where(np.isfinite(r).all(axis=(0, 1, 2)), rss, np.inf)
@@ -147,6 +168,8 @@ def screen(function: Function, points: Points, trials: Array) -> Array:
     if "" in parts:
         rss += r[-1, -1] * (r[-1, -1] - 2 * along[-1])
         along = along[:size] - r[:size, -1]
+    if points.pure_error is not None:
+        rss += points.pure_error
     rss = np.where(np.isfinite(rss), rss, np.inf)
     if function.curve.named and function.curve.named.ordered:
         rss[~_is_in_order(function, function.curve.named.ordered, r, along)] = np.inf

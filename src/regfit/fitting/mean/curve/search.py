@@ -26,7 +26,7 @@ def _screened(function: Function, points: Points, trials: Array) -> Array:
     widths = [
         values.shape[1] for values in (trials[0], *points.inputs.values(), points.roots) if values is not None
     ]
-    step = max(limits.BLOCK_CELLS // (len(points.y) * max(widths)), 1)
+    step = max(limits.BLOCK_CELLS // max(len(points.y) * max(widths), points.y.shape[1]), 1)
     return np.vstack(
         [screen(function, points, trials[:, i : i + step]) for i in range(0, trials.shape[1], step)]
     )

@@ -9,7 +9,7 @@ from regfit import limits
 from regfit.errors import DataError, UsageError, quoted
 from regfit.fitting.fitter import ModelRequest
 from regfit.fitting.mean.linear.mean import LinearMean
-from regfit.fitting.parts import Family, MeanChoice, Whole
+from regfit.fitting.parts import Family, FamilyChoice, MeanChoice, Whole
 from regfit.formula.design import Design
 from regfit.formula.request import read_formula
 from regfit.formula.rows import Label
@@ -94,11 +94,11 @@ class Terms(MeanChoice):
         return whole.fit_mean(chosen).with_finding(choice.finding())
 
     def solve_together(
-        self, sample: Sample, wave: "Wave", family_on: Callable[[Sample], Family] | None, keeps_rows: bool
-    ) -> Iterator["Solutions"]:
+        self, sample: Sample, wave: "Wave", family: FamilyChoice, keeps_rows: bool
+    ) -> Iterator["Solutions[Family]"]:
         from regfit.fitting.mean.linear.batches import solve_together
 
-        return solve_together(sample, wave, family_on, keeps_rows)
+        return solve_together(sample, wave, family, keeps_rows)
 
     def refusals(self, design: Design) -> dict[int, str]:
         return {size: str(too_few_rows(size, design)) for size in range(design.numeric_coefficients + 1)}
