@@ -14,6 +14,7 @@ from support import close, codes, csv_rows, run, same_fit
 
 import regfit
 from regfit import limits
+from regfit.read.text.head import Head
 
 LETTERS = [*"ABCDEFGHIJKLMNOPQRSTUVWXYZ", "AA", "AB", "AC", "AD", "AE", "AF"]
 
@@ -115,6 +116,16 @@ def test_a_very_wide_table_with_a_letter_b_in_it_stays_a_table():
     header = ["y", "batch", *(f"v{i}" for i in range(20_000))]
     save([header, *([i**2, f"b{i % 2}", *[2, 3 + i / 10] * 10_000] for i in range(8))])
     assert regfit.fit("p.csv", "y", "v1").n == 8
+
+
+def test_a_long_table_that_counts_above_a_letter_is_not_read_ahead(monkeypatch):
+    """Looking through all of it for grids would hold it in memory."""
+    save([["trt", "rep", "day", "y"], *([trt, 2, 3, i % 7 + 0.5] for i in range(300) for trt in "ab")])
+    monkeypatch.setattr(limits, "HEAD_BYTES", 300)
+    sizes, read_to = [], Head.read_to
+    monkeypatch.setattr(Head, "read_to", lambda head, size: sizes.append(size) or read_to(head, size))
+    assert regfit.fit("p.csv", "y", "trt").n == 600
+    assert sizes == [300]
 
 
 def test_a_bad_cell_is_named_by_its_well():

@@ -19,7 +19,7 @@ YEARS = np.arange(1991, 2021)
 def weather(seed=0):
     days = pd.date_range("1989-01-01", "2021-12-31")
     random = np.random.default_rng(seed)
-    season = 14 - 10 * np.cos(2 * np.pi * (days.dayofyear - 20) / 365)
+    season = 14 - 10 * np.cos(2 * np.pi * (days.day_of_year - 20) / 365)
     rain = random.gamma(1, 8, len(days)) * (random.random(len(days)) < 0.3)
     return pd.DataFrame(
         {"date": days, "t": (season + random.normal(0, 3, len(days))).round(1), "rain": rain.round(1)}
@@ -107,7 +107,7 @@ def test_every_form_of_the_days_gives_the_same():
     parts = DAILY.drop(columns="date")
     for daily in (
         parts.assign(年=dates.year, 月=dates.month, 日=dates.day),
-        parts.assign(YEAR=dates.year, DOY=dates.dayofyear),
+        parts.assign(YEAR=dates.year, DOY=dates.day_of_year),
         parts.assign(when=dates.strftime("%d.%m.%Y")),
         parts.assign(when=dates.strftime("%Y/%-m/%-d 09:00")).sample(frac=1, random_state=0),
     ):
@@ -154,8 +154,8 @@ def test_a_december_date_takes_its_seasons_weather():
 
 def test_the_hints_for_the_year_can_be_followed():
     main = {
-        "sown": pd.to_datetime(YEARS - 1, format="%Y"),
-        "cut": pd.to_datetime(YEARS, format="%Y"),
+        "sown": pd.to_datetime(list(map(str, YEARS - 1)), format="%Y"),
+        "cut": pd.to_datetime(list(map(str, YEARS)), format="%Y"),
         "y": np.sin(YEARS),
     }
     with pytest.raises(regfit.UsageError, match="on='sown=date'"):

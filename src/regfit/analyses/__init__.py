@@ -37,7 +37,10 @@ class Analysis(NamedTuple):
 
 ANALYSES = (
     Analysis(
-        "anova", (Option("--anova", "A type II test for each term.", asks_for="tests"),), "anova variation"
+        "anova",
+        (Option("--anova", "A type II test for each term.", asks_for="tests"),),
+        "anova variation",
+        may_take_batches=True,
     ),
     Analysis(
         "compare.analysis",

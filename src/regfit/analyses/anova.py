@@ -3,10 +3,15 @@
 from collections.abc import Iterator
 
 from regfit.analyses import NoSettings
+from regfit.formula.request import Formula
 from regfit.inference.fitted import Finding, Fitted, Refit
 from regfit.results.document import Section
 from regfit.results.fit import Fit
 from regfit.results.table import joined
+
+
+def takes_batches(settings: NoSettings, formula: Formula) -> bool:
+    return True
 
 
 def run(fitted: Fitted, refit: Refit, settings: NoSettings) -> Finding:

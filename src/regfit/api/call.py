@@ -146,11 +146,7 @@ class Call:
             if not (analysis.may_take_batches and code.takes_batches(settings, self.sample.formula)):
                 return None
             steps.append(partial(code.run, refit=self.fitter.fit, settings=settings))
-        return None if self.intake.cells else AfterFitting(steps, self.alone)
-
-    @np.errstate(all="ignore")  # it may be called once the call has returned
-    def alone(self, sample: Sample) -> Fit:
-        return self.analysed(self.fitter.fit(sample))
+        return None if self.intake.cells else AfterFitting(steps, "anova" in self.given)
 
     def analysed(self, fitted: Fitted) -> Fit:
         if fitted.unasked and self._is_checked and self.intake.few_rows:

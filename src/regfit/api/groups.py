@@ -40,7 +40,7 @@ def fit_groups(call: Call) -> GroupedFit:
         for group in (first + np.flatnonzero(is_left)).tolist():
             progress.report("Fitting groups", group / len(names))
             try:
-                alone[group] = call.alone(Sample(sample.formula, wave.alone(group)))
+                alone[group] = call.analysed(fitter.fit(Sample(sample.formula, wave.alone(group))))
             except DataError as error:
                 alone[group] = str(error)
     groups = Groups(names, alone, batches, intake.dropped_by_group)

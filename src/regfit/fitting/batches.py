@@ -1,6 +1,7 @@
 """The results of groups that were fitted together."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,11 +37,14 @@ class Fits:
         self._roots = covariance.spread(self._estimates.parameter_contrasts)
         self._dfs = np.broadcast_to(np.asarray(covariance.residual_df, float), self.size).tolist()
         self._mean_weights = moments.mean_weight.tolist()
+        self._tests = partial(solutions.tests, moments, solutions.factor, covariance)
         self._findings: list[Finding] = []
-        self._alone: Callable[[Sample], Fit] | None = None
+        self._alone: Callable[[Sample], Fitted] | None = None
 
-    def finish(self, analyses: Sequence[Callable[[Fitted], Finding]], alone: Callable[[Sample], Fit]) -> None:
-        """Runs analyses that take a leading axis. `alone` makes a group's whole result from its rows."""
+    def finish(
+        self, analyses: Sequence[Callable[[Fitted], Finding]], alone: Callable[[Sample], Fitted]
+    ) -> None:
+        """Runs analyses that take a leading axis. `alone` fits a group whose scatter has more to say."""
         for analysis in analyses:
             self._findings.append(finding := analysis(self._as_one()))
             self.tables |= finding.tables
@@ -61,7 +65,7 @@ class Fits:
         fitted = self._fitted(
             LinearPredictor.of(design, **fields), 0, self.tables["coefficients"], self._account
         )
-        return fitted._replace(sample=self._rows, estimates=as_reported)
+        return fitted._replace(sample=self._rows, estimates=as_reported, tests=self._tests)
 
     def _fitted(
         self, predictor: LinearPredictor, n: int, coefficients: ResultTable, account: Account
@@ -94,9 +98,16 @@ class Fits:
         }
 
     def fit(self, place: int) -> Fit:
+        fitted = self._before_analyses(place)
+        for finding in self._findings:
+            fitted = fitted.with_finding(finding._replace(tables=self._of_group(finding.tables, place)))
+        return fitted.result()
+
+    def _before_analyses(self, place: int) -> Fitted:
         if self._amended is None:
             assert self._alone is not None and self._rows is not None
-            return self._alone(self._rows.alone(place))
+            with np.errstate(all="ignore"):  # the call may have returned by now
+                return self._alone(self._rows.alone(place))
         moments, statistics = self._moments, self._statistics[place]
         (table,) = self._of_group({"": self.tables["coefficients"]}, place).values()
         df = self._dfs[place]
@@ -115,7 +126,4 @@ class Fits:
             **of_readings,
         )
         account = self._amended(place, self._account._replace(statistics=statistics._asdict()))
-        fitted = self._fitted(predictor, int(moments.n[place]), table, account)
-        for finding in self._findings:
-            fitted = fitted.with_finding(finding._replace(tables=self._of_group(finding.tables, place)))
-        return fitted.result()
+        return self._fitted(predictor, int(moments.n[place]), table, account)

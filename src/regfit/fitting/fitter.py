@@ -11,7 +11,6 @@ from regfit.formula.request import Formula
 from regfit.formula.terms import Term
 from regfit.inference.fitted import Finding, Fitted
 from regfit.read.cells.columns import Columns
-from regfit.results.fit import Fit
 from regfit.results.grouped import Batch
 from regfit.sample.sample import Sample
 from regfit.settings import Given
@@ -35,7 +34,7 @@ class AfterFitting(NamedTuple):
     """What groups that are fitted together are still to go through."""
 
     analyses: Sequence[Callable[[Fitted], Finding]]  # which take them all at once
-    alone: Callable[[Sample], Fit]  # a group's whole result, for where arrays cannot give it
+    needs_tests: bool  # of the terms
 
 
 class Fitter(ABC):

@@ -67,7 +67,7 @@ class Regression(Fitter):
     def fit_together(
         self, sample: Sample, wave: "Wave", after: AfterFitting
     ) -> Iterator[tuple[Array, Batch]]:
-        if not self._scatter.takes_batches(sample):
+        if not self._scatter.takes_batches(sample) or (after.needs_tests and not self.is_least_squares):
             return
         from regfit.fitting.batches import Fits
 
@@ -75,9 +75,10 @@ class Regression(Fitter):
             yield from self._mean.fit_together(sample, wave, self._level)
         for solutions in self._mean.solve_together(sample, wave, self._family, bool(after.analyses)):
             for spreads in self._scatter.together(solutions):
-                fits = Fits(sample, spreads, self._level)
-                fits.finish(*after)
-                yield spreads.solutions.groups, fits
+                if spreads.is_plain or not after.needs_tests:
+                    fits = Fits(sample, spreads, self._level)
+                    fits.finish(after.analyses, self.fit)
+                    yield spreads.solutions.groups, fits
 
     def _core(self, mean: Mean, family: Family | None = None, is_for_comparing: bool = False) -> Core:
         family = family or self._family.on(mean.sample, self._deviance_of_constant)

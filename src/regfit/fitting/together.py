@@ -36,6 +36,7 @@ class Solutions(NamedTuple, Generic[FamilyType]):
     deviance: Array
     family: FamilyType
     account: Callable[[Moments, Cholesky, Array], tuple[Account, ResultTable]]  # of least squares
+    tests: Callable[[Moments, Cholesky, Covariance], dict[str, ResultTable]]  # the same
     sample: Together | None = None  # unless nothing more needs the rows
     columns: Array | None = None  # (groups, the design's width, rows), centred; the last is the response
 
@@ -52,6 +53,7 @@ class Solutions(NamedTuple, Generic[FamilyType]):
             self.deviance[which],
             self.family.of_groups(sample, which) if sample else self.family,
             self.account,
+            self.tests,
             sample,
             None if self.columns is None else self.columns[which],
         )

@@ -12,9 +12,11 @@ from regfit.numerics.distributions import critical_values, f_tail
 
 
 class JointTest(NamedTuple):
-    statistic: float = np.nan
-    df_denominator: float = np.nan
-    p_value: float = np.nan
+    """For a batch, each has an entry for every group."""
+
+    statistic: Any = np.nan
+    df_denominator: Any = np.nan
+    p_value: Any = np.nan
 
 
 class Covariance:
@@ -51,11 +53,10 @@ class Covariance:
 
     def test(self, directions: Array, effects: Array, given: int = 0) -> JointTest:
         """Of the effects along orthonormal (p, q) directions, given that they vanish along the first few."""
-        tested_effects = directions[:, given:].T @ effects
-        statistic = float(np.divide(tested_effects @ tested_effects, len(tested_effects) * self.sigma**2))
-        return JointTest(
-            statistic, self.residual_df, float(f_tail(statistic, len(tested_effects), self.residual_df))
-        )
+        tested_effects = np.vecdot(directions[..., given:].mT, effects[..., None, :])
+        df = tested_effects.shape[-1]
+        statistic = np.vecdot(tested_effects, tested_effects) / (df * self.sigma**2)
+        return JointTest(statistic, self.residual_df, f_tail(statistic, df, self.residual_df)[()])
 
     def test_levels(self, slopes: Array, with_others: bool) -> JointTest | None:
         """That an eliminated factor's levels are alike, and `with_others` that the other slopes are zero too.

@@ -9,7 +9,6 @@ from regfit.arrays import Array
 from regfit.formula.design import Design
 from regfit.formula.terms import Numeric, Term
 from regfit.inference.covariance import Covariance, JointTest
-from regfit.inference.residuals import Solved
 from regfit.numerics.cholesky import Cholesky
 from regfit.numerics.distributions import f_tail
 from regfit.numerics.double import DD
@@ -64,25 +63,28 @@ def raw_columns(design: Design, factor: Cholesky) -> Array:
 
 
 def tested_directions(design: Design, factor: Cholesky) -> list[tuple[str, Array, Array]]:
-    """Each effect's label, the directions of the terms that contain it, and its own: all orthonormal."""
+    """Each effect's label, the directions of the terms that contain it, and its own: all orthonormal.
+
+    A batch of groups has no collinear column.
+    """
     # Shifts stay within an effect and those that it contains, so the working columns span the same.
-    columns = factor.r[:-1, :-1].copy()
-    start = design.width - 1 - len(columns)  # 1 if there is no intercept, or it was eliminated
-    columns[: 1 - start] = 0.0
+    columns = factor.r[..., :-1, :-1].copy()
+    start = design.width - 1 - columns.shape[-1]  # 1 if there is no intercept, or it was eliminated
+    columns[..., : 1 - start, :] = 0.0
     spans = [[column - start for column in coded.span] for coded in design.coded]
     found = []
     for label, terms, other_terms in effects_of(design):
         tested, others = ([column for i in some for column in spans[i]] for some in (terms, other_terms))
-        containing = sorted(set(range(1 - start, len(columns))).difference(others, tested))
+        containing = sorted(set(range(1 - start, columns.shape[-1])).difference(others, tested))
         if factor.aliased.any():
             given = new_directions(columns, others + tested, containing)
             term_directions = new_directions(columns, others, tested)
         else:  # a column's dual is orthogonal to every other column, so the rest need no visit
-            axes, triangle = np.linalg.qr(factor.root.hi[containing + tested].T)
-            given, term_directions = np.split(axes, [len(containing)], axis=1)
+            axes, triangle = np.linalg.qr(factor.root.hi[..., containing + tested, :].mT)
+            given, term_directions = np.split(axes, [len(containing)], axis=-1)
             # Along the coefficients' principal axes, where tests with their own df are independent.
             term_directions = (
-                term_directions @ np.linalg.svd(triangle[len(containing) :, len(containing) :])[0]
+                term_directions @ np.linalg.svd(triangle[..., len(containing) :, len(containing) :])[0]
             )
         found.append((label, given, term_directions))
     return found
@@ -99,8 +101,14 @@ class TestRow(NamedTuple):
 
 
 def table_of_tests(rows: Sequence[TestRow], title: str, shows_denominator: bool = False) -> ResultTable:
-    data: dict[str, Any] = {key: [row[i] for row in rows] for i, key in enumerate(TestRow._fields)}
-    data |= {key: np.array(data[key], float) for key in TestRow._fields[2:]}
+    """For a batch, each row's numbers have an entry for each group."""
+    groups = max((np.size(row.p_value) for row in rows), default=1)
+    data: dict[str, Any] = {
+        "term": [row.term for row in rows] * groups,
+        "df": [row.df for row in rows] * groups,
+    }
+    for key in TestRow._fields[2:]:
+        data[key] = np.array([np.broadcast_to(getattr(row, key), groups) for row in rows], float).T.ravel()
     data["mean_square"] = data["sum_of_squares"] / np.array(data["df"])
     optional = [
         Column("sum_of_squares", "sum of squares"),
@@ -121,11 +129,14 @@ def table_of_tests(rows: Sequence[TestRow], title: str, shows_denominator: bool 
 def _wald_rows(
     design: Design, factor: Cholesky, slopes: Array | None, covariance: Covariance
 ) -> list[TestRow]:
-    effects, rows = factor.r[:-1, -1] if slopes is None else factor.r[:-1, :-1] @ slopes, []
-    for label, given, term_directions in tested_directions(design, factor):
-        statistic, df, p_value = covariance.test(np.hstack([given, term_directions]), effects, given.shape[1])
-        squares = np.nan if covariance.name else ((term_directions.T @ effects) ** 2).sum()
-        rows.append(TestRow(label, term_directions.shape[1], squares, statistic, p_value, df_denominator=df))
+    effects, rows = factor.r[..., :-1, -1] if slopes is None else factor.r[:-1, :-1] @ slopes, []
+    for label, given, tested in tested_directions(design, factor):
+        directions = np.concatenate([given, tested], axis=-1)
+        statistic, df, p_value = covariance.test(directions, effects, given.shape[-1])
+        squares = (
+            np.nan if covariance.name else (np.vecdot(tested.mT, effects[..., None, :]) ** 2).sum(axis=-1)
+        )
+        rows.append(TestRow(label, tested.shape[-1], squares, statistic, p_value, df_denominator=df))
     return rows
 
 
@@ -143,13 +154,18 @@ def _rows_beside(large: Eliminated, slopes: Array, covariance: Covariance) -> li
     return rows
 
 
-def wald_tests(solved: Solved, factor: Cholesky, covariance: Covariance, slopes: Array | None) -> ResultTable:
+def wald_tests(
+    design: Design,
+    factor: Cholesky,
+    covariance: Covariance,
+    slopes: Array | None = None,
+    eliminated: Eliminated | None = None,
+) -> ResultTable:
     """Of the factorisation's own slopes, unless others are given."""
-    assert solved.linear is not None
-    if solved.eliminated:
-        rows = _rows_beside(solved.eliminated, factor.slopes.hi if slopes is None else slopes, covariance)
+    if eliminated:
+        rows = _rows_beside(eliminated, factor.slopes.hi if slopes is None else slopes, covariance)
     else:
-        rows = _wald_rows(solved.linear[0].design, factor, slopes, covariance)
+        rows = _wald_rows(design, factor, slopes, covariance)
     return table_of_tests(
         rows,
         f"Type II {'robust Wald' if covariance.name else 'F'} tests",

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from regfit.read.cells.values import fold, narrow
 from regfit.read.layout.header import delimiters_of
-from regfit.read.layout.shape import Row
-from regfit.read.text.syntax import SPACES, index, make_chunk
+from regfit.read.layout.shape import TWO_THEN_THREE, Row
+from regfit.read.text.syntax import SPACES, Records, index, make_chunk
 from regfit.settings import Reading
 
 ROW_NAMES = [*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF")]  # of 1,536 wells
@@ -22,21 +22,35 @@ class Grid(NamedTuple):
     line: int
 
 
+class _Rows:
+    """Each is split into cells when it is first asked for: most long files have no grid."""
+
+    def __init__(self, records: Records, delimiter: str) -> None:
+        self.texts, self._lines, self._delimiter = list(records.texts()), records.lines, delimiter
+        self._split: dict[int, Row] = {}
+
+    def __getitem__(self, i: int) -> Row:
+        if i not in self._split:
+            row = Row.of(int(self._lines[i]), self.texts[i], self._delimiter)
+            has_lost_corner = self._delimiter == SPACES and row.cells[:1] == [
+                "1"
+            ]  # an empty one leaves no cell
+            self._split[i] = row._replace(cells=["", *row.cells]) if has_lost_corner else row
+        return self._split[i]
+
+
 def grids_in(
     text: bytes, encoding: str, first_line: int, names: Collection[str], settings: Reading
 ) -> list[Grid]:
     """Where a grid has several names, such as a corner and a title, it gets one of `names`."""
-    wanted, found = set(map(fold, names)), []
+    wanted, found, counts_up = set(map(fold, names)), [], re.compile(TWO_THEN_THREE).search
     for delimiter in delimiters_of(text, settings):
-        records = index(make_chunk(text, encoding, first_line, delimiter))
-        lines = zip(records.lines.tolist(), records.texts(), strict=True)
-        rows = [Row.of(line, row, delimiter) for line, row in lines]
-        if delimiter == SPACES:  # an empty corner leaves no cell
-            rows = [row._replace(cells=["", *row.cells]) if row.cells[:1] == ["1"] else row for row in rows]
+        rows = _Rows(index(make_chunk(text, encoding, first_line, delimiter)), delimiter)
         grids = (
             grid
-            for i, row in enumerate(rows)
-            for start, numbers in _runs(row.cells)
+            for i, line in enumerate(rows.texts)
+            if counts_up(line)
+            for start, numbers in _runs(rows[i].cells)
             for grid in _grids_at(rows, i, start, numbers, wanted)
         )
         found.append(list(grids))
@@ -62,10 +76,10 @@ def _cell(row: Row, position: int) -> str:
     return row.cells[position] if position < len(row.cells) else ""
 
 
-def _lettered(rows: Sequence[Row], top: int, start: int, end: int) -> dict[int, list[Row]]:
+def _lettered(rows: _Rows, top: int, start: int, end: int) -> dict[int, list[Row]]:
     """Each letter's rows. A reader may write several results under one, each named at its right."""
     found: dict[int, list[Row]] = {}
-    for row in (rows[i] for i in range(top + 1, len(rows)) if any(rows[i].cells)):
+    for row in (rows[i] for i in range(top + 1, len(rows.texts)) if any(rows[i].cells)):
         letter, last = narrow(_cell(row, start - 1)).upper(), next(reversed(found), None)
         may_skip = any(row.cells[start:end])  # an unused row may be left out, but a lone letter is a title
         if letter in (
@@ -79,7 +93,7 @@ def _lettered(rows: Sequence[Row], top: int, start: int, end: int) -> dict[int, 
     return found
 
 
-def _grids_at(rows: Sequence[Row], top: int, start: int, numbers: range, wanted: set[str]) -> Iterator[Grid]:
+def _grids_at(rows: _Rows, top: int, start: int, numbers: range, wanted: set[str]) -> Iterator[Grid]:
     end = start + len(numbers)
     lettered = _lettered(rows, top, start, end)
     if len(lettered) < _LEAST_ROWS:
@@ -100,8 +114,8 @@ def _grids_at(rows: Sequence[Row], top: int, start: int, numbers: range, wanted:
         yield Grid(name, cells, rows[top].line)
 
 
-def _title(rows: Sequence[Row], top: int, left: int, right: int) -> str:
-    for row in reversed(rows[max(top - _TITLE_ROWS, 0) : top]):
+def _title(rows: _Rows, top: int, left: int, right: int) -> str:
+    for row in (rows[i] for i in reversed(range(max(top - _TITLE_ROWS, 0), top))):
         if filled := list(filter(None, row.cells[left:right] or row.cells[:right])):
             # Cells merged across a workbook's grid all hold its title. More than two are the grid above.
             distinct = list(dict.fromkeys(filled))

@@ -13,6 +13,8 @@ from regfit.read.layout.vocabulary import Meaning, meaning
 from regfit.read.text.syntax import Records, split
 
 FAILED_READING = r"(?i)[<>≤≥] ?-?[\d.,]+|#[A-Z/0]+[!?]|[-+]?inf|n[./]?[dtm]\.?|ovrflw|over|undetermined"
+# As whole cells, which head the columns of a plate's grid
+TWO_THEN_THREE = r'2(?<![1-9.]2)(?:\.0)?[,;|\t "]+0?3(?:\.0)?(?![\d.])'
 OPENING_ROWS = 10  # a block is judged by its first rows
 _JUDGED_COLUMNS = 200  # and a row by its first cells
 _MARK = r"[(\[].{1,3}[)\]]|[\W_]+|[xX]|(?i:n[./]?[ams]\.?)"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from regfit import limits
 from regfit.errors import DataError, Notice, UsageError, counted, listing, visible
 from regfit.read.cells.values import fold
+from regfit.read.layout.shape import TWO_THEN_THREE
 from regfit.read.scan.reader import FileReader
 from regfit.read.table import Block, Request
 from regfit.read.text.containers import PARQUET
@@ -73,14 +74,21 @@ class FileTable:
     def _plate(self, head: Head, settings: Reading, notices: list[Notice]) -> "File | None":
         if self._grids == () or not _may_have_grids(head.whole_lines):
             return None
-        from regfit.read.layout.grids import grids_in
+        from regfit.read.layout.grids import Grid, grids_in
         from regfit.read.sources.plates import PlateTable
 
-        source, is_whole = head.source, head.read_to(limits.MAX_PLATE_BYTES)
+        source = head.source
         with_delimiter = settings._replace(delimiter=",") if source.sheet else settings
-        grids = grids_in(
-            head.whole_lines, source.piece_encoding, head.first_line, self._names, with_delimiter
-        )
+
+        def grids_so_far() -> list[Grid]:
+            return grids_in(
+                head.whole_lines, source.piece_encoding, head.first_line, self._names, with_delimiter
+            )
+
+        if not (grids := grids_so_far()):
+            return None
+        size, is_whole = len(head.whole_lines), head.read_to(limits.MAX_PLATE_BYTES)
+        grids = grids if len(head.whole_lines) == size else grids_so_far()
         asked = {fold(grid.name) for grid in grids} & set(map(fold, self._grids or ()))
         if not (grids if self._grids is None else asked):
             return None
@@ -149,7 +157,7 @@ def _may_have_grids(text: bytes) -> bool:
         return False
     lettered = re.compile(rb'(?:[,;|\t \r]*+\n)*+(?:.*[,;|\t ])??"?[ABab]"?[,;|\t ]')
     # Each match takes the rest of its line, so that a line of many numbers is looked at only once.
-    counting = re.finditer(rb'2(?:\.0)?[,;|\t "]+0?3\b.*\n?', text)
+    counting = re.finditer(TWO_THEN_THREE.encode() + rb".*\n?", text)
     return any(lettered.match(text, line.end()) for line in counting)
 
 

@@ -8,12 +8,13 @@ import numpy as np
 from regfit import limits
 from regfit.arrays import Array
 from regfit.errors import DataError
-from regfit.fitting.mean.linear.least_squares import account_of, statistics_of
+from regfit.fitting.mean.linear.least_squares import account_of, statistics_of, variation_of
 from regfit.fitting.mean.linear.stacked import StackedMean, factorise_each
 from regfit.fitting.parts import Family, FamilyChoice
 from regfit.fitting.together import Solutions
 from regfit.formula.design import Design
 from regfit.formula.roles import response
+from regfit.inference.covariance import Covariance
 from regfit.numerics.cholesky import Cholesky
 from regfit.results.fit import Account
 from regfit.results.table import ResultTable
@@ -67,12 +68,21 @@ def _account(moments: Moments, factor: Cholesky, estimates: Array) -> tuple[Acco
     return account_of(moments, {}), statistics_of(moments, factor, estimates)
 
 
+def _tests(moments: Moments, factor: Cholesky, covariance: Covariance) -> dict[str, ResultTable]:
+    from regfit.inference.effects import wald_tests
+
+    return {
+        "anova": wald_tests(moments.design, factor, covariance),
+        "variation": variation_of(moments, factor),
+    }
+
+
 def _least_squares(
     groups: Array, moments: Moments, family: Family, exact: bool
 ) -> tuple[Solutions[Family], Array]:
     """As the two below, this also says which groups are sound."""
     factor, is_sound = factorise_each(moments, exact)
-    return Solutions(groups, moments, factor, factor.slopes, factor.rss, family, _account), is_sound
+    return Solutions(groups, moments, factor, factor.slopes, factor.rss, family, _account, _tests), is_sound
 
 
 def _least_squares_with_rows(
@@ -107,6 +117,7 @@ def _by_likelihood(
         last.deviance,
         descent.family,
         _account,
+        _tests,
         sample,
     )
     return solutions, descent.has_settled & last.is_sound

@@ -89,19 +89,21 @@ def overall_test(solved: Solved, factor: Cholesky, covariance: Covariance) -> di
 
 
 def variation_of(moments: Solvable, factor: Cholesky) -> ResultTable:
-    n, first, rank = int(moments.n), int(moments.design.intercept), factor.rank
-    explained, rss = float((factor.r[first:-1, -1] ** 2).sum()), float(factor.rss)
-    variation = ResultTable.of_rows(
-        "source df sum_of_squares",
-        [
-            ("model", rank - first, explained),
-            ("residual", n - rank, rss),
-            ("total", n - first, explained + rss),
-        ],
+    """Three rows for the fit, or for each fit of a batch."""
+    n, first, rank = moments.n.astype(int), int(moments.design.intercept), factor.rank
+    explained, rss = (factor.r[..., first:-1, -1] ** 2).sum(axis=-1), factor.rss
+    df = np.column_stack([rank - first, n - rank, n - first]).ravel()
+    squares = np.column_stack([explained, rss, explained + rss]).ravel()
+    return ResultTable(
+        {
+            "source": ["model", "residual", "total"] * n.size,
+            "df": df,
+            "sum_of_squares": squares,
+            "mean_square": squares / df,
+        },
         [
             Column("source", "variation", "text"),
             Column("df", "df", "count"),
             Column("sum_of_squares", "sum of squares"),
         ],
     )
-    return variation.plus(mean_square=np.divide(variation.data["sum_of_squares"], variation.data["df"]))

@@ -252,9 +252,8 @@ class LinearMean(Mean):
         sums, ordinary = solution.solved.linear
         factor, slopes = _generalised(ordinary, solution.parameters, spread.gls)
         is_normal = optimum.family.scale.has_normal_errors
-        tests = {
-            "anova": wald_tests(solution.solved, factor, spread.covariance, None if is_normal else slopes.hi)
-        }
+        given_slopes, eliminated = None if is_normal else slopes.hi, solution.solved.eliminated
+        tests = {"anova": wald_tests(sums.design, factor, spread.covariance, given_slopes, eliminated)}
         return tests | (
             {"variation": least_squares.variation_of(sums, factor)} if is_normal and not spread.gls else {}
         )
