@@ -68,6 +68,8 @@ class Design:
         self._numerics = [
             coded.term.numerics for coded in sorted(self.coded, key=lambda coded: bool(coded.skips))
         ]
+        are_plain = all(len(numerics) == 1 and numerics[0].power == 1 for numerics in self._numerics)
+        self._as_read = [numerics[0].base for numerics in self._numerics] if are_plain else None
 
     @property
     def numeric_coefficients(self) -> int:
@@ -123,7 +125,10 @@ class Design:
         values = np.empty((len(self.coded) + 2, rows.size))
         precise = DD(values) if exact else None
         origin = np.append(self.origin[self._dense], np.zeros(len(values) - count))
-        columns = [self._value(numerics, rows, exact) for numerics in self._numerics]
+        if self._as_read is not None and not self.shifts:
+            columns = [rows.values[slot] for slot in map(rows.schema.slots.__getitem__, self._as_read)]
+        else:
+            columns = [self._value(numerics, rows, exact) for numerics in self._numerics]
         columns.insert(count - 2, 0.0 if response is None else response)
         values[0] = 1.0
         for i, column in enumerate(columns, 1):
@@ -137,8 +142,6 @@ class Design:
         )
 
     def _value(self, numerics: list[Any], rows: Rows, exact: bool) -> Any:
-        if len(numerics) == 1 and numerics[0].power == 1 and not self.shifts:
-            return rows.of(numerics[0].base)
         total: Any = None
         for part in numerics:
             base: Any = rows.of(part.base)

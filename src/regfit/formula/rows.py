@@ -162,7 +162,7 @@ class Rows(NamedTuple):
         return len(self.lines)
 
     def of(self, expr: Expr) -> Array:
-        return np.asarray(self.values[self.schema.slots[expr]])
+        return self.values[self.schema.slots[expr], :]
 
     def codes_of(self, key: str) -> Array:
         return np.asarray(self.codes[self.schema.label_slots[key]])

@@ -46,7 +46,7 @@ def split_outside_brackets(text: str, signs: str) -> list[str]:
 def likely_names(text: str) -> set[str]:
     """Whatever in an argument might be a column's name, before any column is known."""
     plain = plain_signs(text)
-    if plain == text and text.isidentifier():
+    if plain == text and text.replace("_", "").isalnum():
         return {text}
     pieces = [
         *re.split(r"[,+*:]|\.\.", plain),

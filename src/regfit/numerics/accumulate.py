@@ -62,8 +62,9 @@ class Accumulator:
 
     def _is_safe(self, gram: Array) -> bool:
         # The inverse only shrinks as rows arrive, so an old one bounds today's.
-        if not is_safe(gram, self._inverse_diagonal):
-            self._inverse_diagonal = inverse_diagonal(gram)
+        if self._rows and is_safe(gram, self._inverse_diagonal):
+            return True
+        self._inverse_diagonal = inverse_diagonal(gram)
         return bool(is_safe(gram, self._inverse_diagonal))
 
 

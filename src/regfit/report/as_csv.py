@@ -19,8 +19,8 @@ from regfit.results.table import OneTable, ResultTable
 
 _MARKS = MissingMarks()
 _FLAGS = (b"false", b"true", b"")
-_MINUS_TEXT = re.compile(rb'-(?<![^,\n" \t]-)(?!\d+(?:\.\d*)?(?:[eE][-+]?\d+)?[,\r\n])')
-_PLUS_TEXT = re.compile(rb'\+(?<![^,\n" \t]\+)')
+_MINUS_TEXT = rb'-(?<![^,\n" \t]-)(?!\d+(?:\.\d*)?(?:[eE][-+]?\d+)?[,\r\n])'
+_PLUS_TEXT = rb'\+(?<![^,\n" \t]\+)'
 
 
 def guarded(cell: str) -> str:
@@ -101,7 +101,7 @@ def _may_need_care(text: bytes, all_numeric: bool, verbatim: bool) -> bool:
         return True
     if verbatim or all_numeric:
         return False
-    return b"=" in text or b"@" in text or bool(_PLUS_TEXT.search(text) or _MINUS_TEXT.search(text))
+    return b"=" in text or b"@" in text or bool(re.search(_PLUS_TEXT, text) or re.search(_MINUS_TEXT, text))
 
 
 def _input_lines(stream: RowStream, part: RowBlock, verbatim: bool) -> list[bytes]:

@@ -1,7 +1,7 @@
 """Local coordinates for a scatter's parameters, in which any step is allowed and the deviance is nearly
 quadratic."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Protocol
 
 import numpy as np
@@ -60,6 +60,9 @@ class Correlation:
         return np.diag(slopes), np.diag(-2 * self.values * slopes * gradient)
 
 
+lower_triangle = cache(np.tril_indices)
+
+
 class CovarianceMatrix:
     """Its values are the lower triangle. A step changes a Cholesky factor along the matrix's principal axes.
 
@@ -70,7 +73,7 @@ class CovarianceMatrix:
     def __init__(self, matrix: Array) -> None:
         sizes, axes = np.linalg.eigh(matrix)
         self._axes, self._sds = axes[:, ::-1], np.sqrt(np.where(sizes > _ZERO, sizes, 0.0))[::-1]
-        self._entries = np.tril_indices(len(matrix))
+        self._entries = lower_triangle(len(matrix))
         self.root = self._axes * self._sds
         self.matrix = self.root @ self.root.T
         self.values = self.matrix[self._entries]

@@ -123,9 +123,16 @@ class Point(Generic[W]):
         ) / self.variance - squares
         information = squares
         if not self.objective.known_variance:
-            hessian = np.block([[hessian, explained[:, None]], [explained, self.df]])
-            information = np.block([[squares, traces[:, None]], [traces, self.df]])
+            hessian = _bordered(hessian, explained, self.df)
+            information = _bordered(squares, traces, self.df)
         return Slopes(traces - explained, hessian, information, -fixed, traces)
+
+
+def _bordered(matrix: Array, border: Array, corner: float) -> Array:
+    """With one more row and column, for σ²."""
+    whole = np.full((len(matrix) + 1,) * 2, float(corner))
+    whole[:-1, :-1], whole[-1, :-1], whole[:-1, -1] = matrix, border, border
+    return whole
 
 
 def minimise(

@@ -67,13 +67,14 @@ class Column(NamedTuple):
 
 def is_position(name: str) -> bool:
     """As @3 is."""
-    return bool(re.fullmatch(r"@\d{1,9}", name.strip(" `")))
+    return "@" in name and bool(re.fullmatch(r"@\d{1,9}", name.strip(" `")))
 
 
 def kind_of(cells: Sequence[str], marks: MissingMarks) -> Kind:
     if cells and re.fullmatch(r"(?:-?+\d++(?:\.\d++)?+\0)*+", "\0".join([*cells, ""]), re.ASCII):
         return "number"  # the usual case, in one call
-    present = [cell for cell in cells if not marks.in_numbers(cell)]
+    absent = set(filter(marks.in_numbers, set(cells)))  # labels repeat
+    present = [cell for cell in cells if cell not in absent]
     if not present:
         return "empty"
     numbers = sum(map(is_number, present))
@@ -88,7 +89,8 @@ def kind_of(cells: Sequence[str], marks: MissingMarks) -> Kind:
         return "date"
     if 2 * sum(map(is_duration, with_digits)) >= len(with_digits):
         return "duration"
-    return "mixed" if all(re.fullmatch(_QUANTITY, cell) for cell in with_digits) else "text"
+    are_quantities = all(not cell[0].isalpha() and re.fullmatch(_QUANTITY, cell) for cell in with_digits)
+    return "mixed" if are_quantities else "text"
 
 
 class Columns:
@@ -150,7 +152,7 @@ class Columns:
             or self._aliased.get(folded)
         ):
             return found
-        if not (match := re.fullmatch(r"(.*)@([1-9]\d{0,8})", name.strip())):
+        if "@" not in name or not (match := re.fullmatch(r"(.*)@([1-9]\d{0,8})", name.strip())):
             return []
         stem, position = match[1], int(match[2]) - 1
         if not stem:

@@ -109,7 +109,7 @@ def lacks_year(pattern: str) -> bool:
 
 
 def is_duration(text: str) -> bool:
-    return bool(re.fullmatch(_DURATION, narrow(text)))
+    return ":" in (text := narrow(text)) and bool(re.fullmatch(_DURATION, text))
 
 
 def to_seconds(text: str, pattern: str | None) -> float | None:

@@ -4,7 +4,6 @@ Blank rows and remarks break a file into blocks. The table takes in each block t
 at the first that has not. Array operations pick out the few rows that need a closer look.
 """
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
 from itertools import pairwise
@@ -17,7 +16,7 @@ from regfit.arrays import Array
 from regfit.errors import DataError, quoted
 from regfit.read.cells.fields import Unsettled
 from regfit.read.cells.values import fold, is_number
-from regfit.read.layout.first_rows import COMMENT, Layout
+from regfit.read.layout.first_rows import Layout, is_comment
 from regfit.read.layout.shape import OPENING_ROWS, Row
 from regfit.read.layout.vocabulary import (
     LETTER,
@@ -109,7 +108,7 @@ class Body:
         return cut
 
     def _is_comment(self, row: Row) -> bool:
-        return self._layout.has_comments and bool(re.match(COMMENT, row.text))
+        return self._layout.has_comments and is_comment(row.text)
 
     def growing_parts(self, chunk: Chunk) -> Iterator[Chunk]:
         """A chunk in parts that double, so that what the first rows show saves work on the others."""
@@ -202,7 +201,7 @@ class Body:
         blanks, comments = blank_rows(records, self._layout.delimiter), []
         if self._layout.has_comments and b"#" in chunk.data:
             marked = np.flatnonzero(np.frombuffer(chunk.data, np.uint8)[records.starts] == ord("#"))
-            comments = [i for i in marked.tolist() if re.match(COMMENT, records.text(i))]
+            comments = [i for i in marked.tolist() if is_comment(records.text(i))]
         if not blanks + comments:
             return records, set(), []
         kept = np.delete(np.arange(len(records.lines)), blanks + comments)

@@ -15,7 +15,6 @@ from regfit.read.text.source import Source
 from regfit.settings import Reading
 
 _SPOKEN = {"\t": "tab", " ": "spaces"}
-COMMENT = r"#(?!N/A|[A-Z/0]+[!?])"  # #N/A and #DIV/0! are cells
 _ROWS_ABOVE = 2  # of the names, that may be part of the header
 
 
@@ -29,6 +28,11 @@ class Layout(NamedTuple):
     first_line: int
     has_comments: bool  # false where # starts the rows' labels, as in #1 and #2
     shape: Shape
+
+
+def is_comment(text: str) -> bool:
+    """#N/A and #DIV/0! are cells."""
+    return text.startswith("#") and not re.match(r"#(?:N/A|[A-Z/0]+[!?])", text)
 
 
 def read_layout(
@@ -45,7 +49,7 @@ def read_layout(
     _require_rows(top, source, settings)
     marks = MissingMarks(settings.na)
     has_comments = _has_comments(top.below)
-    rows = [row for row in top.below if not (has_comments and re.match(COMMENT, row.text))]
+    rows = [row for row in top.below if not (has_comments and is_comment(row.text))]
     cells, width = _fit_header(top, first_block(rows))
     shape = shape_of_table(rows, len(cells), marks)
     _check_header(top, rows, shape, names, source.name)
@@ -97,9 +101,7 @@ def _require_rows(top: Top, source: Source, settings: Reading) -> None:
 
 
 def _has_comments(rows: list[Row]) -> bool:
-    labelled = [
-        row for row in rows if re.match(COMMENT, row.text) and row.text[1:2] != " " and row.has_number
-    ]
+    labelled = [row for row in rows if is_comment(row.text) and row.text[1:2] != " " and row.has_number]
     return 2 * len(labelled) <= len(rows)
 
 
@@ -128,8 +130,9 @@ def _fit_header(top: Top, rows: list[Row]) -> tuple[list[str], int]:
 def _check_header(top: Top, rows: list[Row], shape: Shape, names: Collection[str], source: str) -> None:
     if top.header is None:
         return
-    numeric = [row for row in first_block(rows) if row.has_number]
-    if top.is_named and numeric and all(len(row.cells) < shape.count for row in numeric):
+    block = first_block(rows)
+    is_too_wide = top.is_named and not any(len(row.cells) >= shape.count and row.has_number for row in block)
+    if is_too_wide and (numeric := [row for row in block if row.has_number]):
         raise DataError(
             f"{source}, line {numeric[0].line}: {wrong_width(numeric[0], shape.count)} "
             "Mend the header, check --delimiter and --header-line, or add --no-header if there is none."

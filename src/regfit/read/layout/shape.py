@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from regfit.read.cells.columns import Kind, kind_of
@@ -30,8 +30,8 @@ class Row(NamedTuple):
     @staticmethod
     def of(line: int, text: str, delimiter: str, after_gap: bool = False) -> "Row":
         cells = split(text, delimiter) or text.split("\n")[0].split(delimiter)
-        is_padded = any(space in text for space in PADDING)
-        return Row(line, text, [cell.strip(PADDING) for cell in cells] if is_padded else cells, after_gap)
+        may_be_padded = len(cells) < 10 or any(space in text for space in PADDING)
+        return Row(line, text, [cell.strip(PADDING) for cell in cells] if may_be_padded else cells, after_gap)
 
     @staticmethod
     def at(records: Records, i: int, delimiter: str, after_gap: bool = False) -> "Row":
@@ -68,6 +68,7 @@ def in_blocks(rows: Sequence[Row]) -> list[list[Row]]:
     return blocks
 
 
+@lru_cache(maxsize=1024)
 def _pattern(label: str) -> str:
     """Labels that differ only in their digits, as s7 and s12 do, are of one series."""
     return re.sub(r"\d+", "0", label)

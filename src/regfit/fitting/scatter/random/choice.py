@@ -2,22 +2,23 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from regfit.errors import UsageError, quoted
 from regfit.fitting.parts import Fitting, Mean, Optimum, Scatter, ScatterChoice, Unidentified, Varying
 from regfit.fitting.scatter.default import overdispersion
-from regfit.fitting.scatter.noise import Noise
 from regfit.fitting.scatter.random.design import units_within, varying_within
 from regfit.fitting.scatter.random.effects import RandomEffects
 from regfit.fitting.scatter.random.groups import Grouping
-from regfit.fitting.scatter.random.screen import variance_scores
 from regfit.formula.parser import parse_label, parse_terms
 from regfit.formula.rows import EachRow, Label, Rows
 from regfit.formula.scanner import split_outside_brackets
 from regfit.formula.terms import Term
 from regfit.numerics.distributions import chi_squared_tail
 from regfit.read.cells.columns import Columns
+
+if TYPE_CHECKING:
+    from regfit.fitting.scatter.noise import Noise
 
 _ALARM = 0.1  # for a slope that no conclusion rests on
 _MOST_VARYING = 6  # by one factor, unless they are named
@@ -55,6 +56,12 @@ def _labels(text: str, columns: Columns) -> Iterator[Label]:
         yield from map(Label.of, accumulate(parse_label(each, columns).parts for each in nested))
 
 
+def _noise_in(scatter: Scatter) -> "Noise | None":
+    from regfit.fitting.scatter.noise import Noise
+
+    return scatter if isinstance(scatter, Noise) else None
+
+
 class RandomChoice(ScatterChoice):
     moves_estimates = True
 
@@ -69,7 +76,7 @@ class RandomChoice(ScatterChoice):
         """`within` is what --scatter names. `may_add_rows` says that a variance for each row could be
         needed."""
         self._named, self._columns, self._is_compared = _named(texts, columns), columns, is_compared
-        self._noise = within if isinstance(within, Noise) else None
+        self._noise = _noise_in(within) if within else None
         self._has_rows, self._may_add_rows = (
             bool(within and within.name == "extra"),
             may_add_rows and not within,
@@ -138,6 +145,8 @@ def _most_promising(mean: Mean, optimum: Optimum, optional: Sequence[_Addition])
     for label in dict.fromkeys(addition.label for addition in optional):
         slopes = [each.varying for each in optional if each.label == label and each.varying]
         if len(slopes) > _MOST_VARYING:
+            from regfit.fitting.scatter.random.screen import variance_scores
+
             highest = variance_scores(mean, optimum, label, slopes).argsort()[-_MOST_VARYING:]
             slopes = [slopes[i] for i in sorted(highest)]
         yield from (_Addition(label, slope) for slope in slopes)

@@ -7,14 +7,13 @@ optimum of Laplace's approximation, where they would otherwise end at the penali
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from regfit.errors import DataError, listing, quoted
 from regfit.fitting.parts import Scatter, Setting, Spread, Unidentified
 from regfit.fitting.scatter.charts import Chart, CovarianceMatrix
-from regfit.fitting.scatter.noise import Noise
 from regfit.fitting.scatter.patterns import Pattern, Weighted, Whitening, minimise_under
 from regfit.fitting.scatter.random.crossing import Integrated, marginal_of
 from regfit.fitting.scatter.random.found import Found, Request
@@ -25,6 +24,9 @@ from regfit.formula.rows import EachRow, Rows
 from regfit.inference.residuals import Solved
 from regfit.numerics.stride import Stride
 
+if TYPE_CHECKING:
+    from regfit.fitting.scatter.noise import Noise
+
 LARGEST_RATIO = 1e11  # of a level's variance to that of its mean reading: past this no digit of σ is left
 _FIRST_RATIO = 3.0
 _LEAST_NOISE = 0.01  # as a share of the variance: a smaller estimate by moments is mostly error
@@ -34,7 +36,9 @@ _NOTHING_LEFT = 1e-9
 class RandomEffects(Scatter):
     moves_estimates = True
 
-    def __init__(self, groupings: Sequence[Grouping], noise: Noise | None, is_textbook: bool = False) -> None:
+    def __init__(
+        self, groupings: Sequence[Grouping], noise: "Noise | None", is_textbook: bool = False
+    ) -> None:
         """With `is_textbook`, tests are lmerTest's: a variance of zero drops out of the df."""
         self.groupings, self._noise, self._is_textbook = groupings, noise, is_textbook
         self.varying = tuple(dict.fromkeys(each for grouping in groupings for each in grouping.varying))

@@ -11,7 +11,7 @@ from itertools import accumulate, combinations_with_replacement, pairwise
 import numpy as np
 
 from regfit.arrays import Array
-from regfit.fitting.scatter.charts import CovarianceMatrix
+from regfit.fitting.scatter.charts import CovarianceMatrix, lower_triangle
 from regfit.fitting.scatter.random.groups import Sums
 from regfit.fitting.scatter.reml import Derivatives
 from regfit.numerics.cholesky import diagonal, triangular_inverse
@@ -192,7 +192,7 @@ class Marginal:
 
 def folding(size: int) -> Array:
     """For each entry of a lower triangle, the symmetric matrix with ones there."""
-    rows, columns = np.tril_indices(size)
+    rows, columns = lower_triangle(size)
     folds = np.zeros((len(rows), size, size))
     folds[np.arange(len(rows)), rows, columns] = folds[np.arange(len(rows)), columns, rows] = 1.0
     return folds
