@@ -15,9 +15,8 @@ MAX_JOINED_ROWS = 10_000_000
 MAX_JOINED_LEVELS = 2_000_000  # of one of its keys, at half a kilobyte each
 MAX_CELLS = 260_000_000  # groups x folds x columns²: 2 GB, or twice that where digits are at risk
 MAX_CROSSED_CELLS = 50_000_000  # levels of the largest random factor x those of the others
-MAX_PATTERN_CELLS = (
-    50_000_000  # rows x columns of a scatter in time or by the mean; levels x columns² of one by level
-)
+# Rows x columns of a scatter in time or by the mean; levels x columns² of one by level.
+MAX_PATTERN_CELLS = 50_000_000
 MAX_CLUSTER_WORK = 2 * 10**10  # columns² x rows, counting no more rows of a cluster than there are columns
 MAX_CURVE_LEVELS = 500  # of the factor beside a curve
 MAX_CORRELATED = 1000  # columns

@@ -27,9 +27,8 @@ class Analysis(NamedTuple):
     keys: str  # those that it adds to a result
     settings: type[NamedTuple] = NoSettings
     needs_rows: bool = False
-    implies_terms: bool = (
-        False  # its module has `terms`, for before the rows are read, and `revised`, for after
-    )
+    # Its module then has `terms`, for before the rows are read, and `revised`, for after.
+    implies_terms: bool = False
     may_take_batches: bool = False  # its module's `takes_batches` says whether it does
     asked_by: tuple[str, ...] = ()  # unless its first option alone does
     is_part_of_search: bool = False  # which then repeats itself in each fold

@@ -40,9 +40,8 @@ def run(fitted: Fitted, refit: Refit, settings: NoSettings) -> Finding:
         shifted = np.vstack([np.ones(rows.size), values(rows) - origin])
         return np.asarray(shifted * role_or(rows, formula, "frequency", 1.0) @ shifted.T)
 
-    origin = np.median(
-        values(next(replay.stored())), axis=1, keepdims=True
-    )  # any that is near keeps the digits
+    # Any origin near the data keeps the digits.
+    origin = np.median(values(next(replay.stored())), axis=1, keepdims=True)
     gram = sum(replay.map(products, len(names) + 1), np.zeros((len(names) + 1,) * 2))
     n, squares = gram[0, 0], gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0]
     first, second = np.triu_indices(len(names), 1)

@@ -146,7 +146,8 @@ class Call:
             if not (analysis.may_take_batches and code.takes_batches(settings, self.sample.formula)):
                 return None
             steps.append(partial(code.run, refit=self.fitter.fit, settings=settings))
-        return None if self.intake.cells else AfterFitting(steps, "anova" in self.given)
+        needs_tests = any(option.asks_for == "tests" for each in self.analyses for option in each.options)
+        return None if self.intake.cells else AfterFitting(steps, needs_tests)
 
     def analysed(self, fitted: Fitted) -> Fit:
         if fitted.unasked and self._is_checked and self.intake.few_rows:

@@ -8,7 +8,7 @@ import numpy as np
 
 from regfit.errors import Notice
 from regfit.fitting.parts import Family
-from regfit.fitting.together import Spreads
+from regfit.fitting.together import Scatters
 from regfit.inference.estimates import Estimates, baselines, estimate, test_name
 from regfit.inference.fitted import Finding, Fitted, with_every_statistic
 from regfit.model.linear import LinearPredictor
@@ -22,8 +22,8 @@ from regfit.sample.sample import Sample
 class Fits:
     """A `Batch`. Its tables are ready, and each `Fit` is made when it is asked for."""
 
-    def __init__(self, whole: Sample, spreads: Spreads, level: float) -> None:
-        solutions, self._amended, covariance = spreads.solutions, spreads.amended, spreads.covariance
+    def __init__(self, whole: Sample, scatters: Scatters, level: float) -> None:
+        solutions, self._amended, covariance = scatters.solutions, scatters.amended, scatters.covariance
         moments = solutions.moments
         family: Family = solutions.family
         self._sample, self._scale = whole, family.scale
@@ -31,9 +31,9 @@ class Fits:
         self._account, self._statistics = family.accounts(solutions)
         self.size, self._moments, self._level, self._rows = len(moments.n), moments, level, solutions.sample
         self.tables = {"coefficients": family.with_ratios(self._estimates.table(level))}
-        self.tables |= {"statistics": with_every_statistic(self._statistics)} if spreads.is_plain else {}
+        self.tables |= {"statistics": with_every_statistic(self._statistics)} if scatters.is_plain else {}
         self._method = {"name": "", "level": level, "test": test_name(covariance), **self._account.method}
-        self._method |= {"scatter": spreads.name, **baselines(moments)}
+        self._method |= {"scatter": scatters.name, **baselines(moments)}
         self._roots = covariance.spread(self._estimates.parameter_contrasts)
         self._dfs = np.broadcast_to(np.asarray(covariance.residual_df, float), self.size).tolist()
         self._mean_weights = moments.mean_weight.tolist()

@@ -30,7 +30,7 @@ from regfit.sample.sample import Sample
 from regfit.settings import Folding, Search
 
 if TYPE_CHECKING:
-    from regfit.fitting.together import Solutions, Spreads
+    from regfit.fitting.together import Scatters, Solutions
     from regfit.sample.grouping import Wave
 
 
@@ -246,7 +246,7 @@ class ScatterChoice(ABC):
     def takes_batches(self, sample: Sample) -> bool:
         return False
 
-    def together(self, solutions: "Solutions[Family]") -> Iterator["Spreads"]:
+    def together(self, solutions: "Solutions[Family]") -> Iterator["Scatters"]:
         """What it finds for groups that were fitted together. Any that it passes over are fitted alone."""
         return iter(())
 

@@ -74,11 +74,11 @@ class Regression(Fitter):
         if self._family.is_least_squares and not after.analyses and self._scatter.is_plain(sample):
             yield from self._mean.fit_together(sample, wave, self._level)
         for solutions in self._mean.solve_together(sample, wave, self._family, bool(after.analyses)):
-            for spreads in self._scatter.together(solutions):
-                if spreads.is_plain or not after.needs_tests:
-                    fits = Fits(sample, spreads, self._level)
+            for scatters in self._scatter.together(solutions):
+                if scatters.is_plain or not after.needs_tests:
+                    fits = Fits(sample, scatters, self._level)
                     fits.finish(after.analyses, self.fit)
-                    yield spreads.solutions.groups, fits
+                    yield scatters.solutions.groups, fits
 
     def _core(self, mean: Mean, family: Family | None = None, is_for_comparing: bool = False) -> Core:
         family = family or self._family.on(mean.sample, self._deviance_of_constant)

@@ -70,7 +70,7 @@ class Solutions(NamedTuple, Generic[FamilyType]):
         return self.account(self.moments, self.factor, raw)
 
 
-class Spreads(NamedTuple):
+class Scatters(NamedTuple):
     """What a scatter found for some groups."""
 
     solutions: Solutions[Any]

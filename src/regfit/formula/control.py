@@ -68,8 +68,7 @@ def control_of(
         elif len(leaves) != 1 or (key not in columns and parse_value(name, columns).base.op != leaves[0].op):
             raise UsageError(
                 f"--relative: {quoted(name)} is not a factor or a numeric column of the model. Add it to "
-                "--x, "
-                "or to --compare after a bar, as in 'genotype|dose'."
+                "--x, or to --compare after a bar, as in 'genotype|dose'."
             )
         elif (number := to_number(value, ".")) is None:
             raise UsageError(

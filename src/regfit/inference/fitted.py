@@ -14,14 +14,13 @@ from regfit.sample.sample import Sample
 
 if TYPE_CHECKING:
     from regfit.formula.control import Control
+    from regfit.results.panels import Panel
 
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 # Every fit has these keys, so that a program need not ask which kind it is.
 STATISTICS = dict.fromkeys(
     "r r_squared adj_r_squared sigma f_statistic f_p_value df_residual log_likelihood aic bic f_df".split()  # noqa: SIM905
 )
-if TYPE_CHECKING:
-    from regfit.results.panels import Panel
 
 
 def with_every_statistic(of_groups: ResultTable) -> ResultTable:

@@ -38,9 +38,7 @@ class Solved(NamedTuple):
     root: Array  # (width, k): takes a row of the residuals' matrix to orthonormal coordinates
     residuals: Callable[[Rows], Residuals]
     linear: tuple[Solvable, Cholesky] | None = None  # if the matrix is a design's
-    eliminated: "Eliminated | None" = (
-        None  # those sums, if one coordinate stands for all of a factor's levels
-    )
+    eliminated: "Eliminated | None" = None  # those sums, if one coordinate stands for all a factor's levels
     checks: tuple[str, ...] = ("durbin_watson", "press", "breusch_pagan", "lack_of_fit", "reset")  # that hold
     known_sigma: float | None = None
     log_weights: float = 0.0  # the sum of the logarithms of --weights

@@ -15,6 +15,7 @@ from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.model.predictor import Predictor
+from regfit.numerics.grouping import members_of_groups
 from regfit.numerics.roots import find_roots
 from regfit.prediction.stacks import Stack
 
@@ -108,8 +109,8 @@ class Crossings:
         for values in (*settings, *map(self._rows.of, self._unknown.held)):
             value_codes = np.unique(values, return_inverse=True)[1]
             curve = np.unique(curve * len(value_codes) + value_codes, return_inverse=True)[1]
-        order, leaf = curve.argsort(kind="stable"), self._unknown.formula.leaves.index(self._unknown.unknown)
-        for members in np.split(order, np.flatnonzero(np.diff(self._which[order])) + 1):
+        leaf = self._unknown.formula.leaves.index(self._unknown.unknown)
+        for members in members_of_groups(self._which, curve.argsort(kind="stable")):
             low, high = self._stack.at(self._which[members[0]]).ranges[:, leaf]
             grid = grid_around(low, high)
             step = max(limits.SLICE_CELLS // (len(grid) * self._stack.cells_per_row), 1)

@@ -10,6 +10,7 @@ from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows
 from regfit.inference.residuals import Solved
 from regfit.model.predictor import Model
+from regfit.numerics.grouping import members_of_groups
 from regfit.read.table import Block
 from regfit.results.stream import RowBlock, RowStream
 from regfit.runtime.threads import ordered_map
@@ -43,8 +44,7 @@ class FittedRows(RowStream):
     def _results(self, rows: Rows, block: Block) -> RowBlock:
         results = np.full((5, rows.size), np.nan)
         codes = rows.codes_of(self._by) if self._by else np.zeros(rows.size, int)
-        order = codes.argsort(kind="stable")
-        for members in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+        for members in members_of_groups(codes):
             name = rows.schema.labels[self._by].names[codes[members[0]]] if self._by else ""
             if name in self._fits:
                 found = _of_one_fit(rows.take(members), *self._fits[name])

@@ -27,9 +27,8 @@ from regfit.sample.moments import Extent, Moments, Solvable
 from regfit.sample.replay import Replay
 from regfit.sample.summarise import extent_of
 
-Problem = Callable[
-    [Rows], tuple[Matrix, Array, float]
-]  # a block's columns and response, weights and deviance
+# Gives a block's columns and response, its weights and its deviance.
+Problem = Callable[[Rows], tuple[Matrix, Array, float]]
 
 
 class LargeFactor(NamedTuple):

@@ -11,6 +11,7 @@ from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.formula.terms import Numeric
+from regfit.numerics.grouping import members_of_groups
 
 _DAYS = 367  # more than any day of the year
 _OFF_SEASON = 120  # days without a date, at the least, between the two ends of one season
@@ -39,7 +40,7 @@ class DaysSeen:
     def _straddling(self, leaves: list[Expr]) -> Iterator[str]:
         for leaf in (leaf for leaf in leaves if self._seen.get(leaf)):
             groups, days = np.divmod(np.array(sorted(self._seen[leaf])), _DAYS)
-            starts = map(_season_start, np.split(days, np.flatnonzero(np.diff(groups)) + 1))
+            starts = (_season_start(days[members]) for members in members_of_groups(groups))
             if start := next(filter(None, starts), None):
                 column = leaf.args[0]
                 yield (

@@ -36,8 +36,7 @@ def whole(table: Table, request: Request) -> Block:
             if len(levels.names) > limits.MAX_JOINED_LEVELS:
                 raise DataError(
                     f"{table.columns.source} has more than the limit of {limits.MAX_JOINED_LEVELS:,} "
-                    "different "
-                    f"values of {quoted(table.columns.find(levels.key).name)} for --join."
+                    f"different values of {quoted(table.columns.find(levels.key).name)} for --join."
                 )
     if not blocks:
         raise DataError(f"{table.columns.source} has no rows below its header.")

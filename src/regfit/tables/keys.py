@@ -9,6 +9,7 @@ import numpy as np
 from regfit.arrays import Array
 from regfit.errors import UsageError, quoted
 from regfit.formula.scanner import split_outside_brackets
+from regfit.numerics.grouping import distinct
 from regfit.read.cells.columns import Column, Columns
 from regfit.read.cells.fields import Levels
 from regfit.read.cells.values import fold, number_level, to_level
@@ -92,7 +93,7 @@ class Matching:
 
     def learn(self, numbers: Array, codes: Array) -> Array:
         """The combination of each of the joined rows; -1 where a key is blank."""
-        self._values = [_distinct(values[~np.isnan(values)]) for values in numbers]
+        self._values = [distinct(values[~np.isnan(values)]) for values in numbers]
         self._sizes = [len(levels.names) for _, levels in self._labels]
         return self.find(numbers, codes, is_learning=True)
 
@@ -108,7 +109,7 @@ class Matching:
         for i, (place, size) in enumerate(places[1:]):
             combined = np.where((found < 0) | (place < 0), -1, found.astype(np.int64) * size + place)
             if is_learning:
-                self._combinations.append(_distinct(combined[combined >= 0]))
+                self._combinations.append(distinct(combined[combined >= 0]))
             found = _among(self._combinations[i], combined)
         return found
 
@@ -124,11 +125,6 @@ class Matching:
             as_text = date_text if measures[0] == "clock" else number_level
             names.append("(blank)" if np.isnan(value) else as_text(value))
         return " ".join(names)
-
-
-def _distinct(values: Array) -> Array:
-    values = np.sort(values)
-    return np.asarray(values[np.append(True, np.diff(values) > 0)[: len(values)]])
 
 
 def _among(known: Array, values: Array) -> Array:

@@ -37,8 +37,7 @@ def with_numbered_factors(
             formula = formula._replace(terms=terms, rivals=tuple(rivals))
             message = (
                 f"{quoted(column.name)} only numbers its rows' groups, 1 to {count}, so it was taken as a "
-                "factor. "
-                f"If it is an amount, write I({column.name}) for its slope."
+                f"factor. If it is an amount, write I({column.name}) for its slope."
             )
             notices.append(Notice("numbered_factor", message))
     return Sample(formula, replay)

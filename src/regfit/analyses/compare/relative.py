@@ -90,9 +90,8 @@ def ratios(
         (np.log(top / bottom), of_log) if shares.are_logarithms else (top - bottom, of_top - of_bottom)
     )
     varies = np.asarray(shares.errors.any(axis=1))
-    contrasts = np.where(
-        (varies[later] | varies[earlier])[:, None], contrasts, 0.0
-    )  # two controls are both 100
+    can_differ = varies[later] | varies[earlier]  # two controls are both 100
+    contrasts = np.where(can_differ[:, None], contrasts, 0.0)
     table = adjusted(_as_estimates(gaps, contrasts, like), names, control, level)
     if shares.are_logarithms:
         lower, upper = np.exp(table.data["lower"]), np.exp(table.data["upper"])

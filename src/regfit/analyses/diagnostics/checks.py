@@ -29,9 +29,8 @@ class _Part(NamedTuple):
     scatter: Array  # the cross-product of 1, the coordinates and the squared residual
     shape: Array  # the fit's square and cube, times the coordinates, themselves and the residual
     worst: list[tuple[float, int, float]]  # minus Cook's distance, the line and the leverage
-    by_level: (
-        Array  # of an eliminated factor: the sums of what `scatter` multiplies, and of the weighted powers
-    )
+    # Of an eliminated factor: the sums of what `scatter` multiplies, and of the weighted powers.
+    by_level: Array
 
     def then(self, later: "_Part") -> "_Part":
         step = np.array([(later.ends[0] - self.ends[1]) ** 2, 0, 0])

@@ -11,7 +11,7 @@ import numpy as np
 
 from regfit.arrays import Array
 from regfit.fitting.parts import Family
-from regfit.fitting.together import Solutions, Spreads
+from regfit.fitting.together import Scatters, Solutions
 from regfit.formula.roles import role_or
 from regfit.inference.covariance import Covariance
 from regfit.inference.level_variances import TIED, LevelVariances
@@ -50,12 +50,12 @@ class CellsTogether(NamedTuple):
     def of_group(self, place: int) -> LevelVariances:
         return LevelVariances._make(field[place] for field in self.variances)
 
-    def unpooled(self, which: Array) -> Iterator[Spreads]:
+    def unpooled(self, which: Array) -> Iterator[Scatters]:
         _, rank, cells = self.directions.shape
         which = which & (rank == cells) & np.isclose((self.directions**2).sum(axis=(1, 2)), cells, rtol=1e-10)
         if which.any():
             by_cell = self.directions[which] * np.sqrt(self.variances.variances[which])[:, None]
-            yield Spreads(
+            yield Scatters(
                 self.solutions.only(which), "", _Welch(by_cell, self.variances.df[which].round()), None
             )
 

@@ -22,7 +22,7 @@ from regfit.read.cells.columns import Columns
 from regfit.sample.sample import Sample
 
 if TYPE_CHECKING:
-    from regfit.fitting.together import Solutions, Spreads
+    from regfit.fitting.together import Scatters, Solutions
     from regfit.inference.level_variances import LevelVariances
 
 _BARTLETT_ALARM = 0.1
@@ -90,7 +90,7 @@ class Default(ScatterChoice):
             and set(self._compared) <= sample.formula.factors.keys()
         )
 
-    def together(self, solutions: "Solutions[Family]") -> Iterator["Spreads"]:
+    def together(self, solutions: "Solutions[Family]") -> Iterator["Scatters"]:
         """By the same rules as for one fit."""
         family, is_plain = solutions.family, np.ones(len(solutions.groups), bool)
         if family.has_parameters:

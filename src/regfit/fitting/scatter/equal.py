@@ -13,7 +13,7 @@ from regfit.inference.residuals import Solved
 from regfit.sample.sample import Sample
 
 if TYPE_CHECKING:
-    from regfit.fitting.together import Solutions, Spreads
+    from regfit.fitting.together import Scatters, Solutions
 
 
 class Equal(Scatter):
@@ -28,14 +28,14 @@ class Equal(Scatter):
     def takes_batches(self, sample: Sample) -> bool:
         return True
 
-    def together(self, solutions: "Solutions[Family]") -> Iterator["Spreads"]:
-        from regfit.fitting.together import Spreads
+    def together(self, solutions: "Solutions[Family]") -> Iterator["Scatters"]:
+        from regfit.fitting.together import Scatters
 
         if known_sigma := solutions.family.known_sigma:
             covariance = Covariance(known_sigma, np.inf)
         else:
             covariance = Covariance(np.sqrt(solutions.factor.rss / solutions.df), solutions.df)
-        yield Spreads(solutions, self.name, covariance, lambda _, account: account, is_plain=True)
+        yield Scatters(solutions, self.name, covariance, lambda _, account: account, is_plain=True)
 
     def estimate(self, setting: Setting, solved: Solved, previous: Spread | None) -> Spread:
         if solved.known_sigma:

@@ -15,7 +15,7 @@ from regfit.results.fit import Account
 from regfit.sample.sample import Sample
 
 if TYPE_CHECKING:
-    from regfit.fitting.together import Solutions, Spreads
+    from regfit.fitting.together import Scatters, Solutions
 
 
 class Extra(Scatter):
@@ -37,7 +37,7 @@ class Extra(Scatter):
     def takes_batches(self, sample: Sample) -> bool:
         return True
 
-    def together(self, solutions: "Solutions[Family]") -> Iterator["Spreads"]:
+    def together(self, solutions: "Solutions[Family]") -> Iterator["Scatters"]:
         yield dispersed_together(solutions, [self._reason] * len(solutions.groups), self._least_dispersion)
 
     def for_search(self, fullest: Mean, fit: Fitting) -> tuple[Scatter, float]:
@@ -57,15 +57,15 @@ class _Dispersed(Spread):
 
 def dispersed_together(
     solutions: "Solutions[Family]", reasons: Sequence[str], least: float = 0.0
-) -> "Spreads":
-    from regfit.fitting.together import Spreads
+) -> "Scatters":
+    from regfit.fitting.together import Scatters
 
     dispersions = np.maximum(solutions.factor.rss / solutions.df, least)
 
     def amended(place: int, account: Account) -> Account:
         return _amended(account, float(dispersions[place]), reasons[place])
 
-    return Spreads(solutions, "extra", Covariance(np.sqrt(dispersions), solutions.df), amended)
+    return Scatters(solutions, "extra", Covariance(np.sqrt(dispersions), solutions.df), amended)
 
 
 def _amended(account: Account, dispersion: float, reason: str) -> Account:

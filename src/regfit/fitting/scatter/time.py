@@ -6,6 +6,7 @@ from regfit.arrays import Array
 from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
+from regfit.numerics.grouping import distinct
 from regfit.read.cells.columns import Columns
 from regfit.read.cells.dates import calendar_part
 from regfit.sample.sample import Sample
@@ -35,15 +36,10 @@ def time_in(sample: Sample) -> Expr | None:
     years = {leaf: np.zeros(0) for leaf in formula.leaves}
     for block in blocks:
         fitting = (leaf for leaf in years if _could_be_years(block.of(leaf), leaf in named))
-        if not (years := {leaf: _distinct(np.append(years[leaf], block.of(leaf))) for leaf in fitting}):
+        if not (years := {leaf: distinct(np.append(years[leaf], block.of(leaf))) for leaf in fitting}):
             break
     runs = [leaf for leaf, found in years.items() if 2 * np.count_nonzero(np.diff(found) == 1) >= len(found)]
     return next(iter([leaf for leaf in years if leaf in named] + runs), None)
-
-
-def _distinct(values: Array) -> Array:
-    values = np.sort(values)
-    return np.asarray(values[np.append(True, np.diff(values) > 0)])
 
 
 def _could_be_years(values: Array, is_named: bool) -> bool:

@@ -177,8 +177,7 @@ def _verdict(span: Span, scores: Scores, years: int) -> str:
         return f"Of {tried}, no other is within {NEAR_TIE:g} of the best."
     return (
         f"Of {tried}, {len(first):,} are within {NEAR_TIE:g} of the best, and the data hardly tell them "
-        "apart. "
-        f"They start on {_dates(span, first)} and end on {_dates(span, last)}."
+        f"apart. They start on {_dates(span, first)} and end on {_dates(span, last)}."
     )
 
 

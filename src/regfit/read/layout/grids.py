@@ -32,9 +32,8 @@ class _Rows:
     def __getitem__(self, i: int) -> Row:
         if i not in self._split:
             row = Row.of(int(self._lines[i]), self.texts[i], self._delimiter)
-            has_lost_corner = self._delimiter == SPACES and row.cells[:1] == [
-                "1"
-            ]  # an empty one leaves no cell
+            # Between spaces, an empty corner leaves no cell.
+            has_lost_corner = self._delimiter == SPACES and row.cells[:1] == ["1"]
             self._split[i] = row._replace(cells=["", *row.cells]) if has_lost_corner else row
         return self._split[i]
 

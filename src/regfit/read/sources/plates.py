@@ -18,8 +18,7 @@ class PlateTable(MemoryTable):
         for name in (name for name, count in counts.items() if 1 < count < plates):
             raise DataError(
                 f"{source} has {plates} grids named {quoted(counts.most_common(1)[0][0])}, but "
-                f"{counts[name]} "
-                f"named {quoted(name)}. Give one for each plate, or one for all."
+                f"{counts[name]} named {quoted(name)}. Give one for each plate, or one for all."
             )
         by_name = {
             name: [grid for grid in grids if grid.name == name] * (plates // counts[name]) for name in counts

@@ -33,9 +33,8 @@ def plate(panels: Mapping[str, Panel], wells: Mapping[str, tuple[int, int]]) -> 
 
     def placed(series: Series) -> tuple[Array, Array]:
         y = series.y if series.y.ndim == 1 else series.y[2 if series.kind == "boxes" else 0]
-        return np.log(series.x) if first.x_kind == "log" else series.x, np.log(
-            y
-        ) if first.y_kind == "log" else y
+        x = np.log(series.x) if first.x_kind == "log" else series.x
+        return x, np.log(y) if first.y_kind == "log" else y
 
     drawn = [
         (

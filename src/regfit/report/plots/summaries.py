@@ -8,6 +8,7 @@ import numpy as np
 from regfit.arrays import Array
 from regfit.formula.roles import role_or
 from regfit.formula.rows import EachRow, Rows
+from regfit.numerics.grouping import members_of_groups
 from regfit.report.plots.view import View
 from regfit.results.panels import Kind, Series
 from regfit.sample.spreads import spreads
@@ -49,8 +50,8 @@ def _boxes(view: View, cell_of: Callable[[Rows], Array], count: int) -> Array:
         for rows in view.sample.rows.stored()
     ]
     cells, values, copies = map(np.concatenate, zip(*blocks, strict=True))
-    order, boxes = np.lexsort([values, cells]), np.full((5, count), np.nan)
-    for members in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1):
+    boxes = np.full((5, count), np.nan)
+    for members in members_of_groups(cells, np.lexsort([values, cells])):
         readings, ranks = values[members], copies[members].cumsum()
         # The quartiles of R and Excel (Hyndman and Fan's seventh), with each row counted as often as it says
         places = (ranks[-1] - 1) * np.array([0.25, 0.5, 0.75])

@@ -7,18 +7,18 @@ import numpy as np
 from regfit.arrays import Array
 from regfit.errors import listing
 from regfit.formula.rows import EachRow, Rows
+from regfit.numerics.grouping import evenly_spread
 from regfit.report.plots.summaries import links_of, summaries
 from regfit.report.plots.view import MAX_SERIES, View, cell_numbers, told
 from regfit.results.fit import Compared
 from regfit.results.panels import Panel, Series
 
-_GOLDEN = 0.6180339887  # steps of it spread any number of points evenly
 _GAP = 0.8  # between the blocks of a second factor
 _CROWDED = 100  # rows of a group, which would overprint
 
 
 def spread(numbers: Array, width: float = 0.5) -> Array:
-    return np.asarray(((numbers * _GOLDEN + 0.5) % 1 - 0.5) * width)
+    return np.asarray((evenly_spread(numbers, start=0.5) - 0.5) * width)
 
 
 def treatments(view: View, compared: Compared) -> Panel:

@@ -13,6 +13,7 @@ from regfit.formula.rows import Rows, Schema
 from regfit.inference.estimates import Estimates
 from regfit.inference.relative import Amounts, Shares, observed_shares
 from regfit.numerics.distributions import critical_values
+from regfit.numerics.grouping import members_of_groups
 from regfit.read.cells.values import is_number, number_level
 from regfit.results.fit import Compared, Fit
 from regfit.results.panels import AxisKind, Panel, Series
@@ -135,9 +136,7 @@ class View:
 
     def cells(self, splits: Sequence[Split]) -> dict[tuple[str, ...], Array]:
         """The numbers of the rows in each combination that has any, in the order shown."""
-        numbers = cell_numbers(self.rows, splits)
-        order = numbers.argsort(kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
+        groups = members_of_groups(cell_numbers(self.rows, splits))
         firsts = self.rows.take(np.array([members[0] for members in groups]))
         names = [[split.names[place] for place in split.place_of(firsts).tolist()] for split in splits]
         return dict(zip(zip(*names, strict=True) if splits else [()], groups, strict=True))

@@ -140,8 +140,7 @@ def _in_its_year(window: Window, quantity: Daily, notices: list[Notice]) -> Wind
     start = ("the row's own year", "the year before the row's")
     message = (
         f"{window.text} starts in {start[-years]}, as it mostly ends {'after' if years else 'before'} New "
-        "Year. "
-        f"For {start[1 + years]}, write {with_years(window.text, -1 - years)}."
+        f"Year. For {start[1 + years]}, write {with_years(window.text, -1 - years)}."
     )
     notices.append(Notice("reach_year", message))
     return window._replace(text=with_years(window.text, years), years=years)
@@ -160,8 +159,7 @@ def _date_readings(columns: Columns, chosen: Sequence[Column]) -> list[tuple[str
     if not (dates := dates or [column for column in columns if calendar_part(column.name) == "date"]):
         raise DataError(
             f"a window needs days, and {columns.source} has no date and no columns named year, month and "
-            "day. "
-            f"Its columns: {listing(column.name for column in columns)}."
+            f"day. Its columns: {listing(column.name for column in columns)}."
         )
     return [(dates[0].key, "clock")]
 
@@ -191,9 +189,8 @@ class _Days:
             first, second = (table.place(int(line)) for line in self._rows.lines[i : i + 2])
             raise DataError(
                 f"{calendar.date_text(self.days[i])} is there twice: {first}, and {second}. A window "
-                "takes one row "
-                "for each day. If the days are of several sites, both tables need that column, or --on "
-                "names it."
+                "takes one row for each day. If the days are of several sites, both tables need that "
+                "column, or --on names it."
             )
 
     def values(self, part: Numeric) -> Array:

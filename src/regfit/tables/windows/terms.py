@@ -27,9 +27,8 @@ class Window(NamedTuple):
     first: MonthDay
     last: MonthDay  # of reach(), its first day again
     amount: float
-    years: (
-        int | None
-    )  # from the row's year to the one in which it ends, or reach() starts; if that is written
+    # From the row's year to the one in which it ends, or reach() starts; if that is written.
+    years: int | None
 
     @property
     def start_year(self) -> int:

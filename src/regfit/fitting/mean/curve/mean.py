@@ -257,8 +257,7 @@ class CurveMean(Mean):
             if rejected := rejected_share(function, points, state, float(found.n[0])):
                 message = (
                     f"The data reject --share (p = {rejected[1]:.2g}): the levels differ in "
-                    f"{rejected[0]}, which "
-                    f"biases the other parameters. Take {rejected[0]} out of --share."
+                    f"{rejected[0]}, which biases the other parameters. Take {rejected[0]} out of --share."
                 )
                 notices.append(Notice("share_rejected", message))
             else:

@@ -55,8 +55,8 @@ class Terms(MeanChoice):
         if self._combines_levels:
             raise DataError(
                 f"{quoted(large.key)} has {len(large.levels):,} levels, and {self._combines_levels[0]} "
-                "takes at "
-                f"most {limits.MAX_LEVELS:,}. --random {quoted(large.key)} in its place has no such limit."
+                f"takes at most {limits.MAX_LEVELS:,}. "
+                f"--random {quoted(large.key)} in its place has no such limit."
             )
         try:
             return whole.fit_mean(LinearMean(sample, design, large))

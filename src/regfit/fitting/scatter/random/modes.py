@@ -13,16 +13,16 @@ from regfit.fitting.scatter.random.groups import RandomFactors
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows, join
 from regfit.inference.residuals import Solved
+from regfit.numerics.grouping import evenly_spread
 from regfit.sample.replay import Replay
 
 _SURVEYED_ROWS = 5000
-_GOLDEN = 0.6180339887  # steps of it fall in with no period of a design
 
 
 def _scattered(rows: Rows, share: float) -> Rows:
     if share >= 1:
         return rows
-    return rows.take((np.arange(share * rows.size) * _GOLDEN % 1 * rows.size).astype(int))
+    return rows.take((evenly_spread(np.arange(share * rows.size)) * rows.size).astype(int))
 
 
 class RandomColumns:

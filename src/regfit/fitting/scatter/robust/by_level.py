@@ -97,8 +97,8 @@ class ByLevel(Covariance):
         if np.isnan(sums.level_df):
             self.omission = (
                 f"The levels of {quoted(large.factor.coded.term.label)} get no errors of their own: each "
-                "rests "
-                "on a single cluster, or there are more than the limits allow. The other terms have theirs."
+                "rests on a single cluster, or there are more than the limits allow. "
+                "The other terms have theirs."
             )
         (self._raw, root), (raw_blind, blind_root) = sums.scores.roots(plain.hi), sums.blind.roots(plain.hi)
         self._root = np.hstack([root, blind_root[:, blind_root.any(axis=0)]])
