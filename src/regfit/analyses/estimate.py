@@ -19,7 +19,9 @@ def run(fitted: Fitted, refit: Refit, settings: EstimateSettings) -> Finding:
     columns = Columns(
         estimates.names, [Traits("number")] * size, [None] * size, "the fit", noun="coefficient"
     )
-    names, values, gradients = [], [], np.zeros((len(settings.estimate), size))
+    names = []
+    values = []
+    gradients = np.zeros((len(settings.estimate), size))
     for gradient, text in zip(gradients, settings.estimate, strict=True):
         name, sign, formula = text.partition("=")
         if not sign or not name.strip():

@@ -50,7 +50,10 @@ class Command(click.Command):
         examples: str,
         first: Sequence[Option] = (),
     ) -> None:
-        self._command, self._arguments, self._first, self._examples = name, arguments, first, examples
+        self._command = name
+        self._arguments = arguments
+        self._first = first
+        self._examples = examples
         super().__init__(name, callback=run, params=[*arguments], help=run.__doc__)
 
     @cached_property

@@ -29,7 +29,10 @@ class Fits:
         self._sample, self._scale = whole, family.scale
         self._estimates = estimate(moments, solutions.factor, solutions.slopes, covariance)
         self._account, self._statistics = family.accounts(solutions)
-        self.size, self._moments, self._level, self._rows = len(moments.n), moments, level, solutions.sample
+        self.size = len(moments.n)
+        self._moments = moments
+        self._level = level
+        self._rows = solutions.sample
         self.tables = {"coefficients": family.with_ratios(self._estimates.table(level))}
         self.tables |= {"statistics": with_every_statistic(self._statistics)} if scatters.is_plain else {}
         self._method = {"name": "", "level": level, "test": test_name(covariance), **self._account.method}

@@ -47,7 +47,9 @@ class Descent(Generic[StepType]):
     def __init__(
         self, mean: Differentiable[StepType], family: Family, here: Position, target: Position
     ) -> None:
-        self._mean, self.family, self.path = mean, family, Path(mean, here, target)
+        self._mean = mean
+        self.family = family
+        self.path = Path(mean, here, target)
         self._by_newton = family.takes_newton_steps
         self.has_settled = self.has_stalled = self.path.has_moved
 

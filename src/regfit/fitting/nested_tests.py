@@ -15,7 +15,9 @@ from regfit.results.table import ResultTable
 def tests_by_refitting(
     mean: Mean, whole: Optimum, fit: Callable[[Mean], Optimum], covariance: Covariance, is_least_squares: bool
 ) -> ResultTable:
-    rows, fit, residual_df = [], cache(fit), covariance.residual_df
+    rows = []
+    fit = cache(fit)
+    residual_df = covariance.residual_df
     for hypothesis in mean.hypotheses():
         smaller = fit(hypothesis.smaller).solution
         larger = (fit(hypothesis.larger) if hypothesis.larger else whole).solution

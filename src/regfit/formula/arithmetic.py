@@ -86,7 +86,10 @@ class Arithmetic(Scanner):
         """number(COLUMN[, UNIT][, LABEL=NUMBER]…), after its bracket."""
         from regfit.read.cells.quantities import settings_text, smallest_unit, units_in
 
-        found, unit, given, typed = self.column(), "", {}, []
+        found = self.column()
+        unit = ""
+        given = {}
+        typed = []
         argument = re.compile(r"\s*(`[^`]*`|(?:[^,()=]|\([^()]*\))+?)\s*(?:=([^,()]*))?(?=[,)])")
         while self.accept(","):
             if not (match := argument.match(self.text, self.position)):

@@ -40,12 +40,12 @@ class Design:
         may_be_wide: bool = True,
     ) -> None:
         """`levels` lists each factor's levels, the baseline first."""
-        self.terms, self.intercept, self.levels = tuple(terms), intercept, levels
+        self.terms = tuple(terms)
+        self.intercept = intercept
+        self.levels = levels
         self.coded: list[Coded] = []
-        self.width, most = (
-            1,
-            limits.MAX_WIDE_COLUMNS + limits.LARGE_FACTOR if may_be_wide else limits.MAX_COLUMNS,
-        )
+        self.width = 1
+        most = limits.MAX_WIDE_COLUMNS + limits.LARGE_FACTOR if may_be_wide else limits.MAX_COLUMNS
         present = {term.identity for term in (*terms, *[Term(())] * intercept)}
         for term in terms:
             # As in R: a factor drops its baseline where the term without it is in the model.
@@ -154,7 +154,9 @@ class Design:
         return 1.0 if total is None else total
 
     def _indicators(self, coded: Coded, rows: Rows) -> Indicators:
-        codes, is_baseline, stride = np.zeros(rows.size, np.intp), np.zeros(rows.size, bool), 1
+        codes = np.zeros(rows.size, np.intp)
+        is_baseline = np.zeros(rows.size, bool)
+        stride = 1
         for key, skip in coded.skips.items():
             position = rows.level_index(key, self.levels[key]) - skip
             codes += stride * position

@@ -236,10 +236,8 @@ class _Parser(Arithmetic):
             level = re.compile(r"""\s*ref\s*=\s*(?:([`'"])(.*?)\1|((?:[^()]|\([^()]*\))+))""")
             if not (match := level.match(self.text, self.position)):
                 raise self.mistake("expected ref=LEVEL")
-            baseline, self.position = (
-                to_level(self.typed[slice(*match.span(2 if match[1] else 3))]),
-                match.end(),
-            )
+            baseline = to_level(self.typed[slice(*match.span(2 if match[1] else 3))])
+            self.position = match.end()
         self.expect(")")
         label = f"factor({name}{'' if baseline is None else ',ref=' + baseline})"
         return [Term((Factor(label, name, key, baseline),))]

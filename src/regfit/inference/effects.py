@@ -42,7 +42,9 @@ def effects_of(design: Design) -> list[Effect]:
 
 
 def _label(terms: list[Term]) -> str:
-    degrees, count, labels = [term.powers for term in terms], 1, []
+    degrees = [term.powers for term in terms]
+    count = 1
+    labels = []
     for part in terms[0].parts:
         degree = max(each[part.base] for each in degrees) if isinstance(part, Numeric) else 1
         labels.append(f"poly({part.label},{degree})" if degree > 1 else part.label)
@@ -142,9 +144,13 @@ def _wald_rows(
 
 def _rows_beside(large: Eliminated, slopes: Array, covariance: Covariance) -> list[TestRow]:
     """With the eliminated factor's own test in its place."""
-    others, inner, coded = large.without_factor(), large.inner(), large.factor.coded
+    others = large.without_factor()
+    inner = large.inner()
+    coded = large.factor.coded
     rows = _wald_rows(others.design, inner, slopes[large.others[:-1]], covariance)
-    label, df, squares = coded.term.label, len(coded.span), np.nan
+    label = coded.term.label
+    df = len(coded.span)
+    squares = np.nan
     if (test := covariance.test_levels(slopes, with_others=False)) is None:
         squares = max(float(others.factorise().rss - inner.rss), 0.0)
         statistic, residual_df = squares / df / covariance.sigma**2, covariance.residual_df

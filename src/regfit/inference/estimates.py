@@ -34,7 +34,9 @@ class Estimates(NamedTuple):
     is_open: Any = None  # (p, 2): the data set it no lower, or upper, limit
 
     def table(self, level: float, with_df: bool = False) -> ResultTable:
-        values, covariance, df = self.values, self.covariance, self.covariance.df(self.contrasts)
+        values = self.values
+        covariance = self.covariance
+        df = self.covariance.df(self.contrasts)
         errors = np.where(
             np.isnan(values + df), np.nan, np.linalg.norm(covariance.spread(self.contrasts), axis=-1)
         )

@@ -34,7 +34,9 @@ class Marginals(NamedTuple):
 
     def _lower(self, level: float) -> Array:
         """Newton's method on the log of the lower tail, kept inside a bracket."""
-        tail, z, sds = (1 - level) / 2, critical_value(level, np.inf), np.sqrt(self.variances)
+        tail = (1 - level) / 2
+        z = critical_value(level, np.inf)
+        sds = np.sqrt(self.variances)
         low, high = (self.means - z * sds).min(axis=1), (self.means - z * sds).max(axis=1)
         scale = self.sd()
         x = np.clip(self.mean() - z * scale, low, high)
@@ -45,10 +47,8 @@ class Marginals(NamedTuple):
             here, scores = x[live], (x[live, None] - self.means[live]) / sds[live]
             below = normal_cdf(scores) @ self.weights
             step = np.log(below / tail) * below / ((normal_density(scores) / sds[live]) @ self.weights)
-            low[live], high[live] = (
-                np.where(below < tail, here, low[live]),
-                np.where(below < tail, high[live], here),
-            )
+            low[live] = np.where(below < tail, here, low[live])
+            high[live] = np.where(below < tail, high[live], here)
             is_inside = (here - step >= low[live]) & (here - step <= high[live])
             x[live] = np.where(is_inside, here - step, (low[live] + high[live]) / 2)
             live = live[np.abs(x[live] - here) > np.where(is_inside, 1e-6, 1e-13) * scale[live]]

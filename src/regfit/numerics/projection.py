@@ -121,11 +121,9 @@ def _orthonormal(vectors: Array, tolerance: float) -> tuple[list[int], Array, Ar
         shares += basis[:k] @ (vector - shares @ basis[:k])  # twice is enough
         remainder = vector - shares @ basis[:k]
         if (length := np.sqrt(remainder @ remainder)) > tolerance:
-            basis[k], inverse[k, :k], inverse[k, k] = (
-                remainder / length,
-                -shares @ inverse[:k, :k] / length,
-                1 / length,
-            )
+            basis[k] = remainder / length
+            inverse[k, :k] = -shares @ inverse[:k, :k] / length
+            inverse[k, k] = 1 / length
             new.append(i)
     return new, basis[: len(new)], inverse[: len(new), : len(new)]
 

@@ -150,7 +150,9 @@ class Crossings:
         curves, turns = np.nonzero(rises[:, :-1] * rises[:, 1:] < 0)
         if not len(turns):
             return grid, heights
-        left, right, each = shared[turns], shared[turns + 2], np.arange(len(turns))
+        left = shared[turns]
+        right = shared[turns + 2]
+        each = np.arange(len(turns))
         for _ in range(ZOOMS):
             trials = np.linspace(left, right, 17, axis=1)
             peaks = self._heights(trials, numbers[curves]) * np.sign(rises[curves, turns, None])
@@ -165,7 +167,9 @@ class Crossings:
     def _edge(self, roots: Array, numbers: Array, reach: Array, slack: Array) -> Array:
         """Walk from each root in growing strides until the band lets go of the reading, or else NaN."""
         edges = np.where(slack <= 0, roots, np.nan)
-        inner, outer, strides = roots.copy(), np.full(len(roots), np.nan), 0.6 * reach
+        inner = roots.copy()
+        outer = np.full(len(roots), np.nan)
+        strides = 0.6 * reach
         walking = np.flatnonzero(slack > 0)
         for _ in range(MAX_STRIDES):
             if not len(walking):
@@ -187,7 +191,9 @@ def _usable_cells(grid: Array, heights: Array, low: float, high: float) -> tuple
     is_below, is_above = grid[:, :-1] < low, grid[:, :-1] >= high
     inside, beyond = ~(is_below | is_above) & np.isfinite(rises), np.zeros(rises.shape, bool)
     if low < high:
-        noise, first, last = 1e-13 * np.abs(heights[:, 1:]), is_below.sum(axis=1), (~is_above).sum(axis=1) - 1
+        noise = 1e-13 * np.abs(heights[:, 1:])
+        first = is_below.sum(axis=1)
+        last = (~is_above).sum(axis=1) - 1
         for is_side, edge, outwards in ((is_below, first, -1), (is_above, last, 1)):
             goes_on = ~is_side | (rises * np.sign(rises[each, edge, None]) >= -noise)
             beyond |= is_side & np.logical_and.accumulate(goes_on[:, ::outwards], axis=1)[:, ::outwards]

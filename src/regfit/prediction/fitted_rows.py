@@ -28,7 +28,9 @@ class FittedRows(RowStream):
         assert intake.cells is not None
         self.table, self.header, self._cells = intake.table, intake.table.header, intake.cells
         self.computed = self.table.computed
-        self._replay, self._fits, self._by = replay, fits, intake.formula.labels.get("by")
+        self._replay = replay
+        self._fits = fits
+        self._by = intake.formula.labels.get("by")
         self.has_only_numbers = (
             len(intake.schema.leaves) == len(self.header)
             and not intake.schema.labels

@@ -78,10 +78,8 @@ class Inverse(Job):
                 request, lambda block: finish(RowBlock(block, self._solve(self._rows(block), None)))
             )
             return
-        columns, read = (
-            self.table.columns,
-            [*self._given.labels, *(leaf.args[0] for leaf in self._given.leaves)],
-        )
+        columns = self.table.columns
+        read = [*self._given.labels, *(leaf.args[0] for leaf in self._given.leaves)]
         used = {columns.find(key).key for key in read if key in columns}
         others = [column for column in columns if column.key not in used and not column.is_auxiliary]
         if parts := list(

@@ -21,7 +21,10 @@ class Job(RowStream):
     key = "predictions"
 
     def __init__(self, model: Model, table: Table, settings: Prediction) -> None:
-        self.model, self.formula, self.table, self.settings = model, model.formula, table, settings
+        self.model = model
+        self.formula = model.formula
+        self.table = table
+        self.settings = settings
         self.notices: list[Notice] = []
         self.header, self.computed = table.header, table.computed
         self.level = settings.level or model.level

@@ -123,7 +123,9 @@ class Converter:
             number_field(find(key), measure, settings, presumed) for key, measure in request.numbers
         ]
         self.fields += [LevelField(find(each.key), marks, each, presumed) for each in request.labels]
-        self._request, self._explain, self.number_count = request, explain, len(request.numbers)
+        self._request = request
+        self._explain = explain
+        self.number_count = len(request.numbers)
         self._filled = {columns.find(name).position for name in settings.fill}
         self._above: dict[int, str] = {}  # by column: the last value, for --fill
 

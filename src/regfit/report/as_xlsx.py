@@ -31,7 +31,9 @@ def write(result: Any, style: Style) -> Iterator[bytes]:
 
 
 def write_rows(stream: RowStream, style: Style) -> Iterator[bytes]:
-    size, parts, count = len(stream.header), [], 0
+    size = len(stream.header)
+    parts = []
+    count = 0
     for part in stream.scan(lambda part: part):  # writing is slow, so count first
         parts.append(part)
         if (count := count + len(part.block.lines)) >= _SHEET_ROWS:

@@ -125,7 +125,9 @@ class Groups(Mapping[str, Fit | str]):
             fit = self[self._names[i]]
             if not isinstance(fit, str) and (key in fit.table_keys or not is_known):
                 sources.append(fit.table(key))
-                starts[i], sizes[i], total = total, len(sources[-1]), total + len(sources[-1])
+                starts[i] = total
+                sizes[i] = len(sources[-1])
+                total = total + len(sources[-1])
                 continue
             if (error := fit if isinstance(fit, str) else f"it has no {key}.") not in error_rows:
                 sources.append(ResultTable({"error": [error]}))

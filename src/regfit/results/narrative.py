@@ -91,10 +91,8 @@ def row_grid(stream: RowStream, part: RowBlock, digits: int | None) -> Grid:
         centre, upper = (plain(part.results.get(name, [np.nan])[0]) for name in ("predicted", "upper"))
         digits = digits_to_resolve(centre, upper - centre) if centre and upper else DEFAULT_DIGITS
     for i in stream.computed:
-        columns[i], is_numeric[i] = (
-            numbers(np.array([cell or "nan" for cell in columns[i]], float), digits),
-            True,
-        )
+        columns[i] = numbers(np.array([cell or "nan" for cell in columns[i]], float), digits)
+        is_numeric[i] = True
     for name, values in part.results.items():
         is_numeric.append(name not in FLAGS and not isinstance(values, list))
         if not is_numeric[-1]:

@@ -33,11 +33,9 @@ def fold_numbers(start: int, size: int, folds: int, seed: int) -> Array:
 
 class Folds:
     def __init__(self, replay: Replay, formula: Formula, folding: Folding) -> None:
-        self._replay, self._key, self._seed = (
-            replay,
-            formula.labels.get("fold_column"),
-            folding.seed,
-        )
+        self._replay = replay
+        self._key = formula.labels.get("fold_column")
+        self._seed = folding.seed
         self._names = replay.level_names(self._key) if self._key else []
         # Rows of one random group are alike, so a fold holds out whole ones, of the factor that has fewest.
         groups = [] if self._key else formula.random_groups

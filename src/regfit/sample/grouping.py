@@ -30,7 +30,9 @@ class Wave:
     """A run of groups. They fit in memory together, unless there is just one."""
 
     def __init__(self, first: int, sizes: Array, replay: Replay, key: str, position: Array) -> None:
-        self.groups, self.sizes, self._replay = range(first, first + len(sizes)), sizes, replay
+        self.groups = range(first, first + len(sizes))
+        self.sizes = sizes
+        self._replay = replay
         if len(sizes) > 1:
             blocks = list(replay.stored())
             labels = join([rows._replace(values=rows.values[:0]) for rows in blocks])

@@ -107,7 +107,9 @@ class Intake:
             np.isnan(rows.values).any(axis=0) | (rows.codes[self._needed] < 0).any(axis=0)
         )
         if incomplete.any():
-            missing, rows, used = rows.take(incomplete), rows.take(~incomplete), used[~incomplete]
+            missing = rows.take(incomplete)
+            rows = rows.take(~incomplete)
+            used = used[~incomplete]
         rows = self.schema.rows(*rows[1:])
         complete = rows.size
         for role in ("weights", "frequency", "trials"):

@@ -142,11 +142,9 @@ class Eliminated(Solvable):
     def spread_over(self, of_others: Array, levels: Array, first: Array | float) -> Array:
         """An entry for each column of the design: for the others, the later levels and the intercept."""
         whole = np.zeros((self.design.width, *of_others.shape[1:]))
-        whole[self.others[: len(of_others)]], whole[self.factor.coded.span], whole[0] = (
-            of_others,
-            levels,
-            first,
-        )
+        whole[self.others[: len(of_others)]] = of_others
+        whole[self.factor.coded.span] = levels
+        whole[0] = first
         return whole
 
     def of_levels(self, constants: Array) -> Array:
@@ -156,10 +154,8 @@ class Eliminated(Solvable):
     def without_factor(self) -> Moments:
         """The ordinary moments of the other terms."""
         terms = [i for i, coded in enumerate(self.design.coded) if coded.term != self.factor.coded.term]
-        design, means = (
-            self.design.subset(terms)[0],
-            np.vstack([np.ones(len(self.level_weights)), self.level_means]),
-        )
+        design = self.design.subset(terms)[0]
+        means = np.vstack([np.ones(len(self.level_weights)), self.level_means])
         gram = DD(means * self.level_weights @ means.T)
         gram[1:, 1:] += self.within
         return Moments(self.formula, design, self.extent, gram)

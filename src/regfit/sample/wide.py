@@ -96,10 +96,8 @@ def wide_moments(
     check_size(replay.size, design.width - 2)
     rows = join(list(replay.stored()))
     design = design.centred_on(rows, y := response(rows, formula), not raw_powers)
-    ranges, weights = (
-        Extent.of(rows, formula, leaf_slots(rows, formula)).ranges,
-        role_or(rows, formula, "weights", 1.0),
-    )
+    ranges = Extent.of(rows, formula, leaf_slots(rows, formula)).ranges
+    weights = role_or(rows, formula, "weights", 1.0)
     columns = rounded(design.matrix(rows, y).expanded())
     columns *= np.sqrt(weights)
     held = _HeldRows(replay, formula, design, ranges, columns, weights)

@@ -23,7 +23,9 @@ class FilteredTable(TableView):
     def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
         parts, keys = needs_of(self._conditions)
         schema = Schema(None, parts, [Levels(key, self.columns.find(key).kind == "number") for key in keys])
-        condition_request, numbers, labels = schema.request(), len(request.numbers), len(request.labels)
+        condition_request = schema.request()
+        numbers = len(request.numbers)
+        labels = len(request.labels)
 
         def keeps(values: Array, codes: Array) -> Array:
             rows = Rows(schema, values[numbers:], codes[labels:], np.zeros(values.shape[1], int))

@@ -156,10 +156,8 @@ class _Join:
                 request.keep_incomplete,
             )
 
-        self.of_main, self.rows = (
-            of_table(False, matching.of_main),
-            whole(joined, of_table(True, matching.of_joined)),
-        )
+        self.of_main = of_table(False, matching.of_main)
+        self.rows = whole(joined, of_table(True, matching.of_joined))
         added, added_labels = int(self.is_added.sum()), int(self._is_added_label.sum())
         self._asked = len(numbers) - added, len(labels) - added_labels  # of the main table
         self._combinations = matching.learn(self.rows.numbers[added:], self.rows.codes[added_labels:])

@@ -98,11 +98,11 @@ def _blocks(layout: Layout) -> Iterator[tuple[str, slice]]:
 
 def _absolute(fitted: Fitted, layout: Layout, slope: Numeric | None) -> tuple[dict[str, Array], Pairs]:
     assert fitted.estimates is not None
-    found, scale, level = adjusted_means(fitted, layout.keys, slope), fitted.model.scale, fitted.model.level
-    contrasts, unit = (
-        found.gradients @ fitted.estimates.parameter_contrasts,
-        None if slope else scale.log_unit,
-    )
+    found = adjusted_means(fitted, layout.keys, slope)
+    scale = fitted.model.scale
+    level = fitted.model.level
+    contrasts = found.gradients @ fitted.estimates.parameter_contrasts
+    unit = None if slope else scale.log_unit
     values = fitted.estimates.parameters @ found.gradients.T if fitted.sample.groups else found.values
     tables, pairs = [], {}
     for block, places in _blocks(layout):
@@ -153,10 +153,8 @@ def _means_table(
     def cell_of(rows: Rows) -> Array:
         return fitted.sample.cells_apart(layout.cell_of(rows, fitted), count)
 
-    of_rows, estimates = (
-        spreads(fitted.sample, cell_of, groups * count, shown),
-        means["estimate"].reshape(groups, count),
-    )
+    of_rows = spreads(fitted.sample, cell_of, groups * count, shown)
+    estimates = means["estimate"].reshape(groups, count)
     marks = np.full((groups, count), None)
     for block, places in _blocks(layout) if layout.control is None else ():
         for group, p_values in (

@@ -81,10 +81,8 @@ def ratios(
     top, bottom = shares.values[later], shares.values[earlier]
     # Half of the two controls' disagreement goes to each side, so that the test is the same either way round.
     half = (shares.of_control[later] - shares.of_control[earlier]) / 2
-    of_top, of_bottom = (
-        shares.of_value[later] - top[:, None] * half,
-        shares.of_value[earlier] + bottom[:, None] * half,
-    )
+    of_top = shares.of_value[later] - top[:, None] * half
+    of_bottom = shares.of_value[earlier] + bottom[:, None] * half
     of_log, spread = of_top / top[:, None] - of_bottom / bottom[:, None], like.covariance.spread
     gaps, contrasts = (
         (np.log(top / bottom), of_log) if shares.are_logarithms else (top - bottom, of_top - of_bottom)

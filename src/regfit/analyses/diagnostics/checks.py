@@ -84,7 +84,9 @@ def _diagnose(replay: Replay, solved: Solved, inflated: list[str]) -> dict[str, 
             "influential_count": 0,
             "findings": findings,
         }
-    sigma, settings, large = solved.sigma, Settings(), solved.eliminated
+    sigma = solved.sigma
+    settings = Settings()
+    large = solved.eliminated
     # Powers of the fit are better conditioned about its middle, and span the same beside an intercept.
     some = solved.residuals(next(replay.blocks(1000))).fitted
     middle = some.mean() if formula.intercept else 0.0

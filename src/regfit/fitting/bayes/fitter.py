@@ -67,7 +67,9 @@ class Bayes(Fitter):
 
 
 def _fit(sample: Sample, moments: Moments, level: float, priors: Sequence[str]) -> Fitted:
-    design, n, first = moments.design, float(moments.n), int(moments.design.intercept)
+    design = moments.design
+    n = float(moments.n)
+    first = int(moments.design.intercept)
     if n < 2:
         raise too_few_rows(int(n), design)
     moments.check_response_varies()

@@ -41,7 +41,9 @@ class Generalised(Family):
         sample: Sample,
         deviance_of_constant: Callable[[Sample, Family], Any],
     ) -> None:
-        self._distribution, self._sample, self._formula = distribution.on(sample), sample, sample.formula
+        self._distribution = distribution.on(sample)
+        self._sample = sample
+        self._formula = sample.formula
         self._deviance_of_constant = deviance_of_constant
         self.scale: LinkScale = LinkScale(
             sample.formula, distribution.name, link, _outcomes(sample, distribution)
@@ -193,7 +195,9 @@ class Generalised(Family):
         return self._account(""), self._statistics(n, factor.rank, solutions.deviance, factor.rss)
 
     def _statistics(self, n: Any, rank: Any, deviance: Any, pearson: Any) -> ResultTable:
-        distribution, log, df = self._distribution, self.log_likelihood(deviance), np.asarray(n - rank, int)
+        distribution = self._distribution
+        log = self.log_likelihood(deviance)
+        df = np.asarray(n - rank, int)
         size = rank + distribution.has_dispersion + self.has_parameters
         statistics = {
             "df_residual": df,

@@ -15,7 +15,9 @@ from regfit.sample.sample import Sample
 
 class Normal(Family):
     def __init__(self, sample: Sample) -> None:
-        self._sample, self._formula, self.scale = sample, sample.formula, Scale(sample.formula)
+        self._sample = sample
+        self._formula = sample.formula
+        self.scale = Scale(sample.formula)
 
     @cached_property
     def weight(self) -> float:

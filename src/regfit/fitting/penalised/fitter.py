@@ -119,7 +119,9 @@ class Penalised(Fitter):
         return slopes, errors, np.sqrt(weights @ (by_fold - errors) ** 2 / weights.sum() / (len(folds) - 1))
 
     def _fitted(self, sample: Sample, moments: Searchable, slopes: Array) -> Fitted:
-        design, formula, name = moments.design, moments.formula, self.name.replace("_", " ")
+        design = moments.design
+        formula = moments.formula
+        name = self.name.replace("_", " ")
         working = moments.with_intercept(slopes).copy()
         statistics = {"r_squared": float(1 - moments.squared_error(working) / moments.total_squares)}
         working[0] += moments.origin[-1]  # zero without an intercept

@@ -38,7 +38,9 @@ class _Swept:
 
 def follow(gram: Array, c: Array, l1: Array, lambdas: Array) -> Array:
     """A row for each λ. Rounding builds up along the way, so the caller must check them."""
-    path, swept, signs = np.zeros((len(lambdas), len(c))), _Swept(gram), np.zeros(len(c))
+    path = np.zeros((len(lambdas), len(c)))
+    swept = _Swept(gram)
+    signs = np.zeros(len(c))
     fixed, moving = c.copy(), np.zeros(len(c))  # each slope or gradient is fixed + λ × moving
     done, here, last = 0, np.inf, -1
     is_barred = np.zeros(len(c), bool)
@@ -58,7 +60,9 @@ def follow(gram: Array, c: Array, l1: Array, lambdas: Array) -> Array:
         if side > 0 and row[j] < _SPANNED:
             is_barred[j] = True
             continue
-        sign, here, last = np.sign(fixed[j]), kinks[j], j
+        sign = np.sign(fixed[j])
+        here = kinks[j]
+        last = j
         moving[j] -= (side > 0) * sign * l1[j]
         vector = swept.sweep(j, row, side)
         for values in (fixed, moving):

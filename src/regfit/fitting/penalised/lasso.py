@@ -41,10 +41,8 @@ def lasso_path(gram: Array, c: Array, penalty: Penalty, root: Array | None = Non
         b, gradient = (path[i - 1], gradients[i - 1]) if i else (np.zeros(len(c)), c)
         # Between changes of the active set the gradient moves steadily, so it foretells who enters.
         entering = np.abs(2 * gradient - (gradients[i - 2] if i > 1 else c)) > lambdas[i] * l1 + slack
-        signs, at_penalty = (
-            np.sign(np.where(b != 0, b, gradient * entering)),
-            (gram, c, lambdas[i] * l1, lambdas[i] * l2),
-        )
+        signs = np.sign(np.where(b != 0, b, gradient * entering))
+        at_penalty = (gram, c, lambdas[i] * l1, lambdas[i] * l2)
         solved = _by_swapping(*at_penalty, signs, slack, 2 * int(np.count_nonzero(b)) + 30, root)
         path[i], gradients[i] = solved or _by_descent(*at_penalty, b, slack)
     return path

@@ -43,7 +43,10 @@ class _Proportional(Pattern):
     other_starts = tuple(Positive(np.array([10.0**power])) for power in range(-2, 10))
 
     def __init__(self, unit: float, copies: Array, means: Array, stride: Stride) -> None:
-        self._unit, self._copies, self._means, self._stride = unit, copies, means, stride
+        self._unit = unit
+        self._copies = copies
+        self._means = means
+        self._stride = stride
 
     def _diagonal(self, values: Array, means: Array) -> Array:
         return np.asarray(1 + values[0] * (means / self._unit) ** 2)

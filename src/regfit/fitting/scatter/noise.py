@@ -62,9 +62,14 @@ class NoiseFound(Spread):
     def __init__(
         self, noise: Noise, setting: Setting, solved: Solved, pattern: Pattern, point: Point[Any]
     ) -> None:
-        self._noise, self._setting, self._solved, self.pattern = noise, setting, solved, pattern
+        self._noise = noise
+        self._setting = setting
+        self._solved = solved
+        self.pattern = pattern
         self.point, self._values = point, point.charts[0].values
-        self.gls, self.change, self.unasked = point.gls(solved.live), point.descent, noise.unasked
+        self.gls = point.gls(solved.live)
+        self.change = point.descent
+        self.unasked = noise.unasked
         self.gain = float(point.df * (np.log(2 * np.pi * solved.rss / point.df) + 1) - point.deviance)
 
     @cached_property

@@ -107,7 +107,10 @@ class Patterned(Generic[W]):
     def __init__(
         self, pattern: Pattern, beneath: Callable[[Whitening, Sequence[Chart]], W], charts: Sequence[Chart]
     ) -> None:
-        self._pattern, self._beneath, self._others, self._chart = pattern, beneath, charts[:-1], charts[-1]
+        self._pattern = pattern
+        self._beneath = beneath
+        self._others = charts[:-1]
+        self._chart = charts[-1]
         self.inner, self.log_determinant = self._at(self._chart.values)
         self.gram = self.inner.gram
 
@@ -140,7 +143,10 @@ class Patterned(Generic[W]):
 
         middle, bends = measured(self.inner, self.log_determinant), []
         for i, step in enumerate(steps):
-            above, below, size, place = self._at(values + step), self._at(values - step), step[i], first + i
+            above = self._at(values + step)
+            below = self._at(values - step)
+            size = step[i]
+            place = first + i
             found.determinant_slopes[place] = (above[1] - below[1]) / (2 * size)
             found.gram_slopes[place] = basis.T @ (above[0].gram - below[0].gram) @ basis / (2 * size)
             bends.append(measured(*above) + measured(*below) - 2 * middle)

@@ -197,15 +197,21 @@ def _subsets(title: str, subsets: ResultTable, found: Any, sizes: Sequence[int] 
 
 def _panels(choice: Choice, _points: int) -> list[Panel]:
     if choice.trace:
-        title, label, values = "Criterion along the search", "step", [value for _, _, value in choice.trace]
+        title = "Criterion along the search"
+        label = "step"
+        values = [value for _, _, value in choice.trace]
         ticks = [
             {"add": "+", "drop": "−"}.get(action, "start") + (term or "") for action, term, _ in choice.trace
         ]
     elif choice.each_size:
-        title, label, values = "Best of each size", "terms", [value for _, value in choice.each_size]
+        title = "Best of each size"
+        label = "terms"
+        values = [value for _, value in choice.each_size]
         ticks = [str(len(terms)) for terms, _ in choice.each_size]
     else:
-        title, label, values = "Best models", "rank", [value for _, value in choice.best]
+        title = "Best models"
+        label = "rank"
+        values = [value for _, value in choice.best]
         ticks = [str(rank + 1) for rank in range(len(values))]
         if choice.sizes and max(len(name) for (name,), _ in choice.best) < 20:
             label, ticks = "curve", [name for (name,), _ in choice.best]

@@ -110,10 +110,8 @@ def _ran_out_of_time(choice: Choice) -> bool:
 def select_least_squares(
     moments: Searchable, folds: Sequence[Searchable], kept: Sequence[Term], settings: Search
 ) -> Choice:
-    space, seconds = (
-        search_space(moments.design, kept, settings, float(moments.n)),
-        settings.time_limit,
-    )
+    space = search_space(moments.design, kept, settings, float(moments.n))
+    seconds = settings.time_limit
     settings = settings._replace(criterion=criterion_for(settings, float(moments.n), moments.design))
     search = _Search(moments, space, settings)
     choice, notices = search.run(seconds), []

@@ -151,7 +151,9 @@ def _folds_of(sample: Sample, place: Expr, means: SeriesMeans, folding: Folding)
 
 
 def _validation(means: SeriesMeans, spans: Sequence[Span], folds: Array) -> Any:
-    count, error, times = int(folds.max()) + 1, 0.0, Counter[str]()
+    count = int(folds.max()) + 1
+    error = 0.0
+    times = Counter[str]()
     for fold in range(count):
         _check_size(others := means.take(folds != fold), "with a fold held out (--folds), ")
         chosen = (search := WindowSearch(others, spans)).run()[0]

@@ -68,14 +68,18 @@ class WindowSearch:
                 return chosen, scores
 
     def _scores(self, which: int, beside: Mapping[int, Ends]) -> Scores:
-        means, span, scale = self._means, self._spans[which], np.sqrt(self._means.weights)
+        means = self._means
+        span = self._spans[which]
+        scale = np.sqrt(self._means.weights)
         columns = self.columns(beside, means) * scale[:, None]
         axes, sizes, _ = np.linalg.svd(
             columns / np.linalg.norm(columns, axis=0).clip(1e-300), full_matrices=False
         )
         basis = axes[:, sizes > 1e-9]
         residuals = scale * means.response - basis @ (basis.T @ (scale * means.response))
-        rss, n, rank = float(residuals @ residuals), len(residuals), basis.shape[1]
+        rss = float(residuals @ residuals)
+        n = len(residuals)
+        rank = basis.shape[1]
         explained = _explained(span, means.places[which], scale, basis, residuals)
         criterion = Criterion("bic", n, float(np.log(means.weights).sum()), np.nan, 1e-12 * rss)
         # Chen and Chen's (2008) extension adds twice the logarithm of how many windows there were to try.
@@ -102,7 +106,9 @@ class WindowSearch:
 
 def _explained(span: Span, places: Array, scale: Array, basis: Array, residuals: Array) -> Array:
     """For each first and last day, the partial R² of the window's mean; NaN where there is none."""
-    values, leap_values, size = span.values[places], span.leap_values[places], len(span.days)
+    values = span.values[places]
+    leap_values = span.leap_values[places]
+    size = len(span.days)
     has_constant = np.isclose(np.linalg.norm(basis.T @ scale), np.linalg.norm(scale), rtol=1e-12)
     centre = float(values.mean()) * has_constant  # it changes no score, and keeps the running sums small
     day, is_leap = np.arange(size), ~np.isnan(leap_values)

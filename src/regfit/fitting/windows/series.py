@@ -48,7 +48,9 @@ def series_means(replay: Replay, kept: Solved, leaves: list[Expr], count: int) -
     totals = sum(replay.map(sums, kept.width + len(leaves) + 2), np.zeros((1, count)))
     sizes, weights, *_ = totals = totals[:, totals[0] > 0]
     means = totals[2:] / weights
-    response, columns, places = means[0], means[1 : -len(leaves)], np.rint(means[-len(leaves) :]).astype(int)
+    response = means[0]
+    columns = means[1 : -len(leaves)]
+    places = np.rint(means[-len(leaves) :]).astype(int)
     # The columns are orthonormal over the rows, and the residuals are orthogonal to them.
     shares, axes = np.linalg.eigh(np.eye(len(columns)) - (columns * weights) @ columns.T)
     is_within = shares > _LEAST_WITHIN

@@ -211,7 +211,9 @@ class Columns:
     def replacing(self, old: Sequence[Column], new: dict[str, Traits]) -> "Columns":
         """Positions stay as they were, and the old columns are still found by name."""
         columns = copy(self)
-        columns._all, columns._exact, columns._folded = list(self._all), dict(self._exact), dict(self._folded)
+        columns._all = list(self._all)
+        columns._exact = dict(self._exact)
+        columns._folded = dict(self._folded)
         columns._replaced = self._replaced | {column.key for column in old}
         columns.longest_name = max([self.longest_name, *map(len, new)])
         for name, traits in new.items():
@@ -241,10 +243,8 @@ class Columns:
                 moved[is_added, column.position] = column._replace(position=i, name=name, key=key)
                 if is_added or key != column.key:
                     origins[key] = is_added, column.key
-        columns._all, columns._sources = (
-            list(moved.values()),
-            [self.source] * len(self) + [other.source] * len(added),
-        )
+        columns._all = list(moved.values())
+        columns._sources = [self.source] * len(self) + [other.source] * len(added)
         for index in ("_exact", "_folded", "_aliased"):
             merged: dict[str, list[Column]] = {}
             for is_added, table in ((False, self), (True, other)):

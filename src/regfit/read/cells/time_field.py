@@ -23,7 +23,10 @@ _FEW_DATES = 100  # so few are read one by one as soon as a pattern is compiled
 class TimeField:
     def __init__(self, column: Column, marks: MissingMarks, measure: str, pattern: str | None) -> None:
         """`measure` is the function that reads the column, such as doy or hours."""
-        self.column, self._marks, self._measure, self._pattern = column, marks, measure, pattern
+        self.column = column
+        self._marks = marks
+        self._measure = measure
+        self._pattern = pattern
         self._order, self._is_length = column.day_order, column.kind == "duration" and not pattern
         self._has_date_mark = any(map(dates.is_date, marks.extra))  # as in --na 1900-01-01
         self._known: dict[str, float] = {}

@@ -112,7 +112,9 @@ class Body:
 
     def growing_parts(self, chunk: Chunk) -> Iterator[Chunk]:
         """A chunk in parts that double, so that what the first rows show saves work on the others."""
-        records, start, size = index(chunk), 0, limits.CROWDED_ROWS
+        records = index(chunk)
+        start = 0
+        size = limits.CROWDED_ROWS
         while start < len(records.lines):
             part = records.take(slice(start, start + size))
             yield make_chunk(part.joined(), chunk.encoding, int(part.lines[0]), self._layout.delimiter)

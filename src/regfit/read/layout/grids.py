@@ -26,7 +26,9 @@ class _Rows:
     """Each is split into cells when it is first asked for: most long files have no grid."""
 
     def __init__(self, records: Records, delimiter: str) -> None:
-        self.texts, self._lines, self._delimiter = list(records.texts()), records.lines, delimiter
+        self.texts = list(records.texts())
+        self._lines = records.lines
+        self._delimiter = delimiter
         self._split: dict[int, Row] = {}
 
     def __getitem__(self, i: int) -> Row:
@@ -42,7 +44,9 @@ def grids_in(
     text: bytes, encoding: str, first_line: int, names: Collection[str], settings: Reading
 ) -> list[Grid]:
     """Where a grid has several names, such as a corner and a title, it gets one of `names`."""
-    wanted, found, counts_up = set(map(fold, names)), [], re.compile(TWO_THEN_THREE).search
+    wanted = set(map(fold, names))
+    found = []
+    counts_up = re.compile(TWO_THEN_THREE).search
     for delimiter in delimiters_of(text, settings):
         rows = _Rows(index(make_chunk(text, encoding, first_line, delimiter)), delimiter)
         grids = (

@@ -33,7 +33,10 @@ _LISTED = 5
 
 class FileReader:
     def __init__(self, head: Head, names: Collection[str], settings: Reading, notices: list[Notice]) -> None:
-        self._source, self._names, self._settings, self._notices = head.source, names, settings, notices
+        self._source = head.source
+        self._names = names
+        self._settings = settings
+        self._notices = notices
         self._head = head
         self.layout = read_layout(head.whole_lines, head.first_line, head.source, names, settings, notices)
         self.columns, self.header = self.layout.columns, self.layout.header
@@ -80,7 +83,10 @@ class _Scan(Generic[T]):
     def __init__(
         self, file: FileReader, request: Request, parser: ChunkParser, body: Body, work: Callable[[Block], T]
     ) -> None:
-        self._layout, self._parser, self._body, self._work = file.layout, parser, body, work
+        self._layout = file.layout
+        self._parser = parser
+        self._body = body
+        self._work = work
         self._plain = [i for i, (_, measure) in enumerate(request.numbers) if measure == "column"]
         self._are_all_plain = len(self._plain) == len(request.numbers)
         self._summaries = Summaries(file.layout, [parser.converter.fields[i].column for i in self._plain])
@@ -127,10 +133,8 @@ class _Scan(Generic[T]):
         return Tally.of(block.numbers if self._are_all_plain else block.numbers[self._plain])
 
     def _in_turn(self, sifted: Sifted) -> tuple[Sifted, list[T]]:
-        rows, candidates = (
-            sifted.rows,
-            [each for each in sifted.candidates if each.meaning.key not in self._summaries.retired],
-        )
+        rows = sifted.rows
+        candidates = [each for each in sifted.candidates if each.meaning.key not in self._summaries.retired]
         if candidates:
             others = rows.take(~np.isin(rows.lines, [each.row.line for each in candidates]))
             numbers, lines = self._parser.trial(others)

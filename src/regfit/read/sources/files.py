@@ -44,7 +44,10 @@ class FileTable:
             raise UsageError("standard input (-) can be read only once.")
         _refuse_repeats(paths)
         self.notices: list[Notice] = []
-        self._paths, self._names, self._settings, self._grids = paths, names, settings, grids
+        self._paths = paths
+        self._names = names
+        self._settings = settings
+        self._grids = grids
         self._first = self._open(paths[0], self.notices)
         self.columns, self.header = self._first.columns, self._first.header
         self._places = {0: self._first.place}  # by file; the others' are known once they are opened

@@ -211,7 +211,9 @@ def split(text: str, delimiter: str) -> list[str] | None:
         text = text.strip(" \t")
     if '"' not in text:
         return re.split(r"[ \t]+", text) if delimiter == SPACES else text.split(delimiter)
-    cells, position, next_cell = [], 0, _cell_pattern(delimiter).match
+    cells = []
+    position = 0
+    next_cell = _cell_pattern(delimiter).match
     while match := next_cell(text, position):
         inside, bare, separator = match.groups()
         cells.append(bare if inside is None else inside.replace('""', '"'))

@@ -198,10 +198,8 @@ def _numeric_ticks(axes: Any, panel: Panel, most: int) -> None:
         axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     else:
         axes.set_xscale("log")
-        x, zero = (
-            np.concatenate([each.x for each in panel.series if each.kind == "line" or not panel.zero_at]),
-            panel.zero_at,
-        )
+        x = np.concatenate([each.x for each in panel.series if each.kind == "line" or not panel.zero_at])
+        zero = panel.zero_at
         span = ends(x[x > 1.5 * (zero or 0)])
         _plain_log_ticks(axes.xaxis, span, most, zero)
         if zero:

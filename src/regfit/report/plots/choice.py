@@ -85,7 +85,9 @@ def _view(fit: Fit, sample: Sample, points: int, fitted: Fitted | None, figure: 
 
 
 def _of_one_fit(view: View, has_room: bool) -> list[Panel]:
-    formula, compared, has_diagnostics = view.formula, view.fit.story.compared, bool(view.fit.diagnostics)
+    formula = view.formula
+    compared = view.fit.story.compared
+    has_diagnostics = bool(view.fit.diagnostics)
     if compared and compared.are_means:
         return [treatments(view, compared)]
     if not formula.leaves and len(view.cells(list(view.factors.values()))) <= limits.MAX_COMPARED:

@@ -63,7 +63,9 @@ def lines_along(
     own."""
     label, kind, unit = view.axis(leaf)
     axis, cells = Axis.of(view.rows.of(leaf), kind, unit), view.cells(splits)
-    series, names, halves = [], [], set()
+    series = []
+    names = []
+    halves = set()
     for look, (levels, members) in enumerate(cells.items()):
         settings = {other: view.rows.of(other)[members[0]] for other in held}
 
@@ -153,7 +155,10 @@ def _with_summaries(
     summary = summaries(
         view, draw, cell_of, int(np.prod([len(split.names) for split in splits])) * len(distinct)
     )
-    x, y, series, width = view.rows.of(leaf), view.observed(view.rows), [], 0.7 / len(lines.names)
+    x = view.rows.of(leaf)
+    y = view.observed(view.rows)
+    series = []
+    width = 0.7 / len(lines.names)
     for look, (name, members) in enumerate(zip(lines.names, lines.members, strict=True)):
         cells = cell_numbers(view.rows.take(members[:1]), splits)[0] * len(distinct) + np.arange(
             len(distinct)
@@ -193,7 +198,9 @@ def curve_for_each(view: View) -> tuple[Expr, list[Expr], list[Split]] | None:
 
 def curves(view: View, leaf: Expr, held: Sequence[Expr], splits: Sequence[Split]) -> Panel:
     lines, fit = lines_along(view, leaf, splits, view.rows.codes, held), view.fit
-    x, y, curve_of = view.rows.of(leaf), view.observed(view.rows), cell_numbers(view.rows, splits)
+    x = view.rows.of(leaf)
+    y = view.observed(view.rows)
+    curve_of = cell_numbers(view.rows, splits)
     distinct = view.sample.rows.distinct(leaf, _MOST_PLACES)
     places = len(set(zip(curve_of.tolist(), x.tolist(), strict=True)))
     draw = view.draw or ("means" if view.sample.rows.size >= _CROWDED * places else "points")

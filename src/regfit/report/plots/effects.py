@@ -38,7 +38,9 @@ def partial_effects(view: View) -> list[Panel]:
     for key, split in view.factors.items():
         if len(split.names) > limits.MAX_COMPARED:
             continue
-        held, series, ticks = view.at({}, codes_varying([key])), [], []
+        held = view.at({}, codes_varying([key]))
+        series = []
+        ticks = []
         effect = view.predictor.mean(held)
         for x, ((level,), members) in enumerate(view.cells([split]).items()):
             if residuals is not None:

@@ -47,7 +47,9 @@ def treatments(view: View, compared: Compared) -> Panel:
     summary = None if draw == "points" else summaries(view, draw, cell_of, len(drawn) + 1)
     links = None if draw == "means" else links_of(view, keys, of_cell[in_cell, 0], in_cell)
     heading = ", ".join(split.heading for split in splits[len(grouped) :])
-    found, series, marks = _findings(view), list[Series](), []
+    found = _findings(view)
+    series = list[Series]()
+    marks = []
     x = places[in_cell]
     for i, (names, members) in enumerate(cells.items()):
         look = int(of_cell[i, 1]) if len(levels) <= MAX_SERIES else 0

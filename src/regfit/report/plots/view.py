@@ -48,7 +48,10 @@ class View:
         self, fit: Fit, sample: Sample, points: int, estimates: Estimates | None, draw: str | None
     ) -> None:
         """About so many `points` are drawn. The `estimates` give each band the df that the tables have."""
-        self.fit, self.sample, self.rows, self.draw = fit, sample, sample.rows.some(points), draw
+        self.fit = fit
+        self.sample = sample
+        self.rows = sample.rows.some(points)
+        self.draw = draw
         self.model, self.formula, self._estimates = fit.model, fit.model.formula, estimates
         self.scale, self.predictor, self.relative = fit.model.scale, fit.model.predictor, fit.story.relative
         # A logarithm of the response is drawn in the response's units, on a log axis.
@@ -95,10 +98,8 @@ class View:
             Amounts.of(self.predictor.mean(each), self.predictor.gradient(each).T, self.scale)
             for each in (rows, self.relative.of(rows, self.formula))
         )
-        shares, covariance = (
-            Shares.of(values, controls, self.scale.is_logarithmic),
-            self._estimates.covariance,
-        )
+        shares = Shares.of(values, controls, self.scale.is_logarithmic)
+        covariance = self._estimates.covariance
         shares = shares._replace(
             of_value=shares.of_value @ self._estimates.parameter_contrasts,
             of_control=shares.of_control @ self._estimates.parameter_contrasts,

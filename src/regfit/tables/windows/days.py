@@ -117,10 +117,8 @@ class Daily:
         """Also each series' place in it, or NaN."""
         is_whole = ~np.isnan(self.summed(window))
         usual = Series(np.zeros(1, int), np.array([2002 - (window.years or 0)]))  # no leap year is near
-        first, last = (
-            usual.day(window.start_year, window.first)[0],
-            usual.day(window.years or 0, window.last)[0],
-        )
+        first = usual.day(window.start_year, window.first)[0]
+        last = usual.day(window.years or 0, window.last)[0]
         years, months, days = (part.tolist() for part in year_month_day(np.arange(first, last + 1)))
         dates = [(year - int(usual.years[0]), *rest) for year, *rest in zip(years, months, days, strict=True)]
         leap_day = next((i for i in range(1, len(dates)) if dates[i][1:] == (3, 1)), 0)

@@ -54,7 +54,10 @@ class WindowedTable(JoinedTable):
         series = Series.served_by(days.sites, days.days, windows)
         quantities = {text: Daily(days.stamps, days.values(part), series) for text, part in parts.items()}
         self.spans: dict[str, Span] = {}  # by the key of a column, which holds each row's series in it
-        self._windows, self._daily, values, names = windows, daily, {}, {}
+        self._windows = windows
+        self._daily = daily
+        values = {}
+        names = {}
         for window in windows:
             key, quantity = window.text, quantities[window.daily]
             if window.function == "windows":

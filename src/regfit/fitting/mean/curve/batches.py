@@ -64,7 +64,9 @@ def solve_together(
     sample: Sample, wave: Wave, function: Function, level: float
 ) -> Iterator[tuple[Array, Batch]]:
     """The groups that need no error."""
-    formula, curve, observe = sample.formula, function.curve, as_measured(sample.formula)
+    formula = sample.formula
+    curve = function.curve
+    observe = as_measured(sample.formula)
     has_negative_doses = (
         curve.named and curve.named.needs_doses and (wave.rows.of(curve.inputs[0].base) < 0).any()
     )

@@ -30,15 +30,11 @@ def descend(
     first, linear = function.linear_size, len(function.linear)
     # Each level's own linear columns are projected out. Shared ones stay in the step, with no brake.
     skipped = linear - np.count_nonzero(function.is_shared[:linear])
-    is_shared, free, places = (
-        function.is_shared[skipped:],
-        linear - skipped,
-        function.numbers[linear:] - first,
-    )
-    damping, scales = (
-        np.full(len(groups), _FIRST_DAMPING),
-        np.zeros((*function.numbers[skipped:].shape, len(groups))),
-    )
+    is_shared = function.is_shared[skipped:]
+    free = linear - skipped
+    places = function.numbers[linear:] - first
+    damping = np.full(len(groups), _FIRST_DAMPING)
+    scales = np.zeros((*function.numbers[skipped:].shape, len(groups)))
     live = np.flatnonzero(np.isfinite(state.rss))
     for done in range(steps if len(start) else 0):
         r = state.r[skipped:, skipped:, :, live]

@@ -19,7 +19,9 @@ _ROWS = 40  # enough to tell a step's size
 
 class _Draw:
     def __init__(self, function: Function, points: Points, count: int, random: Any) -> None:
-        self._count, self._random, self._n = count, random, len(points.y)
+        self._count = count
+        self._random = random
+        self._n = len(points.y)
         rows = np.linspace(0, self._n - 1, min(self._n, _ROWS)).astype(int)
         self.known: dict[Expr, Dual] = {expr: (values[rows], {}) for expr, values in points.inputs.items()}
         self._linear = set(function.linear)

@@ -66,7 +66,10 @@ class CurveMean(Mean):
         minima: Minima | None = None,
     ) -> None:
         """`curve` is as it was asked for, where the function's may be measured from another origin."""
-        self.sample, self._formula, self._curve, self._function = sample, sample.formula, curve, function
+        self.sample = sample
+        self._formula = sample.formula
+        self._curve = curve
+        self._function = function
         self._hints, self._minima = hints, minima
         self._expr = function.curve.on_model_scale(function.curve.expr)
         searched = limits.SEARCH_ROWS * max(1, len(function.levels) // 20)
@@ -311,7 +314,9 @@ class CurveMean(Mean):
         return [*((symbol, [symbol]) for symbol in free), (factor.name, free)]
 
     def hypotheses(self) -> list[Hypothesis]:
-        found, function, at_zero = [], self._function, self._curve.named.at_zero if self._curve.named else {}
+        found = []
+        function = self._function
+        at_zero = self._curve.named.at_zero if self._curve.named else {}
         for label, symbols in self._sharings():
             curve = self._curve if at_zero.keys() & symbols else function.curve
             simpler = Function(curve, function.levels, [*function.shared, *symbols])

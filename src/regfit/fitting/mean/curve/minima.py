@@ -21,12 +21,10 @@ _GAIN = 1e-7  # of the RSS: less is no better minimum
 
 class Minima:
     def __init__(self, rows: Rows, formula: Formula, observe: Observe, hints: Mapping[str, float]) -> None:
-        self._rows, self._formula, self._observe, self._hints = (
-            in_order(rows, formula, observe),
-            formula,
-            observe,
-            hints,
-        )
+        self._rows = in_order(rows, formula, observe)
+        self._formula = formula
+        self._observe = observe
+        self._hints = hints
         self._apart: dict[tuple[Expr, bool], tuple[Array, Array]] = {}  # the same whatever is shared
 
     def points(self, function: Function) -> Points:

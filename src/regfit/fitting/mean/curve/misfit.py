@@ -17,10 +17,8 @@ _NEW_SHARE = 1e-9  # of a column's sum of squares: with less of its own, it only
 
 def misfit_p_values(function: Function, points: Points, state: State, counts: Array) -> Array:
     """For each group; NaN where it is plainly large. `counts` are their numbers of rows."""
-    columns, x = (
-        jacobian_and_residuals(function, points, state.parameters),
-        next(iter(points.inputs.values())),
-    )
+    columns = jacobian_and_residuals(function, points, state.parameters)
+    x = next(iter(points.inputs.values()))
     if len(points.inputs) > 1:  # then along the curve's own height
         weights = 1.0 if points.roots is None else np.where(points.roots > 0, points.roots, np.inf)
         x = points.y - columns[-1] / weights

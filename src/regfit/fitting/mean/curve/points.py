@@ -88,7 +88,11 @@ def survey(
     is_real: Array | None = None,
 ) -> Survey:
     count, named = max(len(function.levels), 1), function.curve.named
-    sums, logs, ranges, tested, middle = np.zeros((5, count, len(state.rss))), 0.0, [], [], None
+    sums = np.zeros((5, count, len(state.rss)))
+    logs = 0.0
+    ranges = []
+    tested = []
+    middle = None
     for rows in blocks:
         points = points_of(rows, formula, function, observe, is_real)
         levels = np.zeros(len(points.y), int) if points.levels is None else points.levels
@@ -97,10 +101,8 @@ def survey(
         for symbol in function.linear:
             residuals = residuals - state.parameters[function.slots[symbol][levels]] * parts[symbol][0]
         middle = points.y[0] if middle is None else middle
-        y, weights = (
-            points.y - middle,
-            np.ones(points.y.shape) * (1.0 if points.roots is None else points.roots**2),
-        )
+        y = points.y - middle
+        weights = np.ones(points.y.shape) * (1.0 if points.roots is None else points.roots**2)
         copies = _by_group(role_or(rows, formula, "frequency", 1.0), is_real) * (weights > 0)
         each_level = partial(_each_level, points.levels, count)
         sums += [
@@ -118,11 +120,9 @@ def survey(
     n, weight, first, second, _ = sums.sum(axis=1)
     is_flat = np.zeros((len(n), count), bool)
     if named:
-        flat, df, gained = (
-            sums[3] - sums[2] ** 2 / sums[1],
-            n - function.size,
-            max(len(function.curve.symbols) - 1, 1),
-        )
+        flat = sums[3] - sums[2] ** 2 / sums[1]
+        df = n - function.size
+        gained = max(len(function.curve.symbols) - 1, 1)
         statistic = np.maximum(flat - sums[4], 0.0) / gained / (state.rss / df)
         is_weak = (sums[4] >= 0.2 * flat) & (statistic < 60)  # few rows alone do not make a close fit flat
         is_flat[is_weak.T] = (

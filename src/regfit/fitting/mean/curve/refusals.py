@@ -12,7 +12,10 @@ from regfit.formula.terms import Numeric
 
 
 def check_rows(blocks: Iterator[Rows], formula: Formula, function: Function) -> None:
-    curve, n, settings, responses = function.curve, 0.0, set[tuple[float, ...]](), set[float]()
+    curve = function.curve
+    n = 0.0
+    settings = set[tuple[float, ...]]()
+    responses = set[float]()
     needed = len(curve.symbols)
     for rows in blocks:
         x = [rows.of(part.base) for part in curve.inputs]

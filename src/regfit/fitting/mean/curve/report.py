@@ -50,7 +50,10 @@ class Curves:
         covariance: Covariance,
         level: float,
     ) -> None:
-        self._formula, self._function, self._survey, self._level = formula, function, survey, level
+        self._formula = formula
+        self._function = function
+        self._survey = survey
+        self._level = level
         self.size = len(state.rss)
         self._natural = function.natural(state.parameters).T
         self._root = doubts.root * np.where(function.is_log, self._natural, 1.0)[..., None]
@@ -138,10 +141,8 @@ class Curves:
             }
             return differentiate(expr, parameter_values | {parameter("x"): (np.exp(log_x), {})})[0]
 
-        each, grid = (
-            np.arange(self.size),
-            np.linspace(np.log(tested[:, 0]) - 9, np.log(tested[:, 1]) + 9, 120),
-        )
+        each = np.arange(self.size)
+        grid = np.linspace(np.log(tested[:, 0]) - 9, np.log(tested[:, 1]) + 9, 120)
         falls = ((heights := height(grid, each))[:-1] > 0) & (heights[1:] <= 0)
         cell = len(falls) - 1 - falls[::-1].argmax(axis=0)
         root = np.where(
@@ -231,11 +232,12 @@ class Curves:
     def described(self, place: int, covariance: Covariance, predictor_fields: Mapping[str, Any]) -> Described:
         """One group's curve. `predictor_fields` are any that differ from those of least squares."""
         function, curve, survey = self._function, self._function.curve, self._survey
-        size, count, order, exists = function.size, len(self._names), function.order, self._exists[place]
-        every_row, statistics = (
-            self._all[place * count : (place + 1) * count],
-            self.tables["statistics"][place],
-        )
+        size = function.size
+        count = len(self._names)
+        order = function.order
+        exists = self._exists[place]
+        every_row = self._all[place * count : (place + 1) * count]
+        statistics = self.tables["statistics"][place]
         estimates = Estimates(
             np.array(self._names)[exists].tolist(),
             self._values[place, exists],

@@ -49,11 +49,9 @@ class CurveRequest(NamedTuple):
 def read_curves(request: ModelRequest, admits_text: bool, labels: Mapping[str, Label]) -> CurveRequest:
     y, x, given, columns, notices, _ = request
     settings = given.settings(CurveSettings)
-    texts, fixed, hints = (
-        list(dict.fromkeys(settings.curve)),
-        assignments(settings.fix, "fix"),
-        assignments(settings.start, "start"),
-    )
+    texts = list(dict.fromkeys(settings.curve))
+    fixed = assignments(settings.fix, "fix")
+    hints = assignments(settings.start, "start")
     shared = [name.strip() for text in settings.share for name in re.split("[,、，]", text)]
     has_named = any(text.lower() in NAMED for text in texts)
     x = x or ([] if has_named else ["1"])

@@ -99,7 +99,9 @@ def _formula_starts(problem: Problem, points: Points) -> Array:
 
     function, random = problem.function, np.random.default_rng(0)
     first, size = function.linear_size, len(function.nonlinear)
-    best, lowest, calm = np.zeros((size, 0)), np.inf, 0
+    best = np.zeros((size, 0))
+    lowest = np.inf
+    calm = 0
     floor = 1e-26 * float((points.y**2).sum())
     for _ in range(MAX_ROUNDS):
         trials = draw(function, points, TRIALS * min(size, 5), random)
@@ -119,7 +121,9 @@ def _formula_starts(problem: Problem, points: Points) -> Array:
                 [state.parameters[first:, np.argsort(state.rss)[:kept]], best[:, : kept // 12]]
             )
         found = float(state.rss.min())
-        best, calm, lowest = starts, calm + 1 if found > lowest * (1 - 1e-6) else 0, min(found, lowest)
+        best = starts
+        calm = calm + 1 if found > lowest * (1 - 1e-6) else 0
+        lowest = min(found, lowest)
         if calm >= (CALM_ROUNDS if size > 2 else 1) or lowest < floor:
             break
     return best
@@ -129,7 +133,9 @@ def group_starts(function: Function, points: Points) -> tuple[Array, Array]:
     """For a formula and many groups: a few are searched in full, and all try what those found."""
     from regfit.fitting.mean.curve.guesses import draw
 
-    size, random, first = points.y.shape[1], np.random.default_rng(0), function.linear_size
+    size = points.y.shape[1]
+    random = np.random.default_rng(0)
+    first = function.linear_size
     scouts = [points.of(slice(i, i + 1)) for i in sorted(set(np.linspace(0, size - 1, SCOUTS).astype(int)))]
     found = np.hstack([search(function, scout, {}).parameters[first:] for scout in scouts])
     trials = np.hstack([draw(function, scout, TRIALS // SCOUTS, random) for scout in scouts])

@@ -53,7 +53,10 @@ def account_of(moments: Solvable, statistics: Mapping[str, Any]) -> Account:
 
 def statistics_of(moments: Solvable, factor: Cholesky, estimates: Array) -> ResultTable:
     """A row for the fit, or for each fit of a batch."""
-    n, rss, rank, first = moments.n, factor.rss, factor.rank, int(moments.design.intercept)
+    n = moments.n
+    rss = factor.rss
+    rank = factor.rank
+    first = int(moments.design.intercept)
     df, model_df = n - rank, np.asarray(rank - first)
     explained = (factor.r[..., first:-1, -1] ** 2).sum(axis=-1)
     r_squared = explained / (explained + rss)
@@ -90,7 +93,9 @@ def overall_test(solved: Solved, factor: Cholesky, covariance: Covariance) -> di
 
 def variation_of(moments: Solvable, factor: Cholesky) -> ResultTable:
     """Three rows for the fit, or for each fit of a batch."""
-    n, first, rank = moments.n.astype(int), int(moments.design.intercept), factor.rank
+    n = moments.n.astype(int)
+    first = int(moments.design.intercept)
+    rank = factor.rank
     explained, rss = (factor.r[..., first:-1, -1] ** 2).sum(axis=-1), factor.rss
     df = np.column_stack([rank - first, n - rank, n - first]).ravel()
     squares = np.column_stack([explained, rss, explained + rss]).ravel()

@@ -276,7 +276,9 @@ def _generalised(ordinary: Cholesky, slopes: DD, gls: Gls | None) -> tuple[Chole
     if gls is None:
         return ordinary, slopes
     size, live = len(gls.live), np.ix_(gls.live, gls.live)
-    upper, inverse, shift = np.eye(size + 1), np.eye(size), np.zeros(size)
+    upper = np.eye(size + 1)
+    inverse = np.eye(size)
+    shift = np.zeros(size)
     upper[live], inverse[live], shift[gls.live] = gls.upper, gls.root, gls.shift
     r, change = ordinary.r.copy(), ordinary.root.hi @ shift
     r[:-1, -1] += shift

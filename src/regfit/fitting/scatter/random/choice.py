@@ -75,12 +75,12 @@ class RandomChoice(ScatterChoice):
     ) -> None:
         """`within` is what --scatter names. `may_add_rows` says that a variance for each row could be
         needed."""
-        self._named, self._columns, self._is_compared = _named(texts, columns), columns, is_compared
+        self._named = _named(texts, columns)
+        self._columns = columns
+        self._is_compared = is_compared
         self._noise = _noise_in(within) if within else None
-        self._has_rows, self._may_add_rows = (
-            bool(within and within.name == "extra"),
-            may_add_rows and not within,
-        )
+        self._has_rows = bool(within and within.name == "extra")
+        self._may_add_rows = may_add_rows and not within
         self.labels = {
             **{f"random {i}": label for i, label in enumerate(self._named)},
             **(within.labels if within else {}),
@@ -121,7 +121,9 @@ class RandomChoice(ScatterChoice):
         units: list[Label] = []
         for label in open_labels:
             units += list(units_within(mean.sample, label, [*self._named, *units]))
-        needed, optional, candidates = [_Addition(unit, None) for unit in units], [], mean.may_vary()
+        needed = [_Addition(unit, None) for unit in units]
+        optional = []
+        candidates = mean.may_vary()
         for label in open_labels + units:
             found = varying_within(mean.sample, label, candidates)
             is_alone = not self._is_compared and len({each.along for each in found}) == 1

@@ -62,7 +62,9 @@ class Crossing:
     def derivatives(self, basis: Array) -> Derivatives:
         """The nest's parameters come first. Theirs follow from V₀'s, for Z R, Z and the shared columns."""
         g, width = self._g, basis.shape[1]
-        rooted, crossing, shared = slice(g), slice(g, 2 * g), slice(2 * g, None)
+        rooted = slice(g)
+        crossing = slice(g, 2 * g)
+        shared = slice(2 * g, None)
         root = np.pad(self._root, ((0, len(basis)), (0, 0)))
         nest = self._nest.derivatives(np.hstack([root, self._adjusted[:, :g], self._adjusted[:, g:] @ basis]))
         slopes, m = nest.gram_slopes, len(nest.gram_slopes)

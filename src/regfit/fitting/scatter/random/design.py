@@ -47,11 +47,9 @@ def varying_within(sample: Sample, label: Label, candidates: Sequence[MayVary]) 
 
 def _usual_values(sample: Sample, cells: Cells, along: Expr, limit: int) -> int:
     """How many half of the levels have, counting up to 2 or 3."""
-    lows, highs, has_third = (
-        np.full(cells.count, np.inf),
-        np.full(cells.count, -np.inf),
-        np.zeros(cells.count, bool),
-    )
+    lows = np.full(cells.count, np.inf)
+    highs = np.full(cells.count, -np.inf)
+    has_third = np.zeros(cells.count, bool)
     for rows in sample.rows.stored():
         np.minimum.at(lows, levels := cells.of(rows), rows.of(along))
         np.maximum.at(highs, levels, rows.of(along))

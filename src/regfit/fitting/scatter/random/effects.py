@@ -60,11 +60,9 @@ class RandomEffects(Scatter):
         objective = Objective(solved.n, rank, setting.is_restricted and not is_laplace, known_variance)
 
         def block_of(weighted: Weighted) -> Block:
-            levels, random, shared = (
-                factors.levels(weighted.rows),
-                columns.of(weighted.residuals.varying),
-                weighted.shared,
-            )
+            levels = factors.levels(weighted.rows)
+            random = columns.of(weighted.residuals.varying)
+            shared = weighted.shared
             if setting.weight_slopes:
                 # Half the slope of the log determinant by each row's mean, as a shift in its working response
                 assert weighted.residuals.tangent_at is not None

@@ -43,7 +43,10 @@ class Found(Spread):
         stride: Stride,
     ) -> None:
         """`marginal` is the point's. A `pattern` of noise has the last of its charts."""
-        self._request, self._setting, self._solved, self.pattern = request, setting, solved, pattern
+        self._request = request
+        self._setting = setting
+        self._solved = solved
+        self.pattern = pattern
         self.columns, self.point, self._marginal = columns, point, marginal
         self.covariances, self.stride = marginal.covariances, stride
         self._is_normal = setting.weight_slopes is None
@@ -104,7 +107,10 @@ class Found(Spread):
     @cached_property
     def solved(self) -> Solved:
         """Residuals about each row's own levels, and the leverages of those."""
-        solved, point, columns, rank = self._solved, self.point, self.columns, self.point.objective.rank
+        solved = self._solved
+        point = self.point
+        columns = self.columns
+        rank = self.point.objective.rank
 
         def residuals(rows: Rows) -> Residuals:
             ordinary, levels = solved.residuals(rows), columns.factors.levels(rows)

@@ -44,10 +44,8 @@ class Marginal:
         spread = times(sums.triangles, covariances[0].root)
         lower = semidefinite_factor(times(spread, spread.mT) + np.eye(spread.shape[-1]))
         # Each level's k rows, whitened by V₁
-        self._triangles, self._explained = (
-            solve_lower(lower, sums.triangles),
-            solve_lower(lower, sums.explained),
-        )
+        self._triangles = solve_lower(lower, sums.triangles)
+        self._explained = solve_lower(lower, sums.explained)
         explained = _merged(self._explained)
         # The other factors' rows of the gram under V₁. A product with itself takes half the time.
         of_others = explained[..., :t]

@@ -24,7 +24,9 @@ def variance_scores(mean: Mean, optimum: Optimum, label: Label, slopes: Sequence
         return columns
 
     origin = columns_of(next(replay.stored()).take(slice(1)))  # near which the sums keep their digits
-    sum_w, sum_r, rss = np.zeros(cells.count), np.zeros(cells.count), 0.0
+    sum_w = np.zeros(cells.count)
+    sum_r = np.zeros(cells.count)
+    rss = 0.0
     sum_x, sum_xx, sum_xr = np.zeros((3, len(slopes), cells.count))
     for rows in replay.stored():
         levels, residuals = cells.of(rows), solved.residuals(rows)

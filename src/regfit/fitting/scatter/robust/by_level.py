@@ -41,7 +41,9 @@ class _Products:
     """The sums of squares and products of some units' scores."""
 
     def __init__(self, large: Eliminated) -> None:
-        self._large, size, count = large, len(large.others) - 1, len(large.level_weights)
+        self._large = large
+        size = len(large.others) - 1
+        count = len(large.level_weights)
         self.shared = np.zeros((size, size))
         self.by_level = np.zeros((size + 2, count))  # with each column's score, the baseline's and its own
 
@@ -130,10 +132,8 @@ class ByLevel(Covariance):
             return JointTest()
         # The intercept, the other columns and the fit, along the coordinates of those columns and of the
         # levels
-        others, constants = (
-            slopes[large.others[:-1]],
-            slopes[0] + np.append(0.0, slopes[large.factor.coded.span]),
-        )
+        others = slopes[large.others[:-1]]
+        constants = slopes[0] + np.append(0.0, slopes[large.factor.coded.span])
         within, means = large.inner().r[:-1, :-1], large.level_means[:-1].T
         upper = np.column_stack([np.zeros(len(others)), within, within @ others])
         lower = np.column_stack([np.ones(len(means)), means, constants + means @ others])
@@ -161,10 +161,8 @@ def by_level(replay: Replay, solved: Solved, large: Eliminated, kind: str | None
         sums.blind.add(Units(alone[:, :-1], nothing, nothing))
         sums.scores.shared, sums.blind.by_level[-1], sums.level_df = meat[:-1, :-1], 1.0, np.nan
     else:
-        blocks, sums.is_by_row = (
-            replay.blocks(max(limits.BLOCK_CELLS // solved.width, len(large.level_weights))),
-            True,
-        )
+        blocks = replay.blocks(max(limits.BLOCK_CELLS // solved.width, len(large.level_weights)))
+        sums.is_by_row = True
         for units in ordered_map(partial(_of_rows, solved, large, kind), blocks):
             sums.add(*units)
     for part in (sums.scores.shared, sums.scores.by_level):

@@ -48,11 +48,9 @@ class Sandwich(Covariance):
         sizes, axes = np.linalg.eigh(meat)  # safe however the columns are conditioned: these are orthonormal
         self._root, self._wishart = axes * np.sqrt(np.maximum(sizes, 0)), wishart
         self.name = f"cluster {kind or ''}".strip() if clusters else kind
-        self.blind, self.clusters, self.has_separate_df = (
-            blind if len(blind) else None,
-            clusters,
-            bool(wishart),
-        )
+        self.blind = blind if len(blind) else None
+        self.clusters = clusters
+        self.has_separate_df = bool(wishart)
 
     def spread(self, contrasts: Array) -> Array:
         return np.asarray(contrasts @ self._root)
@@ -119,10 +117,8 @@ def row_scores(
 ) -> tuple[Array, Array]:
     """What multiplies each row's coordinates, and whether the row fixes its own fitted value."""
     frequency = role_or(rows, solved.formula, "frequency", 1.0)
-    scores, is_alone = (
-        residuals.weights * residuals.values * np.sqrt(frequency),
-        leverage * frequency >= FULL_LEVERAGE,
-    )
+    scores = residuals.weights * residuals.values * np.sqrt(frequency)
+    is_alone = leverage * frequency >= FULL_LEVERAGE
     if kind in _LEVERAGE_POWER:
         scores /= np.where(is_alone, 1.0, 1 - leverage) ** _LEVERAGE_POWER[kind]
     return scores, is_alone
@@ -130,11 +126,9 @@ def row_scores(
 
 def _by_row(replay: Replay, solved: Solved, kind: str | None) -> tuple[Array, Array]:
     """The sum of the scores' squares, and the rows of full leverage."""
-    root, blocks, sums_first = (
-        solved.root,
-        replay.blocks(max(limits.BLOCK_CELLS // solved.width, 512)),
-        False,
-    )
+    root = solved.root
+    blocks = replay.blocks(max(limits.BLOCK_CELLS // solved.width, 512))
+    sums_first = False
     inverse = np.zeros((0, 0))
     if solved.linear:
         inverse = root @ root.T
@@ -168,7 +162,9 @@ def _by_row(replay: Replay, solved: Solved, kind: str | None) -> tuple[Array, Ar
 def newey_west(replay: Replay, solved: Solved) -> tuple[Array, Array]:
     """Bartlett's weights are what squaring the sums of a moving window gives."""
     lags, size = int(4 * (replay.size / 100) ** (2 / 9)), solved.root.shape[1]
-    meat, recent, blind = np.zeros((size, size)), np.zeros((size, lags)), []
+    meat = np.zeros((size, size))
+    recent = np.zeros((size, lags))
+    blind = []
 
     def add(scores: Array) -> Array:
         nonlocal meat
@@ -220,7 +216,9 @@ def _clustered(replay: Replay, solved: Solved, key: str, kind: str | None) -> Sa
     count, sizes = cluster_count(replay, key), replay.counts(key)
     if cluster_work(sizes, solved.width, is_cr2=not kind) > limits.MAX_CLUSTER_WORK:
         raise too_slow(solved, cluster_work(sizes, solved.width, is_cr2=False) <= limits.MAX_CLUSTER_WORK)
-    meat, blind, rotated = np.zeros((solved.width - 1,) * 2), [], []
+    meat = np.zeros((solved.width - 1,) * 2)
+    blind = []
+    rotated = []
     for some in _rotated(replay, solved, key):
         scores = some.scores(corrected=not kind)
         meat += scores.T @ scores * small_sample_factor(solved, kind, count)
