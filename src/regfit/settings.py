@@ -5,12 +5,10 @@ A field has the name of its option. Those of a mean, a family or an analysis are
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 DEFAULT_LEVEL = 0.95
 DEFAULT_FOLDS = 10
-
-T = TypeVar("T", bound=NamedTuple)
 
 
 class Given:
@@ -24,7 +22,7 @@ class Given:
         name, _, value = feature.partition("=")
         return name in self._values and (not value or self._values[name] == value)
 
-    def settings(self, kind: type[T]) -> T:
+    def settings[T: NamedTuple](self, kind: type[T]) -> T:
         return kind._make(self._values.get(name, kind._field_defaults[name]) for name in kind._fields)
 
     def texts(self, name: str) -> tuple[str, ...]:
@@ -32,7 +30,7 @@ class Given:
         value = self._values.get(name, ())
         return value if isinstance(value, tuple) else (str(value),)
 
-    def replacing(self, **values: Any) -> "Given":
+    def replacing(self, **values: Any) -> Given:
         return Given(self._values | values)
 
 

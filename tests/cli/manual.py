@@ -26,7 +26,7 @@ def with_real_outputs(text, folder):
     def block(match):
         commands = re.findall(r"^\$ ((?:.*\\\n)*.*\n)", match[1], re.MULTILINE)
         outputs = [subprocess.check_output(["bash", "-c", each], **settings).decode() for each in commands]
-        return "```console\n" + "".join(map("$ {}{}".format, commands, outputs)) + "```"
+        return "```console\n" + "".join(map("$ {}{}".format, commands, outputs, strict=True)) + "```"
 
     return re.sub(r"```console\n(.*?)```", block, text, flags=re.DOTALL)
 

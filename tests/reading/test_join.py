@@ -65,8 +65,8 @@ def test_it_is_the_merge_whatever_the_order_the_blocks_or_the_source(chunk, monk
 )
 def test_keys_match_as_levels_do(ours, theirs):
     write(
-        d="id,y\n" + "".join(map("{},{}\n".format, ours, (2, 4, 6, 9))),
-        l="ID,x\n" + "".join(map("{},{}\n".format, theirs[::-1], (4, 3, 2, 1))),
+        d="id,y\n" + "".join(map("{},{}\n".format, ours, (2, 4, 6, 9), strict=True)),
+        l="ID,x\n" + "".join(map("{},{}\n".format, theirs[::-1], (4, 3, 2, 1), strict=True)),
     )
     fit = regfit.fit("d.csv", "y", "x", join="l.csv")
     assert fit.n == 4 and message(fit, "joined") == "Joined l.csv on id."

@@ -72,7 +72,7 @@ def day_reached(days, amount, year):
 def test_reach_within_a_year_and_across_new_year():
     close(
         values_of("reach(t,600,02-01)"),
-        list(map(day_reached, between("{0}-02", "{0}-12"), [600] * 30, YEARS)),
+        list(map(day_reached, between("{0}-02", "{0}-12"), [600] * 30, YEARS, strict=True)),
     )
     chill = [
         day_reached(days < 6, 40, year) for days, year in zip(between("{1}-11", "{0}-06"), YEARS, strict=True)
@@ -80,9 +80,9 @@ def test_reach_within_a_year_and_across_new_year():
     close(values_of("reach(t<6,40,11-01)"), chill)
     close(
         values_of("reach(t,300,09-01)"),
-        list(map(day_reached, between("{0}-09", "{0}-12"), [300] * 30, YEARS)),
+        list(map(day_reached, between("{0}-09", "{0}-12"), [300] * 30, YEARS, strict=True)),
     )
-    before = list(map(day_reached, between("{1}-09", "{0}-01"), [300] * 30, YEARS))
+    before = list(map(day_reached, between("{1}-09", "{0}-01"), [300] * 30, YEARS, strict=True))
     close(values_of("reach(t,300,09-01,-1)"), before)
 
 

@@ -13,7 +13,7 @@ from regfit.formula.rows import Rows, join
 from regfit.limits import UNASKED_ALARM
 from regfit.numerics.distributions import f_tail
 from regfit.results.fit import Fit
-from regfit.results.grouped import Result
+from regfit.results.grouped import GroupedFit
 
 
 class Test(NamedTuple):
@@ -73,7 +73,7 @@ def _pure_error(rows: Rows, formula: Formula, groups: Array) -> tuple[Array, Arr
     return np.bincount(groups, weights * (y - means[which]) ** 2), np.bincount(groups[is_first])
 
 
-def with_notices(result: Result, formula: Formula, blocks: list[Rows]) -> Result:
+def with_notices[Result: (Fit, GroupedFit)](result: Result, formula: Formula, blocks: list[Rows]) -> Result:
     """A notice for each fit that fails the test, though nobody asked for it."""
     rows, by = join(blocks), formula.labels.get("by")
     fits = {"": result} if isinstance(result, Fit) else result.groups.fits()

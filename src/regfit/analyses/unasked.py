@@ -18,6 +18,9 @@ from regfit.inference.fitted import Finding, Fitted
 from regfit.inference.residuals import Residuals, Solved
 from regfit.numerics.distributions import chi_squared_tail, f_tail
 from regfit.sample.unused_labels import UnusedLabels
+lazy from regfit.analyses.lack_of_fit import Settings, fingerprints, notice_of
+lazy from regfit.inference.level_variances import level_variances
+lazy from regfit.sample.cells import Cells
 
 
 class _Suspicion(NamedTuple):
@@ -36,8 +39,6 @@ def check(fitted: Fitted, unused: UnusedLabels, has_diagnostics: bool) -> Findin
     if "scatter" in checks and not has_diagnostics:
         notices += _clearest("uneven_scatter", list(_uneven_scatter(fitted, solved, residuals)))
     if "shape" in checks and solved.linear and not has_diagnostics:
-        from regfit.analyses.lack_of_fit import Settings, fingerprints, notice_of
-
         settings = Settings()
         settings.add(
             fingerprints(rows, solved.formula),
@@ -75,9 +76,6 @@ def _uneven_scatter(fitted: Fitted, solved: Solved, residuals: Residuals) -> Ite
     """Bartlett's test for each factor, and Glejser's (1969) for a trend with the fitted values."""
     doubt = "so the errors and intervals are doubtful"
     for key, factor in solved.formula.factors.items():
-        from regfit.inference.level_variances import level_variances
-        from regfit.sample.cells import Cells
-
         replay = fitted.sample.rows
         p_value = level_variances(replay, solved, Cells(replay, [key])).bartlett_p_value()
         name = _as_typed(factor.name)
@@ -110,8 +108,6 @@ def _groups(
     are_stacked = len(set(rows.lines.tolist())) < rows.size
     if not labels and not are_stacked:
         return
-    from regfit.sample.cells import Cells
-
     columns, tried = np.vstack([residuals.matrix.times(solved.root[:, solved.live]), residuals.values]), set()
     cells = Cells(fitted.sample.rows, list(solved.formula.factors)).of(rows) if solved.formula.factors else 0
     for name, levels in (labels | ({Lines.KEY: rows.lines} if are_stacked else {})).items():

@@ -27,10 +27,14 @@ from regfit.inference.residuals import Solved
 from regfit.model.predictor import Model
 from regfit.options import Texts
 from regfit.results.fit import Fit
-from regfit.results.grouped import Result
+from regfit.results.grouped import GroupedFit
 from regfit.sample.intake import Intake
 from regfit.sample.sample import Sample
 from regfit.settings import Figure, Given, Joining, Outputs, Reading, Variables
+lazy from regfit.analyses.lack_of_fit import with_notices
+lazy from regfit.analyses.unasked import check
+lazy from regfit.prediction.fitted_rows import FittedRows
+lazy from regfit.read.sources.memory import DATA_FORMS
 
 
 def _terms_in(given: Given) -> list[str]:
@@ -61,8 +65,6 @@ class Call:
         if isinstance(y, list | tuple) and y and all(isinstance(name, str) for name in y):
             y = y[0] if len(y) == 1 else ",".join(y)
         if not isinstance(y, str):
-            from regfit.read.sources.memory import DATA_FORMS
-
             raise UsageError(f"y must be a column's name or a term, and {DATA_FORMS}")
         self._outputs = given.settings(Outputs)
         check_targets(self._outputs, given.settings(Figure), paths_read(data, given.settings(Joining)))
@@ -151,8 +153,6 @@ class Call:
 
     def analysed(self, fitted: Fitted) -> Fit:
         if fitted.unasked and self._is_checked and self.intake.few_rows:
-            from regfit.analyses.unasked import check
-
             fitted = fitted.with_finding(
                 check(fitted, self.intake.unused_labels, "diagnostics" in self.given)
             )
@@ -173,21 +173,17 @@ class Call:
         self.sample = fitted.sample if self.spans else self.sample  # it has the chosen windows' values
         return self.finish(self.analysed(fitted)._replace(rows_dropped=self.intake.dropped))
 
-    def finish(self, result: Result) -> Result:
+    def finish[Result: (Fit, GroupedFit)](self, result: Result) -> Result:
         is_unchecked = (
             self.fitter.has_pure_error and "cluster" not in self.given and "diagnostics" not in self.given
         )
         formula = result.model.formula if isinstance(result, Fit) else self.sample.formula
         if is_unchecked and self.intake.few_rows and len(formula.leaves) == 1:
-            from regfit.analyses.lack_of_fit import with_notices
-
             result = with_notices(result, formula, list(filter(None, [self.sample.few_rows])))
         result = result._replace(
             notices=weightiest_first([*result.notices, *self.intake.notices(), *self.table.notices])
         )
         if self.intake.cells:
-            from regfit.prediction.fitted_rows import FittedRows
-
             result = result._replace(rows=FittedRows(self.intake, self.sample.rows, self._solved))
         elif self._outputs.show and self._outputs.show not in result.table_keys:  # before any file is written
             (result if isinstance(result, Fit) else result.first).table(self._outputs.show)

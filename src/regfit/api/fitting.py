@@ -13,6 +13,9 @@ from regfit.options import Texts, as_list
 from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit
 from regfit.settings import Search, Variables
+lazy from regfit.api.groups import fit_groups
+lazy from regfit.fitting.regression import Regression
+lazy from regfit.fitting.windows.choice import select_windows
 
 
 @overload
@@ -31,8 +34,6 @@ def fit(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit | G
     with call.explaining_losses():
         if "by" not in call.sample.formula.labels:
             return call.finish_one(call.fitter.fit(call.sample))
-        from regfit.api.groups import fit_groups
-
         grouped = fit_groups(call)
         if call.responses:
             headings = call.intake.levels_in("by", 0)
@@ -46,8 +47,6 @@ def fit(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit | G
 @np.errstate(all="ignore")
 def select(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit:
     """Choose among the terms `x` and fit the chosen model. The search is in the result's `selection`."""
-    from regfit.fitting.regression import Regression
-
     call = Call(data, y, as_list(x), checked(options, "select"), is_search=True)
     kept = [
         term for text in call.given.settings(Variables).keep for term in parse_terms(text, call.table.columns)
@@ -55,7 +54,5 @@ def select(data: Data, y: Texts, x: Texts | None = None, **options: Any) -> Fit:
     assert isinstance(call.fitter, Regression)  # select has no option that chooses another estimator
     with call.explaining_losses():
         if call.spans:
-            from regfit.fitting.windows.choice import select_windows
-
             return call.finish_one(select_windows(call.fitter, call.sample, kept, call.spans, call.given))
         return call.finish_one(call.fitter.select(call.sample, kept, call.given.settings(Search)))

@@ -6,6 +6,8 @@ from collections.abc import Collection, Sequence
 from regfit.read.table import ColumnMapping, Table
 from regfit.runtime.files import FilePath
 from regfit.settings import Reading
+lazy from regfit.read.sources.files import FileTable
+lazy from regfit.read.sources.memory import MemoryTable
 
 Data = FilePath | Sequence[FilePath] | ColumnMapping
 
@@ -27,9 +29,5 @@ def open_table(
 ) -> Table:
     """See `FileTable` for the `names` and the `grids`."""
     if paths := paths_of(data):
-        from regfit.read.sources.files import FileTable
-
         return FileTable(paths, names, settings, grids)
-    from regfit.read.sources.memory import MemoryTable
-
     return MemoryTable(data, settings)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from glob import glob
-from typing import TypeVar
 
 from regfit.api.inputs import open_table, paths_of
 from regfit.errors import DataError, Notice, UsageError, counted, listing, quoted
@@ -21,8 +20,8 @@ from regfit.tables.keys import keys_of
 from regfit.tables.view import TableView
 from regfit.tables.windows.days import Span
 from regfit.tables.windows.terms import calls_in, parse_window
+lazy from regfit.tables.windows.table import WindowedTable
 
-T = TypeVar("T")
 _MAIN_FILE_ONLY = r"--(?:encoding|delimiter|header-line|lines|no-header|fill|where|sheet)\b"
 
 
@@ -60,8 +59,6 @@ def with_joined(
         paths = joined_paths(joining)
         other = _Second(open_table(paths or joining.join, names, borrowed, grids=None), len(paths))
     if windows:
-        from regfit.tables.windows.table import WindowedTable
-
         windowed = WindowedTable(table, other, windows, joining.on, texts)
         return windowed, windowed.spans
     has_dates = any(column.kind == "date" or calendar_part(column.name) == "day" for column in other.columns)
@@ -103,7 +100,7 @@ class _Second(TableView):
         self.columns.source = self.columns.source if files else "the joined data"
         self.columns.source += f" and {counted(files - 1, 'more file')}" * (files > 1)
 
-    def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
+    def scan[T](self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
         with _without_hints():
             yield from self._table.scan(request, work)
         for i, (code, message) in enumerate(self.notices):

@@ -5,10 +5,15 @@ from collections.abc import Mapping
 
 from regfit.errors import UsageError, weightiest_first
 from regfit.inference.fitted import Fitted
-from regfit.results.grouped import Result
+from regfit.results.fit import Fit
+from regfit.results.grouped import GroupedFit
 from regfit.runtime.files import all_or_none, check_target, write_atomically
 from regfit.sample.sample import Sample
 from regfit.settings import Figure, Outputs
+lazy from regfit.prediction.model_file import check_replaceable, save
+lazy from regfit.report.plots.braille import drawing
+lazy from regfit.report.plots.choice import plot_of
+lazy from regfit.report.plots.picture import picture
 
 PLOT_FORMATS = ("png", "svg", "pdf")
 
@@ -20,8 +25,6 @@ def _suffix(path: str) -> str:
 def check_targets(outputs: Outputs, figure: Figure, in_use: list[str]) -> None:
     """Before any work is done."""
     if outputs.save is not None:
-        from regfit.prediction.model_file import check_replaceable
-
         if outputs.save == "-":
             raise UsageError("--save needs a file name.")
         check_target(outputs.save, in_use)
@@ -36,26 +39,18 @@ def check_targets(outputs: Outputs, figure: Figure, in_use: list[str]) -> None:
 
 
 @all_or_none()
-def write_files(
+def write_files[Result: (Fit, GroupedFit)](
     result: Result, sample: Sample, plotted: Mapping[str, Fitted], outputs: Outputs, figure: Figure
 ) -> Result:
     if outputs.plot is not None:
-        from regfit.report.plots.choice import plot_of
-
         panels, notices = plot = plot_of(result, sample, plotted, figure)
         if outputs.plot == "-":
-            from regfit.report.plots.braille import drawing
-
             result = result._replace(drawing=drawing(panels, figure.title))
         else:
-            from regfit.report.plots.picture import picture
-
             content, faults = picture(panels, _suffix(outputs.plot), figure)
             write_atomically(outputs.plot, [content])
             notices += faults
         result = result._replace(notices=weightiest_first(result.notices + notices), legend=plot.legend)
     if outputs.save is not None:
-        from regfit.prediction.model_file import save
-
         save(result, outputs.save)
     return result

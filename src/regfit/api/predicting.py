@@ -24,6 +24,11 @@ from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit
 from regfit.runtime.files import FilePath
 from regfit.settings import Prediction, Reading, Variables
+lazy from regfit.formula.conditions import parse_condition
+lazy from regfit.prediction.inverse import Inverse
+lazy from regfit.prediction.score import score
+lazy from regfit.read.sources.memory import MemoryTable
+lazy from regfit.tables.filtered import FilteredTable
 
 
 class Predictions(dict[str, Any]):
@@ -50,8 +55,6 @@ def predict(
     job = prepare(model, data, at, options)
     results = Predictions()
     if job.settings.score:
-        from regfit.prediction.score import score
-
         results |= score(job).parts
     else:
         has_samples = job.settings.replicates is not None
@@ -87,8 +90,6 @@ def prepare(
     names = {name for key in model.formula.keys for name in (key, *re.findall(r"^\w+\((.+)\)$", key))}
     table: Table
     if data is None:
-        from regfit.read.sources.memory import MemoryTable
-
         table = MemoryTable(_grid(at or {}, model, reading), reading, "--at")
     else:
         table = open_table(data, names | {settings.replicates or ""}, reading, grids=names)
@@ -102,13 +103,8 @@ def prepare(
         table, texts, names, given, needs_join or bool(model.formula.roles or model.formula.labels)
     )[0]
     if tests := given.settings(Variables).where:
-        from regfit.formula.conditions import parse_condition
-        from regfit.tables.filtered import FilteredTable
-
         table = FilteredTable(table, [parse_condition(text, table.columns, reading) for text in tests])
     if settings.inverse:
-        from regfit.prediction.inverse import Inverse
-
         job: Job = Inverse(model, table, settings)
     else:
         job = Forward(model, table, settings)

@@ -7,6 +7,8 @@ from regfit.formula.responses import Responses, several_responses, unused_replic
 from regfit.model.predictor import Model
 from regfit.read.table import Table
 from regfit.settings import Given, Reading
+lazy from regfit.tables.headings import headings_of, with_replicates
+lazy from regfit.tables.stacked import StackedTable
 
 # The new columns' names. Underscores are added to one that is taken.
 RESPONSE, VALUE = "response", "value"
@@ -24,13 +26,9 @@ def laid_out(table: Table, y: str, given: Given, may_group: bool) -> Arranged:
     names = reading.stacked_names
     if (responses := several_responses(y, columns, bool(names))) is None:
         return Arranged(table, y, given)
-    from regfit.tables.stacked import StackedTable
-
     value = columns.unused_name(VALUE + "_" * (VALUE in names))
     y = responses.label(f"`{value}`")
     if names:
-        from regfit.tables.headings import headings_of, with_replicates
-
         for taken in (name for name in names if name in columns or not name or names.count(name) > 1):
             raise UsageError(f"--stack names a new column, so it cannot be {quoted(taken)}.")
         members = responses.columns
@@ -54,8 +52,6 @@ def for_each_response(table: Table, model: Model, reading: Reading) -> Table:
     if not model.responses or model.responses[0] in table.columns:
         return table
     by, (heading, value) = model.formula.labels["by"], model.responses
-    from regfit.tables.stacked import StackedTable
-
     groups = [name.split(", ")[0] if len(by.parts) > 1 else name for name in model.predictors]
     headings, columns = list(dict.fromkeys(groups)), table.columns
     members = list(map(columns.find, headings)) if all(name in columns for name in headings) else []

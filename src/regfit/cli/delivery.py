@@ -9,6 +9,8 @@ from regfit.options import Option
 from regfit.report import formats
 from regfit.report.formats import FOR_PROGRAMS, FORMATS, SUFFIXES, Style
 from regfit.settings import Joining
+lazy from regfit.api.completing import paths_read
+lazy from regfit.runtime.files import check_target
 
 OPTIONS = (
     Option("--output FILE", f"Write to a file in place of the screen: {' '.join(SUFFIXES)}.", short="-o"),
@@ -30,9 +32,6 @@ class Delivery:
             options.pop(each.name) for each in OPTIONS
         )
         if self.path is not None:
-            from regfit.api.completing import paths_read
-            from regfit.runtime.files import check_target
-
             if format not in (None, default := formats.format_of(self.path)):
                 raise UsageError(
                     f"--format {format} cannot be used with --output {self.path}: its suffix decides."

@@ -7,17 +7,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import takewhile
 from typing import Any
+lazy import shlex
 
 from regfit.errors import RegfitError, UsageError, visible
 from regfit.settings import Given, Reading
+lazy from regfit.api.inputs import open_table
+lazy from regfit.results.styles import width
 
 _KINDS = {"number": "numbers", "mixed": "text and numbers", "date": "dates", "duration": "durations"}
 _LISTED = 40
 
 
 def _command(words: list[str]) -> str:
-    import shlex
-
     return "\n  " + shlex.join(["regfit", *words])
 
 
@@ -82,9 +83,6 @@ def check_arguments(files: list[str], options: dict[str, Any]) -> None:
 
 def missing_response(files: list[str], options: dict[str, Any]) -> UsageError:
     """What the file holds, and something to try."""
-    from regfit.api.inputs import open_table
-    from regfit.results.styles import width
-
     table = open_table(
         files, (), Given({name: value for name, value in options.items() if value}).settings(Reading)
     )

@@ -10,6 +10,8 @@ from regfit.cli.flags import Command, files, or_piped
 from regfit.cli.output import emit, progress_bar
 from regfit.errors import Notice, UsageError, quoted, weightiest_first
 from regfit.settings import Given
+lazy from regfit.api import fitting
+lazy from regfit.results.lookup import get
 
 GROUP_NOTICES = 10
 FIT_EXAMPLES = """
@@ -40,8 +42,6 @@ def _run(command: str, files: list[str], **options: Any) -> None:
         raise UsageError(f"--plot - cannot be used with {other}.")
     if options["y"] is None:
         raise first_steps.missing_response(files, options)
-    from regfit.api import fitting
-
     with progress_bar(), first_steps.mending_formula(options["y"]):
         result = getattr(fitting, command)(files, **options)
     numbers = _numbers(result, delivery.wanted)
@@ -55,8 +55,6 @@ def _run(command: str, files: list[str], **options: Any) -> None:
 def _numbers(result: Any, names: Sequence[str]) -> list[bytes]:
     if not names:
         return []
-    from regfit.results.lookup import get
-
     found = [get(result, name) for name in names]
     if not isinstance(found[0], dict):
         return [number_lines([found])]

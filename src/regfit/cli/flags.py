@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
+lazy from glob import glob
 
 import click
 
@@ -106,8 +107,6 @@ def _expanded(patterns: tuple[str, ...]) -> list[str]:
     """Windows shells leave wildcards to the program. Only FILE gets them: in a term, * is an interaction."""
     if not is_windows():
         return list(patterns)
-    from glob import glob
-
     paths = []
     for pattern in patterns:
         matches = [] if os.path.exists(pattern) else sorted(glob(os.path.expanduser(pattern)))

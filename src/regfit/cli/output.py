@@ -8,6 +8,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
 from regfit.errors import Notice, visible
 from regfit.runtime import progress
 
@@ -81,9 +84,6 @@ def progress_bar(wanted: bool = True) -> Iterator[None]:
         if bar is None:
             if time.monotonic() - started < QUIET_SECONDS:
                 return
-            from rich.console import Console
-            from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
-
             columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn())
             bar = Progress(
                 *columns,

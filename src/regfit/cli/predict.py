@@ -4,12 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
+lazy import numpy as np
 
 from regfit.cli.delivery import Delivery, number_lines
 from regfit.cli.flags import Command, files, or_piped
 from regfit.cli.output import emit, progress_bar, terminal_width
 from regfit.errors import UsageError, listing, quoted
 from regfit.options import Option
+lazy from regfit.api.predicting import prepare
+lazy from regfit.prediction.score import score
 
 AT = Option(
     "--at NAME=VALUE",
@@ -45,15 +48,9 @@ def _run(model: str, files: list[str], at: tuple[str, ...], **options: Any) -> N
     delivery = Delivery(options, "table" if on_terminal else "csv", [model, *files])
     if delivery.wanted and delivery.path:
         raise UsageError("--get cannot be used with --output here: the rows are read only once.")
-    import numpy as np
-
-    from regfit.api.predicting import prepare
-
     with np.errstate(all="ignore"), progress_bar(wanted=not on_terminal):
         result: Any = (job := prepare(model, files or None, _values(at), options))
         if options["score"]:
-            from regfit.prediction.score import score
-
             result = score(job)
         delivery.send(result)
         emit(_numbers(result, delivery.wanted), is_data=True)

@@ -39,7 +39,7 @@ def exit_status() -> int:
     except RegfitError as error:
         complain("Error", str(error))
         return error.exit_code
-    except (click.Abort, KeyboardInterrupt):
+    except click.Abort, KeyboardInterrupt:
         complain("Error", "interrupted.")
         return INTERRUPTED
     except SystemExit as ending:

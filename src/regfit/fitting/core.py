@@ -1,12 +1,9 @@
 """Fits a mean, a family and a scatter together: first with the rows taken as independent, and then under the
 scatter. Least squares needs only one pass, and anything else the `loop`."""
 
-from typing import TYPE_CHECKING
-
 from regfit.fitting.parts import Family, Mean, Optimum, Scatter, Setting
-
-if TYPE_CHECKING:
-    from regfit.fitting.loop import Found
+lazy from regfit.fitting.loop import Found, alternate, descend
+lazy from regfit.fitting.path import Position
 
 
 class Core:
@@ -27,9 +24,6 @@ class Core:
         if needs_no_loop and (solution := mean.least_squares(scatter.varying)):
             spread = scatter.estimate(self._setting(self._family, True), solution.solved, None)
             return Optimum(solution, self._family, scatter, spread)
-        from regfit.fitting.loop import alternate
-        from regfit.fitting.path import Position
-
         found = self._independent = self._independent or self._fit_independent_rows()
         if scatter.moves_estimates:
             start = Position(found.solution.parameters.hi)
@@ -45,10 +39,7 @@ class Core:
         weight_slopes = None if self._is_least_squares else family.weight_slopes
         return Setting(self._mean.sample, not self._is_for_comparing, is_exact, weight_slopes)
 
-    def _fit_independent_rows(self) -> "Found":
-        from regfit.fitting.loop import Found, alternate, descend
-        from regfit.fitting.path import Position
-
+    def _fit_independent_rows(self) -> Found:
         mean, family = self._mean, self._family
         if self._is_least_squares and (solution := mean.least_squares(())):
             return Found(solution, family)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from regfit.arrays import Array
 from regfit.errors import Notice
@@ -14,9 +14,7 @@ from regfit.read.cells.columns import Columns
 from regfit.results.grouped import Batch
 from regfit.sample.sample import Sample
 from regfit.settings import Given
-
-if TYPE_CHECKING:
-    from regfit.sample.grouping import Wave
+lazy from regfit.sample.grouping import Wave
 
 
 class ModelRequest(NamedTuple):
@@ -57,8 +55,6 @@ class Fitter(ABC):
         """By number of rows: why no group of that size can be fitted, where that is plain without a look."""
         return {}
 
-    def fit_together(
-        self, sample: Sample, wave: "Wave", after: AfterFitting
-    ) -> Iterator[tuple[Array, Batch]]:
+    def fit_together(self, sample: Sample, wave: Wave, after: AfterFitting) -> Iterator[tuple[Array, Batch]]:
         """Any groups that can be solved at once, as arrays. The others are then fitted one by one."""
         return iter(())

@@ -5,14 +5,14 @@ variances. That is iteratively reweighted least squares for a generalised linear
 curve, and Lindstrom and Bates's alternation where there are random effects.
 """
 
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from regfit.arrays import Array
 from regfit.errors import DataError
 from regfit.fitting.parts import Family, Gls, Mean, Scatter, Setting, Solution, Spread, Step, Unidentified
-from regfit.fitting.path import Differentiable, Path, Position, StepType, WorkingRows
+from regfit.fitting.path import AnyStep, Differentiable, Path, Position, WorkingRows
 from regfit.fitting.separation import Separation, is_running, separation_along
 from regfit.formula.rows import Rows
 from regfit.inference.residuals import Residuals
@@ -38,7 +38,7 @@ class Found(NamedTuple):
     separation: Separation | None = None
 
 
-class Descent(Generic[StepType]):
+class Descent[StepType: AnyStep]:
     """Maximum likelihood for independent rows: the deviance falls at each step.
 
     Of a batch, each group takes its own share of its own step, and settles in its own time.
@@ -117,7 +117,7 @@ def descend(
     raise DataError(_AT_THE_EDGE)
 
 
-def descend_together(descent: Descent[StepType]) -> StepType | None:
+def descend_together[StepType: AnyStep](descent: Descent[StepType]) -> StepType | None:
     """The last step of a batch. A group that is still moving when it ends may be running off to infinity."""
     passes = np.zeros(descent.has_settled.shape, int)  # since its family last changed
     for _ in range(_BATCH_PASSES):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -28,10 +28,8 @@ from regfit.results.grouped import Batch
 from regfit.results.table import ResultTable
 from regfit.sample.sample import Sample
 from regfit.settings import Folding, Search
-
-if TYPE_CHECKING:
-    from regfit.fitting.together import Scatters, Solutions
-    from regfit.sample.grouping import Wave
+lazy from regfit.fitting.together import Scatters, Solutions
+lazy from regfit.sample.grouping import Wave
 
 
 class Solution(NamedTuple):
@@ -83,9 +81,9 @@ class Family(ABC):
     def likelihood(self, solution: Solution) -> Likelihood: ...
 
     @abstractmethod
-    def account(self, solution: Solution, spread: "Spread", described: "Described") -> Account: ...
+    def account(self, solution: Solution, spread: Spread, described: Described) -> Account: ...
 
-    def accounts(self, solutions: "Solutions[Family]") -> tuple[Account, ResultTable]:
+    def accounts(self, solutions: Solutions[Family]) -> tuple[Account, ResultTable]:
         """For groups that were fitted together: what they share, and their statistics."""
         return solutions.least_squares()
 
@@ -117,7 +115,7 @@ class Family(ABC):
         """So that deviances of different means can be compared."""
         return self
 
-    def canonical(self) -> "Canonical | None":
+    def canonical(self) -> Canonical | None:
         """What bounds a neighbour's deviance, where the link is the canonical one."""
         return None
 
@@ -171,7 +169,7 @@ class Effects(Protocol):
     def variances(self, rows: Rows, varying: Array | None) -> Array:
         """(n,): of what they add to each row's mean, given the data. `varying` is as in `Tangent`."""
 
-    def blended(self, earlier: "Effects | None", share: float) -> "Effects":
+    def blended(self, earlier: Effects | None, share: float) -> Effects:
         """That share of the way from the earlier ones, or from zero, to these."""
 
 
@@ -207,7 +205,7 @@ class Spread:
         """The residuals as checks and plots should see them."""
         return self._solved
 
-    def settled(self) -> "Spread":
+    def settled(self) -> Spread:
         """After the last pass, with anything that only the errors need."""
         return self
 
@@ -223,7 +221,7 @@ class Spread:
         return {}
 
 
-Fitting = Callable[["Scatter"], "Optimum"]  # one mean and family, under any scatter
+type Fitting = Callable[[Scatter], Optimum]  # one mean and family, under any scatter
 
 
 class ScatterChoice(ABC):
@@ -233,7 +231,7 @@ class ScatterChoice(ABC):
     moves_estimates = False  # from those of independent rows, whatever the data
 
     @abstractmethod
-    def settled(self, mean: "Mean", fit: Fitting) -> "Optimum":
+    def settled(self, mean: Mean, fit: Fitting) -> Optimum:
         """The fit. Where there is a choice, it tries each candidate."""
 
     def needs_rows(self, formula: Formula) -> bool:
@@ -246,7 +244,7 @@ class ScatterChoice(ABC):
     def takes_batches(self, sample: Sample) -> bool:
         return False
 
-    def together(self, solutions: "Solutions[Family]") -> Iterator["Scatters"]:
+    def together(self, solutions: Solutions[Family]) -> Iterator[Scatters]:
         """What it finds for groups that were fitted together. Any that it passes over are fitted alone."""
         return iter(())
 
@@ -254,7 +252,7 @@ class ScatterChoice(ABC):
         """Whether a search is sure to judge models as if it were."""
         return self.is_plain(sample)
 
-    def for_search(self, fullest: "Mean", fit: Fitting) -> tuple["Scatter", float]:
+    def for_search(self, fullest: Mean, fit: Fitting) -> tuple[Scatter, float]:
         """The scatter of all of a search's models, and the dispersion that their likelihoods allow for."""
         return self.settled(fullest, fit).scatter.for_search(fullest, fit)
 
@@ -274,13 +272,13 @@ class Scatter(ScatterChoice):
     varying: tuple[Varying, ...] = ()
 
     @abstractmethod
-    def estimate(self, setting: "Setting", solved: Solved, previous: Spread | None) -> Spread:
+    def estimate(self, setting: Setting, solved: Solved, previous: Spread | None) -> Spread:
         """`previous` is what the pass before found, as a place to start."""
 
-    def settled(self, mean: "Mean", fit: Fitting) -> "Optimum":
+    def settled(self, mean: Mean, fit: Fitting) -> Optimum:
         return fit(self)
 
-    def for_search(self, fullest: "Mean", fit: Fitting) -> tuple["Scatter", float]:
+    def for_search(self, fullest: Mean, fit: Fitting) -> tuple[Scatter, float]:
         return self, 1.0
 
 
@@ -393,13 +391,13 @@ class Mean(ABC):
         """Besides its level."""
 
     @abstractmethod
-    def describe(self, optimum: "Optimum", level: float) -> Described: ...
+    def describe(self, optimum: Optimum, level: float) -> Described: ...
 
     @abstractmethod
     def hypotheses(self) -> list[Hypothesis]: ...
 
     @abstractmethod
-    def wald_tests(self, optimum: "Optimum", described: Described) -> dict[str, ResultTable]: ...
+    def wald_tests(self, optimum: Optimum, described: Described) -> dict[str, ResultTable]: ...
 
     def held_out(self, folding: Folding) -> tuple[int, float, float] | None:
         """`Fitted.held_out` of least squares, if it has a quicker way than refitting."""
@@ -462,13 +460,13 @@ class MeanChoice(ABC):
         self, sample: Sample, kept: Sequence[Term], search: Search, folding: Folding, whole: Whole
     ) -> Fitted: ...
 
-    def fit_together(self, sample: Sample, wave: "Wave", level: float) -> Iterator[tuple[Array, Batch]]:
+    def fit_together(self, sample: Sample, wave: Wave, level: float) -> Iterator[tuple[Array, Batch]]:
         """`Fitter.fit_together`, if it has a way of its own for plain least squares."""
         return iter(())
 
     def solve_together(
-        self, sample: Sample, wave: "Wave", family: FamilyChoice, keeps_rows: bool
-    ) -> Iterator["Solutions[Family]"]:
+        self, sample: Sample, wave: Wave, family: FamilyChoice, keeps_rows: bool
+    ) -> Iterator[Solutions[Family]]:
         """The groups that need no notice and no error."""
         return iter(())
 

@@ -4,7 +4,7 @@ For groups that are fitted together, parameters, shares and deviances have an en
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -25,10 +25,7 @@ class AnyStep(Protocol):
     def deviance(self) -> Any: ...
 
 
-StepType = TypeVar("StepType", bound=AnyStep, covariant=True)
-
-
-class Differentiable(Protocol[StepType]):
+class Differentiable[StepType: AnyStep](Protocol):
     """What the loop needs of a `Mean`, or of the means of a batch."""
 
     is_linear: bool
@@ -46,15 +43,15 @@ class Position(NamedTuple):
     parameters: Array
     effects: Effects | None = None
 
-    def towards(self, target: "Position", share: Array) -> "Position":
+    def towards(self, target: Position, share: Array) -> Position:
         effects = target.effects and target.effects.blended(self.effects, float(share))
         return Position(self.parameters + share[..., None] * (target.parameters - self.parameters), effects)
 
-    def where(self, which: Array, otherwise: "Position") -> "Position":
+    def where(self, which: Array, otherwise: Position) -> Position:
         return self._replace(parameters=np.where(which[..., None], self.parameters, otherwise.parameters))
 
 
-class Path(Generic[StepType]):
+class Path[StepType: AnyStep]:
     """From the last position that was accepted towards a target, by a share that is halved on failure."""
 
     def __init__(self, mean: Differentiable[StepType], here: Position, target: Position) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING
 
 from regfit.arrays import Array
 from regfit.errors import DataError
@@ -26,9 +25,10 @@ from regfit.results.grouped import Batch
 from regfit.results.table import ResultTable, plain
 from regfit.sample.sample import Sample
 from regfit.settings import Confidence, Folding, Search
-
-if TYPE_CHECKING:
-    from regfit.sample.grouping import Wave
+lazy from regfit.fitting.batches import Fits
+lazy from regfit.fitting.nested_tests import tests_by_refitting
+lazy from regfit.fitting.selection.deviance_bounds import ceilings_for
+lazy from regfit.sample.grouping import Wave
 
 
 class Regression(Fitter):
@@ -64,13 +64,9 @@ class Regression(Fitter):
     def refusals(self, design: Design) -> dict[int, str]:
         return self._mean.refusals(design) if self.is_least_squares else {}
 
-    def fit_together(
-        self, sample: Sample, wave: "Wave", after: AfterFitting
-    ) -> Iterator[tuple[Array, Batch]]:
+    def fit_together(self, sample: Sample, wave: Wave, after: AfterFitting) -> Iterator[tuple[Array, Batch]]:
         if not self._scatter.takes_batches(sample) or (after.needs_tests and not self.is_least_squares):
             return
-        from regfit.fitting.batches import Fits
-
         if self._family.is_least_squares and not after.analyses and self._scatter.is_plain(sample):
             yield from self._mean.fit_together(sample, wave, self._level)
         for solutions in self._mean.solve_together(sample, wave, self._family, bool(after.analyses)):
@@ -90,7 +86,7 @@ class Regression(Fitter):
     def _optimum(self, mean: Mean) -> Optimum:
         return self._scatter.settled(mean, self._core(mean).fit)
 
-    def _under(self, scatter: Scatter) -> "Regression":
+    def _under(self, scatter: Scatter) -> Regression:
         """So that rival models and folds do not each choose a scatter of their own."""
         regression = copy(self)
         regression._scatter = scatter
@@ -151,8 +147,6 @@ class Regression(Fitter):
         )
 
     def _tests(self, mean: Mean, optimum: Optimum, described: Described) -> dict[str, ResultTable]:
-        from regfit.fitting.nested_tests import tests_by_refitting
-
         is_exact = self._family.is_least_squares and mean.is_linear  # then a Wald test is the refit's
         if is_exact or not optimum.spread.covariance.trusts_deviance:
             return mean.wald_tests(optimum, described)
@@ -189,8 +183,6 @@ class Regression(Fitter):
         return [self._for_comparing(mean, scatter).likelihood for mean, (scatter, _) in pairs], dispersion
 
     def scoring(self, fullest: Mean, mean_of: Callable[[Design], Mean]) -> Scoring:
-        from regfit.fitting.selection.deviance_bounds import ceilings_for
-
         sample = fullest.sample
         family = self._family.on(sample, self._deviance_of_constant)
         scatter, dispersion = self._scatter.for_search(fullest, self._core(fullest, family).fit)

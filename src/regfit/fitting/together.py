@@ -5,7 +5,7 @@ one with separation or a collinear column is, is left out here and fitted alone.
 """
 
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -23,10 +23,7 @@ class _OfGroups(Protocol):
     def of_groups(self, sample: Together, which: Array) -> Self: ...
 
 
-FamilyType = TypeVar("FamilyType", bound=_OfGroups)
-
-
-class Solutions(NamedTuple, Generic[FamilyType]):
+class Solutions[FamilyType: _OfGroups](NamedTuple):
     """A `Solution` for each group. For a family, the moments are those of its last working rows."""
 
     groups: Array
@@ -40,7 +37,7 @@ class Solutions(NamedTuple, Generic[FamilyType]):
     sample: Together | None = None  # unless nothing more needs the rows
     columns: Array | None = None  # (groups, the design's width, rows), centred; the last is the response
 
-    def only(self, which: Array) -> "Solutions[FamilyType]":
+    def only(self, which: Array) -> Solutions[FamilyType]:
         if which.all():
             return self
         moments, sample = self.moments, self.sample and self.sample.only(which)
@@ -58,7 +55,7 @@ class Solutions(NamedTuple, Generic[FamilyType]):
             None if self.columns is None else self.columns[which],
         )
 
-    def if_any(self, which: Array) -> list["Solutions[FamilyType]"]:
+    def if_any(self, which: Array) -> list[Solutions[FamilyType]]:
         return [self.only(which)] if which.any() else []
 
     @property

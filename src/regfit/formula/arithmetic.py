@@ -10,6 +10,7 @@ from regfit.formula.expressions import FUNCTIONS, TIME_FUNCTIONS, Expr, column, 
 from regfit.formula.scanner import NUMBER, SIGNS, Scanner
 from regfit.read.cells.dates import is_date
 from regfit.read.cells.values import to_level, to_number
+lazy from regfit.read.cells.quantities import settings_text, smallest_unit, units_in
 
 SEVERAL = ("poly", "factor", "pairs")  # they make several columns
 
@@ -84,8 +85,6 @@ class Arithmetic(Scanner):
 
     def quantity(self) -> Value:
         """number(COLUMN[, UNIT][, LABEL=NUMBER]…), after its bracket."""
-        from regfit.read.cells.quantities import settings_text, smallest_unit, units_in
-
         found = self.column()
         unit = ""
         given = {}

@@ -86,13 +86,13 @@ class Design:
         # The first part varies fastest.
         return [":".join(reversed(names)) for names in product(*reversed(choices))]
 
-    def moved(self, origin: Array, shifts: dict[Expr, float] | None = None) -> "Design":
+    def moved(self, origin: Array, shifts: dict[Expr, float] | None = None) -> Design:
         design = object.__new__(Design)  # a shallow copy, made once for each of many groups
         design.__dict__ = self.__dict__.copy()
         design.origin, design.shifts = origin, self.shifts if shifts is None else shifts
         return design
 
-    def centred_on(self, rows: Rows, response: Array | None, shift_powers: bool = True) -> "Design":
+    def centred_on(self, rows: Rows, response: Array | None, shift_powers: bool = True) -> Design:
         """The working basis that suits these rows. Any basis is exact; a near one keeps digits."""
         bases = {part.base for term in self.terms if term.degree > 1 for part in term.numerics}
         shifts = {
@@ -106,7 +106,7 @@ class Design:
             origin[self._dense[1:]] = _middle(values[1 : len(self._dense)])
         return self.moved(origin, shifts)
 
-    def subset(self, chosen: Iterable[int]) -> tuple["Design", list[int]]:
+    def subset(self, chosen: Iterable[int]) -> tuple[Design, list[int]]:
         """The design of some terms, which must include all that they need, and its columns in this one."""
         coded = [self.coded[i] for i in sorted(chosen)]
         columns = [0, *(column for each in coded for column in each.span), self.width - 1]

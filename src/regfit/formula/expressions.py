@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regfit.arrays import Array
+lazy from regfit.read.cells.quantities import settings_from
 
 WINDOW_FUNCTIONS = ("mean", "sum", "reach", "windows")  # `tables.windows` makes a column of each call
 TIME_FUNCTIONS = ("doy", "year", "month", "days", "hours", "minutes", "seconds")
@@ -55,11 +56,9 @@ class Expr(NamedTuple):
         """Of a leaf that is the number in a label."""
         if self.op != "quantity":
             return ""
-        from regfit.read.cells.quantities import settings_from
-
         return settings_from(self.args[1])[0]
 
-    def leaves(self) -> Iterator["Expr"]:
+    def leaves(self) -> Iterator[Expr]:
         if self.op in READERS:
             yield self
         elif self.op not in ("number", "parameter"):
@@ -74,14 +73,14 @@ class Expr(NamedTuple):
             if isinstance(arg, Expr):
                 yield from arg.parameters()
 
-    def with_parameters(self, known: Mapping[str, "Expr"]) -> "Expr":
+    def with_parameters(self, known: Mapping[str, Expr]) -> Expr:
         if self.op == "parameter":
             return known.get(self.args[0], self)
         return Expr(
             self.op, tuple(arg.with_parameters(known) if isinstance(arg, Expr) else arg for arg in self.args)
         )
 
-    def with_leaves(self, replacement: Callable[["Expr"], "Expr"]) -> "Expr":
+    def with_leaves(self, replacement: Callable[[Expr], Expr]) -> Expr:
         if self.op in READERS:
             return replacement(self)
         return Expr(
@@ -96,7 +95,7 @@ class Expr(NamedTuple):
     def depth(self) -> int:
         return max((1 + arg.depth for arg in self.args if isinstance(arg, Expr)), default=0)
 
-    def evaluate(self, read: Callable[["Expr"], Any]) -> Any:
+    def evaluate(self, read: Callable[[Expr], Any]) -> Any:
         """NaN wherever any step left its domain, even if a later step would hide it."""
         if self.op in READERS:
             return read(self)

@@ -21,7 +21,7 @@ class Label(str):
     parts: tuple[str, ...]
 
     @staticmethod
-    def of(keys: Iterable[str]) -> "Label":
+    def of(keys: Iterable[str]) -> Label:
         parts = tuple(dict.fromkeys(keys))
         label = Label(":".join(parts))
         label.parts = parts
@@ -35,12 +35,12 @@ class Computed(Levels):
         super().__init__(key, is_numeric=True)
         self.value = value
 
-    def codes(self, leaves: "Rows") -> Array:
+    def codes(self, leaves: Rows) -> Array:
         assert self.value is not None
         values = np.broadcast_to(self.value.expr.evaluate(leaves.of), leaves.size)
         distinct, which = np.unique(values, return_inverse=True)
         codes = [-1 if np.isnan(value) else self.code(number_level(value)) for value in distinct.tolist()]
-        return np.array(codes, np.int32)[which]
+        return np.array(codes, np.int32).take(which)
 
 
 class Lines(Computed):
@@ -48,9 +48,9 @@ class Lines(Computed):
 
     KEY = "line()"
 
-    def codes(self, leaves: "Rows") -> Array:
+    def codes(self, leaves: Rows) -> Array:
         distinct, which = np.unique(leaves.lines, return_inverse=True)
-        return np.array([self.code(str(line)) for line in distinct.tolist()], np.int32)[which]
+        return np.array([self.code(str(line)) for line in distinct.tolist()], np.int32).take(which)
 
 
 class EachRow(Computed):
@@ -58,7 +58,7 @@ class EachRow(Computed):
 
     KEY = "row()"
 
-    def codes(self, leaves: "Rows") -> Array:
+    def codes(self, leaves: Rows) -> Array:
         return np.zeros(leaves.size, np.int32)
 
 
@@ -69,7 +69,7 @@ class Combinations(Levels):
         super().__init__(key, is_numeric=True)
         self.parts, self.members = parts, dict[str, list[str]]()
 
-    def codes(self, rows: "Rows") -> Array:
+    def codes(self, rows: Rows) -> Array:
         by_part = [rows.codes_of(part.key) for part in self.parts]
         cells = by_part[0].astype(np.int64)
         for codes in by_part[1:]:
@@ -77,7 +77,7 @@ class Combinations(Levels):
         _, firsts, cells = np.unique(cells, return_index=True, return_inverse=True)
         combinations = zip(*(codes[firsts].tolist() for codes in by_part), strict=True)
         combined = [self._code(codes) if min(codes) >= 0 else -1 for codes in combinations]
-        return np.array(combined, np.int32)[cells]
+        return np.array(combined, np.int32).take(cells)
 
     def _code(self, codes: Sequence[int]) -> int:
         names = [part.names[code] for part, code in zip(self.parts, codes, strict=True)]
@@ -117,13 +117,13 @@ class Schema:
             self.labels[label] = Combinations(label, [self.labels[key] for key in label.parts])
         self.label_slots = {key: i for i, key in enumerate(self.labels)}
 
-    def with_label(self, levels: Computed) -> "Schema":
+    def with_label(self, levels: Computed) -> Schema:
         schema = copy(self)
         schema.labels = {**self.labels, levels.key: levels}
         schema.label_slots = {**self.label_slots, levels.key: len(self.labels)}
         return schema
 
-    def with_value(self, expr: Expr) -> "Schema":
+    def with_value(self, expr: Expr) -> Schema:
         schema = copy(self)
         schema.slots = {**self.slots, expr: len(self.slots)}
         return schema
@@ -134,7 +134,7 @@ class Schema:
     def place(self, line: int) -> str:
         return self.table.place(int(line)) if self.table else f"row {line}"
 
-    def leaf_rows(self, numbers: Array, codes: Array, lines: Array) -> "Rows":
+    def leaf_rows(self, numbers: Array, codes: Array, lines: Array) -> Rows:
         """From the leaves' values, and the codes of the labels that are read. The other labels are added."""
         rows = Rows(self, numbers, codes, lines)
         for levels in list(self.labels.values())[len(codes) :]:
@@ -142,7 +142,7 @@ class Schema:
             rows = rows._replace(codes=np.vstack([rows.codes, levels.codes(rows)]))
         return rows
 
-    def rows(self, numbers: Array, codes: Array, lines: Array) -> "Rows":
+    def rows(self, numbers: Array, codes: Array, lines: Array) -> Rows:
         """The same with the derived values, which are NaN where they are undefined."""
         leaves = self.leaf_rows(numbers, codes, lines)
         if not self.derived:
@@ -171,7 +171,7 @@ class Rows(NamedTuple):
         """Each row's position among `levels`; -1 if it is missing or none of them."""
         return np.asarray(self.schema.labels[key].positions_among(levels).take(self.codes_of(key)))
 
-    def take(self, which: Array | slice) -> "Rows":
+    def take(self, which: Array | slice) -> Rows:
         if isinstance(which, slice):
             return Rows(self.schema, self.values[:, which], self.codes[:, which], self.lines[which])
         which = np.flatnonzero(which) if which.dtype == bool else which
@@ -217,7 +217,9 @@ def in_order(names: Iterable[str], levels: Levels) -> list[str]:
             }
             for i, part in enumerate(levels.parts)
         ]
-        return sorted(members, key=lambda name: list(map(dict.__getitem__, ranks, members[name])))
+        return sorted(
+            members, key=lambda name: list(map(dict.__getitem__, ranks, members[name], strict=True))
+        )
     declared = {name: i for i, name in enumerate(levels.declared)}
     return (
         sorted(_sorted(names), key=lambda name: declared.get(name, len(declared)))

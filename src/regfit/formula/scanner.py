@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import TypeVar
+
+lazy from rich.cells import cell_len
 
 from regfit import limits
 from regfit.errors import RegfitError, UsageError, listing, quoted
 from regfit.formula.expressions import FUNCTIONS, TIME_FUNCTIONS, WINDOW_FUNCTIONS
 from regfit.read.cells.columns import Column, Columns
 
-T = TypeVar("T")
 _CALLS = (
     *(name for name in FUNCTIONS if name != "neg"),
     "min",
@@ -69,7 +69,7 @@ class Scanner:
         """The text from there to here, so that it means the same for any other table."""
         return "".join(self.implied.get(i, "") + self.typed[i] for i in range(start, self.position)).strip()
 
-    def finish(self, rule: Callable[[], T]) -> T:
+    def finish[T](self, rule: Callable[[], T]) -> T:
         result = rule()
         if self.peek() == "-":
             raise self.mistake(
@@ -82,8 +82,6 @@ class Scanner:
         return result
 
     def caret(self) -> str:
-        from rich.cells import cell_len
-
         start = max(0, self.position - 50)
         shown = " ".join(self.text[start : self.position + 25].splitlines())
         return f"\n  {shown}\n  {' ' * cell_len(shown[: self.position - start])}^"

@@ -72,7 +72,7 @@ class Term(NamedTuple):
         leaves = (leaf for part in self.numerics for leaf in part.base.leaves())
         return {leaf.args[0] for leaf in leaves} | {factor.key for factor in self.factors}
 
-    def times(self, other: "Term") -> "Term":
+    def times(self, other: Term) -> Term:
         return Term(self.parts + tuple(part for part in other.parts if part.identity not in self.identity))
 
 

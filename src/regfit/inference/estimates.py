@@ -61,7 +61,7 @@ class Estimates(NamedTuple):
             names, columns, **found, **({"df": df} if covariance.has_separate_df or with_df else {})
         )
 
-    def combined(self, names: list[str], values: Array, gradients: Array) -> "Estimates":
+    def combined(self, names: list[str], values: Array, gradients: Array) -> Estimates:
         """Functions of these estimates, given their (k, p) gradients."""
         is_open = (
             None
@@ -72,7 +72,7 @@ class Estimates(NamedTuple):
             names=names, values=values, contrasts=gradients @ self.contrasts, is_log=False, is_open=is_open
         )
 
-    def with_logs(self) -> "Estimates":
+    def with_logs(self) -> Estimates:
         """With the logarithm of each that must be positive."""
         slopes = np.where(self.is_log, 1 / np.nan_to_num(self.values, nan=1.0), 1.0)
         return self.combined(

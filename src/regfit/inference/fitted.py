@@ -1,8 +1,7 @@
 """A fit with all that can still be asked of it. A fitter builds it whole, and it ends as a `Fit`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from regfit.errors import Notice
 from regfit.inference.estimates import Estimates
@@ -11,12 +10,10 @@ from regfit.model.predictor import Model
 from regfit.results.fit import Compared, Fit, Story, Teller
 from regfit.results.table import ResultTable, record
 from regfit.sample.sample import Sample
+lazy from regfit.formula.control import Control
+lazy from regfit.results.panels import Panel
 
-if TYPE_CHECKING:
-    from regfit.formula.control import Control
-    from regfit.results.panels import Panel
-
-NOTHING: Mapping[str, Any] = MappingProxyType({})
+NOTHING: Mapping[str, Any] = frozendict()
 # Every fit has these keys, so that a program need not ask which kind it is.
 STATISTICS = dict.fromkeys(
     "r r_squared adj_r_squared sigma f_statistic f_p_value df_residual log_likelihood aic bic f_df".split()  # noqa: SIM905
@@ -27,7 +24,7 @@ def with_every_statistic(of_groups: ResultTable) -> ResultTable:
     return ResultTable({**dict.fromkeys(STATISTICS, [None] * len(of_groups)), **of_groups.data})
 
 
-Drawing = Callable[[int], "list[Panel]"]  # given how many points it may show
+type Drawing = Callable[[int], list[Panel]]  # given how many points it may show
 
 
 class Likelihood(NamedTuple):
@@ -86,7 +83,7 @@ class Fitted(NamedTuple):
     # The number of folds, and the held-out and total mean squares, where that is quicker than refitting:
     held_out: Callable[[], tuple[int, float, float] | None] | None = None
 
-    def with_finding(self, finding: Finding) -> "Fitted":
+    def with_finding(self, finding: Finding) -> Fitted:
         story, tell = self.story, finding.tell
         story = (
             story._replace(compared=finding.compared, relative=finding.relative)

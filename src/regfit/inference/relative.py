@@ -18,7 +18,7 @@ class Amounts(NamedTuple):
     errors: Array  # a row for each, in any one basis
 
     @staticmethod
-    def of(values: Array, errors: Array, scale: Scale) -> "Amounts":
+    def of(values: Array, errors: Array, scale: Scale) -> Amounts:
         """From the model's scale."""
         amounts, slopes = scale.amounts(values)
         return Amounts(amounts, errors * slopes[:, None])
@@ -33,13 +33,13 @@ class Shares(NamedTuple):
     are_logarithms: bool  # then the model's own differences are the logarithms of shares, and exact
 
     @staticmethod
-    def of(values: Amounts, controls: Amounts, are_logarithms: bool) -> "Shares":
+    def of(values: Amounts, controls: Amounts, are_logarithms: bool) -> Shares:
         size = controls.values[:, None]
         return Shares(
             values.values / controls.values, values.errors / size, controls.errors / size, are_logarithms
         )
 
-    def take(self, which: slice) -> "Shares":
+    def take(self, which: slice) -> Shares:
         return Shares(self.values[which], self.of_value[which], self.of_control[which], self.are_logarithms)
 
     @property

@@ -1,7 +1,7 @@
 """A fit's view of a block of rows, shared by robust errors, diagnostics and plots."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,7 @@ from regfit.formula.rows import Rows
 from regfit.numerics.cholesky import FULL_LEVERAGE, Cholesky
 from regfit.numerics.matrix import Matrix
 from regfit.sample.moments import Solvable
-
-if TYPE_CHECKING:
-    from regfit.sample.large_factor import Eliminated
+lazy from regfit.sample.large_factor import Eliminated
 
 
 class Residuals(NamedTuple):
@@ -48,8 +46,8 @@ class Solved(NamedTuple):
         sums: Solvable,
         factor: Cholesky,
         residuals: Callable[[Rows], Residuals],
-        eliminated: "Eliminated | None",
-    ) -> "Solved":
+        eliminated: Eliminated | None,
+    ) -> Solved:
         root, n = sums.design.padded(factor.root.hi), float(sums.n)
         return Solved(
             sums.formula,

@@ -39,7 +39,9 @@ class Components(NamedTuple):
             names = [sorted(set(names)) for names in zip(*self.members, strict=True)]
             places = np.array([rows.level_index(*label) for label in zip(self.keys, names, strict=True)])
             for part, member in enumerate(self.members):
-                parts[(np.array(list(map(list.index, names, member))) == places.T).all(axis=1)] = part
+                parts[
+                    (np.array(list(map(list.index, names, member, strict=True))) == places.T).all(axis=1)
+                ] = part
         return parts
 
 

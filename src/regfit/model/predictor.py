@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -13,9 +13,7 @@ from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.model.scale import Band, Scale
 from regfit.numerics.distributions import critical_values
-
-if TYPE_CHECKING:
-    from regfit.model.new_readings import Between, Components
+lazy from regfit.model.new_readings import Between, Components
 
 UNSEEN_SHARE = 1e-4  # of a variance: with more of it hidden from the residuals, it has no estimate
 
@@ -34,8 +32,8 @@ class Predictor(ABC):
     mean_weight: Any = None
     blind: Array | None = None  # like `root`, for the part of the covariance that has no estimate
 
-    components: "Components | None" = None  # of a new reading's variance, in the place of σ²
-    between: "Between | None" = None
+    components: Components | None = None  # of a new reading's variance, in the place of σ²
+    between: Between | None = None
 
     STACKED: ClassVar[tuple[str, ...]] = ("parameters", "ranges", "root", "sigma", "df", "mean_weight")
 

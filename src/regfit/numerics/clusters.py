@@ -24,7 +24,7 @@ class Rotated(NamedTuple):
     leverages: Array  # (clusters, r)
 
     @staticmethod
-    def of_rows(rows: Array, residuals: Array) -> "Rotated":
+    def of_rows(rows: Array, residuals: Array) -> Rotated:
         """From (clusters, n, p) and (clusters, n), padded with zeros."""
         if rows.shape[1] > rows.shape[2]:
             return Rotated.of_sums(rows.mT @ rows, np.einsum("gnp,gn->gp", rows, residuals))
@@ -32,7 +32,7 @@ class Rotated(NamedTuple):
         return Rotated(axes.mT @ rows, np.einsum("gnr,gn->gr", axes, residuals), leverages)
 
     @staticmethod
-    def of_sums(grams: Array, scores: Array) -> "Rotated":
+    def of_sums(grams: Array, scores: Array) -> Rotated:
         leverages, axes = np.linalg.eigh(grams)
         lengths = np.sqrt(np.where(leverages > 1e-15, leverages, 0.0))
         residuals = np.einsum("gpr,gp->gr", axes, scores) / np.where(lengths > 0, lengths, np.inf)
@@ -85,7 +85,7 @@ def wishart_df(clusters: Sequence[Rotated], directions: Array) -> Array:
         within = sum(traces(each @ each.mT if count <= each.shape[2] else each.mT @ each) for each in parts)
         return within + between_clusters(sizes, count, lambda _: width, images)
 
-    return df_of(count, list(map(variance, *alongs)))
+    return df_of(count, list(map(variance, *alongs, strict=True)))
 
 
 def df_of(count: int, variances: list[float]) -> Array:

@@ -41,7 +41,7 @@ class Crossed(NamedTuple):
             within * self.totals + (self.cells[..., :-1] * (by_cell - within)[..., None]).mT @ self.cells
         )
 
-    def plain(self) -> "Images":
+    def plain(self) -> Images:
         return Images(self.totals, self.totals, self.cells * np.sqrt(self.shares)[..., None], self.places)
 
     def spectrum(self) -> tuple[Units, float]:
@@ -63,7 +63,7 @@ class Crossed(NamedTuple):
         least = room.min(initial=1.0) * (1 - sizes[sizes < WHOLE].max(initial=0.0))
         return Units(blind, along, of_owners.places), float(least)
 
-    def corrected(self, least: float) -> "Images":
+    def corrected(self, least: float) -> Images:
         """By the midpoint rule on x^(−1/2) = 2/π ∫ √μ / (x cos²θ + μ sin²θ) dθ, for x from `least` to 1."""
         middle = math.sqrt(min(max(least, _LEAST_ROOM), 0.99))
         count = math.ceil(_DIGITS * math.log(10) / (4 * math.atanh(math.sqrt(middle))))

@@ -7,8 +7,10 @@ import math
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
+lazy from statistics import NormalDist
 
 import numpy as np
+lazy from numpy.polynomial import Chebyshev
 
 from regfit.arrays import Array
 
@@ -38,8 +40,6 @@ def normal_density(z: Array) -> Array:
 
 
 def normal_quantile(p: Array) -> Array:
-    from statistics import NormalDist
-
     inside = (p > 0) & (p < 1)
     return np.where(inside, elementwise(NormalDist().inv_cdf, np.where(inside, p, 0.5)), np.nan)
 
@@ -159,8 +159,6 @@ def for_each_df(critical: Callable[[Array], Array], df: Array) -> Array:
     distinct, which = np.unique(df, return_inverse=True)
     values, is_smooth = np.empty(len(distinct)), (distinct >= 1) & (len(distinct) > 2 * _DF_NODES)
     if is_smooth.any():
-        from numpy.polynomial import Chebyshev
-
         x = 1 / distinct[is_smooth]
         series = Chebyshev.interpolate(lambda x: np.log(critical(1 / x)), _DF_NODES, [x[-1], x[0] + 1e-9])
         values[is_smooth] = np.exp(series(x))

@@ -22,7 +22,7 @@ class Matrix(NamedTuple):
     dense: Array  # where the dense columns stand
     sparse: list[Indicators]
 
-    def weighted(self, weights: Array | None) -> "Matrix":
+    def weighted(self, weights: Array | None) -> Matrix:
         """Scaled so that its cross-product is the weighted one."""
         if weights is None:
             return self
@@ -30,7 +30,7 @@ class Matrix(NamedTuple):
             return self._replace(values=self.values * DD(weights).sqrt())
         return self._replace(values=self.values * np.sqrt(weights))
 
-    def without(self, span: range) -> "Matrix":
+    def without(self, span: range) -> Matrix:
         """Less the run of indicators that stands there."""
 
         def moved(position: Any) -> Any:

@@ -63,7 +63,7 @@ class Mixture(NamedTuple):
     means: Array
     variances: Array
 
-    def with_mean_of(self, n: float) -> "Mixture":
+    def with_mean_of(self, n: float) -> Mixture:
         """A first coordinate for a flat-prior mean of n rows."""
         variances = np.column_stack([self.sigmas**2 / n, self.variances])
         return self._replace(means=np.pad(self.means, ((0, 0), (1, 0))), variances=variances)

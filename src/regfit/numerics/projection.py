@@ -49,7 +49,7 @@ class Projection:
             self._set_duals(duals)
         return self._duals
 
-    def copy(self) -> "Projection":
+    def copy(self) -> Projection:
         return copy(self)  # updates replace the arrays and never write into them
 
     def slopes(self) -> Array:

@@ -9,7 +9,7 @@ class Stride(NamedTuple):
     share: float = 1.0  # of a full step
     move: Array | None = None  # the last full step
 
-    def after(self, move: Array) -> "Stride":
+    def after(self, move: Array) -> Stride:
         last = self.move
         if last is None or len(last) != len(move):
             return self._replace(move=move)

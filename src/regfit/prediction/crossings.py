@@ -15,7 +15,7 @@ from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.model.predictor import Predictor
-from regfit.numerics.grouping import members_of_groups
+from regfit.numerics.grouping import distinct, members_of_groups
 from regfit.numerics.roots import find_roots
 from regfit.prediction.stacks import Stack
 
@@ -38,7 +38,7 @@ def grid_around(low: float, high: float) -> Array:
     near_zero = np.geomspace(1e-30, 1, 40) * (min(abs(low), abs(high)) or span)
     inside = np.geomspace(low, high, 40)[1:-1] if low > 0 else np.zeros(0)
     outside = np.concatenate([low - reach, high + reach, near_zero, -near_zero, [0.0]])
-    return np.unique(
+    return distinct(
         np.concatenate([np.linspace(low, high, 81), inside, outside[(outside < low) | (outside > high)]])
     )
 

@@ -1,7 +1,6 @@
 """--show rows: each row that a fit used, with its fitted value and its influence."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,8 +15,6 @@ from regfit.results.stream import RowBlock, RowStream
 from regfit.runtime.threads import ordered_map
 from regfit.sample.intake import Intake
 from regfit.sample.replay import Replay
-
-T = TypeVar("T")
 
 
 class FittedRows(RowStream):
@@ -38,7 +35,7 @@ class FittedRows(RowStream):
         )
         self.names = ["line", "fitted", "residual", "studentized", "leverage", "cooks_distance"]
 
-    def scan(self, finish: Callable[[RowBlock], T]) -> Iterator[T]:
+    def scan[T](self, finish: Callable[[RowBlock], T]) -> Iterator[T]:
         pairs = zip(self._replay.stored(), self._cells, strict=True)
         return ordered_map(lambda pair: finish(self._results(*pair)), pairs)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from datetime import date, timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from regfit.prediction.job import Job
 from regfit.read.table import Block, Table
 from regfit.results.stream import RowBlock
 from regfit.settings import Prediction
-
-T = TypeVar("T")
 
 
 class Forward(Job):
@@ -42,7 +40,7 @@ class Forward(Job):
             len(self._schema.leaves) == len(self.header) and not table.columns.has_extra_marks
         )
 
-    def scan(self, finish: Callable[[RowBlock], T]) -> Iterator[T]:
+    def scan[T](self, finish: Callable[[RowBlock], T]) -> Iterator[T]:
         return self.table.scan(
             self._schema.request(keep_incomplete=True), lambda block: finish(self._predict(block))
         )

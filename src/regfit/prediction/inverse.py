@@ -1,7 +1,7 @@
 """Inverse prediction: from a reading back to a numeric predictor, as on a standard curve."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from regfit.prediction.job import Job
 from regfit.read.table import Block, Table
 from regfit.results.stream import RowBlock
 from regfit.settings import Prediction
-
-T = TypeVar("T")
 
 BATCH = 20_000
 _BELOW = ("", "below the limit of quantification", "below the limit of detection")
@@ -71,7 +69,7 @@ class Inverse(Job):
             )
         return lacking[0]
 
-    def scan(self, finish: Callable[[RowBlock], T]) -> Iterator[T]:
+    def scan[T](self, finish: Callable[[RowBlock], T]) -> Iterator[T]:
         request = self._given.request(keep_incomplete=True)
         if not self._labels:
             yield from self.table.scan(
@@ -145,7 +143,7 @@ class Inverse(Job):
             results[:3] *= factors
         named = dict(zip(("predicted", "lower", "upper", "extrapolated"), results, strict=False))
         found = {name: named[name] for name in self.names if name in named}
-        found["note"] = ["; ".join(filter(None, (NOTES[unknown], _BELOW[below]))) for unknown, below in said]  # type: ignore[assignment]
+        found["note"] = ["; ".join(filter(None, (NOTES[unknown], _BELOW[below]))) for unknown, below in said]
         return found | ({"variance": results[4], "df": results[5]} if samples else {})
 
     def _limits_missed(self, rows: Rows, answers: Array) -> Array:

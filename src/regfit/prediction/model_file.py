@@ -22,6 +22,7 @@ from regfit.options import as_list
 from regfit.results.fit import Fit
 from regfit.results.grouped import GroupedFit
 from regfit.runtime.files import FilePath, write_atomically
+lazy from regfit.fitting.family.scale import restored_scale
 
 FORMAT = "regfit-model"
 VERSION = 3
@@ -38,7 +39,7 @@ class _Part(Struct, omit_defaults=True):
     power: Annotated[int, Meta(ge=1, le=limits.MAX_POWER)] | None = None
 
     @staticmethod
-    def of(part: Part) -> "_Part":
+    def of(part: Part) -> _Part:
         if isinstance(part, Factor):
             return _Part(part.label, name=part.name, factor=part.key)
         return _Part(part.label, value=part.base.as_list(), power=part.power)
@@ -161,8 +162,6 @@ def _model(document: dict[str, Any]) -> Model:
     )
     scale = Scale(formula)
     if document["family"] is not None:
-        from regfit.fitting.family.scale import restored_scale
-
         scale = restored_scale(formula, document)
     require(
         isinstance(formula.response, Factor) == bool(scale.outcomes), "its outcomes do not suit its response"

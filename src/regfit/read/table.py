@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -23,8 +23,8 @@ from regfit.read.cells.fields import (
 )
 from regfit.read.cells.values import MissingMarks
 from regfit.settings import Reading
-
-T = TypeVar("T")
+lazy from regfit.read.cells.quantities import QuantityField
+lazy from regfit.read.cells.time_field import TimeField
 
 
 class ColumnMapping(Protocol):
@@ -46,7 +46,7 @@ class Block(NamedTuple):
     cells: Callable[[], Sequence[Sequence[str]]]  # every cell as it was written, row by row
     as_csv: bytes | None = None  # the same as UTF-8 CSV, a line a row, where that costs nothing
 
-    def take(self, rows: Array) -> "Block":
+    def take(self, rows: Array) -> Block:
         """`rows` are positions, in order."""
         if len(rows) == len(self.lines):
             return self
@@ -66,7 +66,7 @@ class Table(Protocol):
     notices: list[Notice]
     computed: Sequence[int]  # the places in the header of numbers that no file holds
 
-    def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
+    def scan[T](self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
         """`work` runs on any thread; its results come in the order of the rows."""
 
     def place(self, line: int) -> str: ...
@@ -83,11 +83,7 @@ def number_field(column: Column, measure: str, settings: Reading, presumed: str 
     if measure == "column":
         return NumberField(column, marks, presumed)
     if measure.startswith("quantity "):
-        from regfit.read.cells.quantities import QuantityField
-
         return QuantityField(column, marks, measure.partition(" ")[2], settings.decimal)
-    from regfit.read.cells.time_field import TimeField
-
     needs_no_pattern = settings.is_borrowed and column.day_order
     return TimeField(column, marks, measure, None if needs_no_pattern else settings.date_format)
 

@@ -4,14 +4,16 @@ One for people has `draw(sections, style)`."""
 import os
 from collections.abc import Iterator
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+lazy from itertools import chain
 
 from regfit.errors import UsageError, listing
-
-if TYPE_CHECKING:
-    from regfit.results.fit import Fit
-    from regfit.results.grouped import GroupedFit
-    from regfit.runtime.files import FilePath
+lazy from regfit.results.fit import Fit
+lazy from regfit.results.grouped import GroupedFit
+lazy from regfit.results.narrative import narrate, narrate_table, row_grid
+lazy from regfit.results.stream import RowStream
+lazy from regfit.results.table import OneTable
+lazy from regfit.runtime.files import FilePath, write_atomically
 
 FOR_PEOPLE = {"table": "terminal", "markdown": "markdown", "latex": "latex", "html": "html"}
 FOR_PROGRAMS = {"json": "as_json", "csv": "as_csv", "tsv": "as_tsv"}
@@ -30,7 +32,7 @@ class Style(NamedTuple):
     width: int | None = None  # of the terminal, if there is one
     styled: bool = False
 
-    def checked(self) -> "Style":
+    def checked(self) -> Style:
         if self.digits is not None and self.format not in FOR_PEOPLE:
             raise UsageError(
                 f"--digits cannot be used with --format {self.format}, which keeps full precision."
@@ -42,7 +44,7 @@ class Style(NamedTuple):
         return self
 
 
-def format_of(path: "FilePath") -> str:
+def format_of(path: FilePath) -> str:
     if (suffix := os.path.splitext(path)[1].lower()) not in SUFFIXES:
         raise UsageError(f"--output takes a file ending in {listing(SUFFIXES)}.")
     return SUFFIXES[suffix]
@@ -50,9 +52,6 @@ def format_of(path: "FilePath") -> str:
 
 def pieces(result: Any, style: Style) -> Iterator[bytes]:
     """Of a fit, its groups, one table, or a stream of rows."""
-    from regfit.results.stream import RowStream
-    from regfit.results.table import OneTable
-
     module = import_module(f"regfit.report.{_MODULES[style.format]}")
     if style.show == "rows" and result.rows:
         result = result.rows
@@ -61,8 +60,6 @@ def pieces(result: Any, style: Style) -> Iterator[bytes]:
     if style.format not in FOR_PEOPLE:
         yield from (module.write_rows if isinstance(result, RowStream) else module.write)(result, style)
         return
-    from regfit.results.narrative import narrate, narrate_table, row_grid
-
     if isinstance(result, RowStream):
         for i, part in enumerate(result.scan(lambda part: part)):  # as text, one block fills enough memory
             yield (b"\n" if i else b"") + module.draw(
@@ -78,7 +75,7 @@ def pieces(result: Any, style: Style) -> Iterator[bytes]:
 
 
 def render(
-    result: "Fit | GroupedFit",
+    result: Fit | GroupedFit,
     format: str = "table",
     *,
     digits: int | None = None,
@@ -95,16 +92,12 @@ def render(
 
 def write(
     result: Any,
-    path: "FilePath",
+    path: FilePath,
     *,
     digits: int | None = None,
     verbatim: bool = False,
     show: str | None = None,
 ) -> None:
     """Write a result whole or not at all, in the format of the path's suffix."""
-    from itertools import chain
-
-    from regfit.runtime.files import write_atomically
-
     style = Style(format_of(path), digits, verbatim, show).checked()
     write_atomically(path, chain([_OPENINGS.get(style.format, "").encode()], pieces(result, style)))

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any
 
+lazy from pylatexenc import latexencode
+
 from regfit.errors import visible
 from regfit.report.formats import Style
 from regfit.results.document import Grid, Section, as_blocks
@@ -47,8 +49,6 @@ def _character(character: str) -> str:
 @cache
 def _encoder() -> Any:
     """Its macros need no package. Characters that have none, such as kanji, stay as they are."""
-    from pylatexenc import latexencode
-
     lowered = {
         ord(char): rf"\textsubscript{{{plain}}}"
         for char, plain in zip("₀₁₂₃₄₅₆₇₈₉₊₋", "0123456789+-", strict=True)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+lazy from rich.style import Style as Look
+
 from regfit.errors import visible
 from regfit.report.formats import Style
 from regfit.results.document import Grid, Section, Sentence
@@ -15,8 +17,6 @@ def draw(sections: Iterable[Section], style: Style) -> str:
     lines = _lay_out(sections, style.width)
     if not style.styled:
         return "".join([text + "\n" for text, _ in lines])
-    from rich.style import Style as Look
-
     return "".join([(Look.parse(look).render(text) if look else text) + "\n" for text, look in lines])
 
 
@@ -63,7 +63,7 @@ def _column(header: str, cells: Sequence[str], is_numeric: bool) -> list[str]:
 def _grid(grid: Grid, columns: int | None) -> Iterator[Line]:
     if grid.title:
         yield from _sentence(Sentence(grid.title.split(" "), "bold"), columns or PROSE_WIDTH)
-    first, *others = map(_column, grid.headers, grid.columns, grid.is_numeric)
+    first, *others = map(_column, grid.headers, grid.columns, grid.is_numeric, strict=True)
     # Closer columns read better than a table in two parts.
     cells = sum(width(column[0]) for column in (first, *others))
     gutter = " " if columns and cells + len(others) <= columns < cells + 2 * len(others) else "  "

@@ -1,7 +1,7 @@
 """What a fit found, and how it is told."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from regfit.errors import Notice, UsageError, listing, quoted
 from regfit.model.predictor import Model
@@ -9,11 +9,9 @@ from regfit.results import display
 from regfit.results.document import Section, Sentence
 from regfit.results.stream import RowStream
 from regfit.results.table import Column, ResultTable, absent, as_table, tables_in
+lazy from regfit.formula.control import Control
 
-if TYPE_CHECKING:
-    from regfit.formula.control import Control
-
-Teller = Callable[["Fit", int | None], Iterable[Section]]  # given the digits that were asked for
+type Teller = Callable[[Fit, int | None], Iterable[Section]]  # given the digits that were asked for
 
 
 class Account(NamedTuple):
@@ -40,7 +38,7 @@ class Compared(NamedTuple):
     are_means: bool = False  # and not slopes, or a curve's parameters
 
     def orders(
-        self, of_sheet: Callable[[str], list[str]], keys: Sequence[str], relative: "Control | None"
+        self, of_sheet: Callable[[str], list[str]], keys: Sequence[str], relative: Control | None
     ) -> list[list[str]]:
         """Each of those factors' levels as they are shown: in the sheet's order, with a control first."""
         firsts = (relative.levels if relative else {}) | dict(zip(self.factors, self.control, strict=False))
@@ -123,7 +121,7 @@ class Fit(NamedTuple):
     def is_record(self, key: str) -> bool:
         return hasattr(type(dict(tables_in(self.parts)).get(key)), "_fields")
 
-    def noting(self, *notices: Notice) -> "Fit":
+    def noting(self, *notices: Notice) -> Fit:
         return self._replace(notices=[*self.notices, *notices])
 
     def __repr__(self) -> str:

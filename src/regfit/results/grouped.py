@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import itemgetter
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -207,6 +207,3 @@ class GroupedFit(NamedTuple):
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
-
-
-Result = TypeVar("Result", Fit, GroupedFit)

@@ -3,15 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regfit.errors import DataError
 from regfit.read.table import Block, Table
 from regfit.results.table import ResultTable
-
-T = TypeVar("T")
 
 FLAGS = ("extrapolated",)  # held as 0, 1 or NaN
 
@@ -37,7 +35,7 @@ class RowStream:
     computed: Sequence[int] = ()  # the places of the cells that were worked out, and not typed
     has_only_numbers = False  # every cell was read as a number
 
-    def scan(self, finish: Callable[[RowBlock], T]) -> Iterator[T]:
+    def scan[T](self, finish: Callable[[RowBlock], T]) -> Iterator[T]:
         """`finish` runs on any thread; its results come in the order of the rows."""
         raise NotImplementedError
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+lazy from rich.cells import cell_len
 
 from regfit.arrays import Array
 
@@ -19,8 +20,6 @@ def width(text: str) -> int:
         " " <= letter <= "˿" or "Α" <= letter <= "ω" or letter in "–−" for letter in text
     ):
         return len(text)
-    from rich.cells import cell_len
-
     return cell_len(text)
 
 

@@ -69,7 +69,7 @@ class ResultTable(Sequence[Any]):
     @staticmethod
     def of_rows(
         keys: str, rows: Sequence[Sequence[Any]], columns: Sequence[Column] = (), title: str = ""
-    ) -> "ResultTable":
+    ) -> ResultTable:
         return ResultTable(
             {key: [row[i] for row in rows] for i, key in enumerate(keys.split())}, columns, title
         )
@@ -104,7 +104,7 @@ class ResultTable(Sequence[Any]):
     def _repr_html_(self) -> str:
         return display.as_html(OneTable("", self))
 
-    def take(self, rows: Sequence[int] | Array) -> "ResultTable":
+    def take(self, rows: Sequence[int] | Array) -> ResultTable:
         places = np.asarray(rows, int)
         listed = places.tolist()
         data = {
@@ -113,17 +113,19 @@ class ResultTable(Sequence[Any]):
         }
         return ResultTable(data, self.columns, self.title)
 
-    def plus(self, **data: Any) -> "ResultTable":
+    def plus(self, **data: Any) -> ResultTable:
         return ResultTable({**self.data, **data}, self.columns, self.title)
 
-    def shown_as(self, *columns: Column, title: str = "") -> "ResultTable":
+    def shown_as(self, *columns: Column, title: str = "") -> ResultTable:
         return ResultTable(self.data, columns, title)
 
     def cells(self, column: Column, digits: int | None) -> list[str]:
         style, values = STYLES[column.style], self.lists[column.key]
         if column.style == "resolved" and digits is None:
-            resolving_digits = map(digits_to_resolve, self.lists["estimate"], self.lists["std_error"])
-            return list(map(style, values, resolving_digits))
+            resolving_digits = map(
+                digits_to_resolve, self.lists["estimate"], self.lists["std_error"], strict=True
+            )
+            return list(map(style, values, resolving_digits, strict=True))
         return [style(value, digits or DEFAULT_DIGITS) for value in values]
 
     def grid(self, digits: int | None) -> Grid:

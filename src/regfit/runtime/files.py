@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import NamedTuple
+lazy import shutil
 
 from regfit.errors import DataError, UsageError
 
@@ -96,8 +97,6 @@ def _put_in_place(staged: list[_Staged]) -> None:
     try:
         with _writing(first.path):
             if earlier_content:
-                import shutil
-
                 shutil.copy2(first.target, earlier_content)
             os.replace(first.sibling, first.target)
         try:

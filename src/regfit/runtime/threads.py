@@ -8,23 +8,16 @@ from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Generic, TypeVar
-
-if TYPE_CHECKING:
-    from queue import SimpleQueue
-
-T = TypeVar("T")
-U = TypeVar("U")
+lazy from queue import Empty, SimpleQueue
 
 MAX_WORKERS = 8  # each holds a block in memory, and past this the reading thread is the limit
 
 
 def worker_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MAX_WORKERS)
+    return min(os.process_cpu_count() or 1, MAX_WORKERS)
 
 
-class _Task(Generic[U]):
+class _Task[U]:
     """Work that runs once, on whichever thread takes it first."""
 
     def __init__(self, work: Callable[[], U]) -> None:
@@ -43,10 +36,8 @@ class _Task(Generic[U]):
         finally:
             self.unfinished.release()
 
-    def result(self, waiting: "SimpleQueue[_Task[U] | None]") -> U:
+    def result(self, waiting: SimpleQueue[_Task[U] | None]) -> U:
         """The thread that asks works too, so that no more threads run than there are cores."""
-        from queue import Empty
-
         with suppress(Empty):
             while self.unfinished.locked() and (task := waiting.get_nowait()):
                 task.run()
@@ -56,21 +47,19 @@ class _Task(Generic[U]):
             return self._result
 
 
-def _serve(waiting: "SimpleQueue[_Task[U] | None]") -> None:
+def _serve[U](waiting: SimpleQueue[_Task[U] | None]) -> None:
     for task in iter(waiting.get, None):
         task.run()
         del task  # or its result would stay in memory during the wait
 
 
-def ordered_map(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+def ordered_map[T, U](work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """Like `map`, with a few items in flight. A single item starts no thread."""
     items = iter(items)
     ahead = deque(islice(items, 2))
     if len(ahead) < 2:
         yield from map(work, ahead)
         return
-    from queue import Empty, SimpleQueue
-
     waiting: SimpleQueue[_Task[U] | None] = SimpleQueue()
     helpers: list[threading.Thread] = []
     tasks: deque[_Task[U]] = deque()

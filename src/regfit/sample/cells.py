@@ -50,4 +50,6 @@ class Cells:
     def in_order(self) -> list[int]:
         """The cells, by each label's order of levels in turn."""
         ranks = [{name: i for i, name in enumerate(self._replay.level_names(key))} for key in self.keys]
-        return sorted(range(self.count), key=lambda i: list(map(dict.__getitem__, ranks, self.members[i])))
+        return sorted(
+            range(self.count), key=lambda i: list(map(dict.__getitem__, ranks, self.members[i], strict=True))
+        )

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,8 @@ from regfit.read.cells.fields import Levels
 from regfit.read.table import Block, Table
 from regfit.sample.new_year import DaysSeen
 from regfit.sample.unused_labels import UnusedLabels
-
-if TYPE_CHECKING:
-    from regfit.sample.spool import Spool
-
-T = TypeVar("T")
+lazy from regfit.sample import spool
+lazy from regfit.sample.spool import Spool
 
 
 class _Tally(NamedTuple):
@@ -41,8 +38,6 @@ class Intake:
         self.table, self.formula, self._conditions = table, formula, conditions
         self.cells: Spool | None = None
         if keeps_cells:
-            from regfit.sample import spool
-
             self.cells = spool.Spool()
         widest = formula._replace(terms=sum(formula.rivals, formula.terms))
         parts = [*widest.predictors, *formula.roles.values()]
@@ -75,7 +70,7 @@ class Intake:
         self._days = DaysSeen(formula)
         self.unused_labels = UnusedLabels(table, widest.keys)
 
-    def scan(self, work: Callable[[Rows], T]) -> Iterator[T]:
+    def scan[T](self, work: Callable[[Rows], T]) -> Iterator[T]:
         def take(block: Block) -> tuple[_Tally, list[T], bytes]:
             tally, rows, used = self._usable(block)
             cells = self.cells.packed(block.take(used)) if self.cells and rows.size else b""

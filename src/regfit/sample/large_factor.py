@@ -37,7 +37,7 @@ class LargeFactor(NamedTuple):
     levels: Sequence[str]
 
     @staticmethod
-    def of(design: Design, least: int) -> "LargeFactor | None":
+    def of(design: Design, least: int) -> LargeFactor | None:
         """The design's largest factor, if it has so many columns and is in no interaction."""
         coded = max(design.coded, key=lambda coded_term: len(coded_term.span), default=None)
         if coded is None or len(coded.span) < least or not design.intercept:
@@ -58,12 +58,12 @@ class LargeFactor(NamedTuple):
         places = self.places(rows)
         return np.array([np.bincount(places, column, len(self.levels)) for column in values])
 
-    def among(self, design: Design) -> "LargeFactor | None":
+    def among(self, design: Design) -> LargeFactor | None:
         """In a design of some of the terms."""
         coded = (candidate for candidate in design.coded if candidate.term == self.coded.term)
         return next((self._replace(coded=candidate) for candidate in coded), None)
 
-    def summarise(self, replay: Replay, formula: Formula, design: Design) -> "Eliminated":
+    def summarise(self, replay: Replay, formula: Formula, design: Design) -> Eliminated:
         first = next(replay.blocks(limits.FEW_ROWS))
         design = design.centred_on(first, response(first, formula))
 
@@ -78,7 +78,7 @@ class LargeFactor(NamedTuple):
 
     def moments(
         self, replay: Replay, formula: Formula, design: Design, extent: Extent, problem: Problem
-    ) -> tuple["Eliminated", float]:
+    ) -> tuple[Eliminated, float]:
         """Two passes: for each level's means, and for the cross-product about them. Last, the deviance."""
         span = self.coded.span
         others = np.delete(np.arange(design.width), span)

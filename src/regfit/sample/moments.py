@@ -27,7 +27,7 @@ class Extent(NamedTuple):
     ranges: Array  # (2, leaves): the least and the greatest value of each of the formula's leaves
 
     @staticmethod
-    def of(rows: Rows, formula: Formula, leaves: list[int]) -> "Extent":
+    def of(rows: Rows, formula: Formula, leaves: list[int]) -> Extent:
         """`leaves` are the slots of the formula's leaves."""
         weights, frequency = role(rows, formula, "weights"), role(rows, formula, "frequency")
         are_few = 2 * len(leaves) < len(rows.values)  # as in the models of a search
@@ -38,7 +38,7 @@ class Extent(NamedTuple):
             np.array(rows.size if frequency is None else frequency.sum(), float), np.array(logs), ranges
         )
 
-    def merged(self, other: "Extent | None") -> "Extent":
+    def merged(self, other: Extent | None) -> Extent:
         if other is None:
             return self
         lows, highs = np.minimum(self.ranges[0], other.ranges[0]), np.maximum(self.ranges[1], other.ranges[1])
@@ -152,7 +152,7 @@ class Searchable(ColumnSums):
         """The residual sum of squares of working-basis coefficients, or of each column of them."""
 
     @abstractmethod
-    def subset(self, chosen: Iterable[int]) -> "Moments":
+    def subset(self, chosen: Iterable[int]) -> Moments:
         """Of some of the terms."""
 
     @abstractmethod
@@ -229,7 +229,7 @@ class Moments(Solvable, Searchable):
         full = self.design.padded(-coefficients, 1.0)
         return np.asarray(np.maximum((full * (self.gram.hi @ full)).sum(axis=0), 0.0))
 
-    def subset(self, chosen: Iterable[int]) -> "Moments":
+    def subset(self, chosen: Iterable[int]) -> Moments:
         design, columns = self.design.subset(chosen)
         formula = self.formula._replace(terms=design.terms)
         positions = {leaf: i for i, leaf in enumerate(self.formula.leaves)}

@@ -3,7 +3,8 @@
 import math
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import IO, TypeVar
+from typing import IO
+lazy import tempfile
 
 import numpy as np
 
@@ -17,8 +18,6 @@ from regfit.formula.terms import Factor
 from regfit.read.cells.values import is_number
 from regfit.runtime.threads import ordered_map
 
-T = TypeVar("T")
-
 
 class Replay:
     def __init__(
@@ -27,7 +26,7 @@ class Replay:
         blocks: Iterable[Rows] = (),
         factors: Iterable[Factor] = (),
         in_memory: bool = True,
-        part_of: "Replay | None" = None,
+        part_of: Replay | None = None,
     ) -> None:
         """The levels of `factors` are held to their limit as the rows arrive."""
         self._whole: Replay | None = part_of and (part_of._whole or part_of)
@@ -50,7 +49,7 @@ class Replay:
                         "for plates or plots, use --random."
                     )
 
-    def with_label(self, levels: Computed) -> "Replay":
+    def with_label(self, levels: Computed) -> Replay:
         """The same rows, with levels that their values give."""
         schema = self.schema.with_label(levels)
         blocks = (
@@ -59,7 +58,7 @@ class Replay:
         )
         return Replay(schema, blocks)
 
-    def with_value(self, expr: Expr, values: Callable[[Rows], Array]) -> "Replay":
+    def with_value(self, expr: Expr, values: Callable[[Rows], Array]) -> Replay:
         """The same rows, with one more number for each."""
         if expr in self.schema.slots:
             return self
@@ -80,8 +79,6 @@ class Replay:
         if self._room >= 0:
             self._held.append(rows)
             return
-        import tempfile
-
         try:
             if self._spill is None:  # it has no name, so nothing is left behind however the run ends
                 self._spill = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
@@ -129,7 +126,7 @@ class Replay:
         if pending:
             yield join(pending)
 
-    def map(self, work: Callable[[Rows], T], width: int) -> Iterator[T]:
+    def map[T](self, work: Callable[[Rows], T], width: int) -> Iterator[T]:
         """`work` on each block, on all cores. `width` is how many values it spreads a row into."""
         return ordered_map(work, self.blocks(max(limits.BLOCK_CELLS // width, 512)))
 

@@ -1,7 +1,6 @@
 """The rows of one fit, as a fitter sees them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,8 +17,8 @@ from regfit.sample.moments import Moments, Searchable
 from regfit.sample.replay import Replay
 from regfit.sample.summarise import check_size, is_wide, summarise, summarise_replay
 from regfit.settings import Folding
-
-T = TypeVar("T")
+lazy from regfit.sample.folds import summarise_folds
+lazy from regfit.sample.wide import wide_moments
 
 
 class Sample:
@@ -29,7 +28,7 @@ class Sample:
         self.formula, self._source = formula, source
 
     @staticmethod
-    def read(intake: Intake, needs_rows: bool) -> "Sample":
+    def read(intake: Intake, needs_rows: bool) -> Sample:
         formula = intake.formula
 
         def blocks() -> Iterator[Rows]:
@@ -73,7 +72,7 @@ class Sample:
 
     groups: tuple[int, ...] = ()  # that axis's shape
 
-    def map(self, work: Callable[[Rows], T], width: int) -> Iterator[T]:
+    def map[T](self, work: Callable[[Rows], T], width: int) -> Iterator[T]:
         return self.rows.map(work, width)
 
     def summed(self, weights: Array, values: Array) -> Array:
@@ -88,7 +87,7 @@ class Sample:
         """A block's cells, numbered so that no two groups share one. -1 is none."""
         return cells
 
-    def under(self, formula: Formula) -> "Sample":
+    def under(self, formula: Formula) -> Sample:
         """The same rows, for a formula that needs no more of them."""
         return Sample(formula, self._source)
 
@@ -118,8 +117,6 @@ class Sample:
 
     def folds(self, folding: Folding, raw_powers: bool = False) -> tuple[Moments, list[Moments]]:
         """The moments of the whole, and of each fold in the same basis."""
-        from regfit.sample.folds import summarise_folds
-
         return summarise_folds(self.rows, self.formula, self.design(), raw_powers, folding)
 
     def for_choosing(
@@ -132,7 +129,5 @@ class Sample:
             and "frequency" not in self.formula.roles
             and (is_wide(source, self.formula, design) or design.width > limits.MAX_COLUMNS + 1)
         ):
-            from regfit.sample.wide import wide_moments
-
             return wide_moments(source, self.formula, design, raw_powers, folding)
         return (self.moments(raw_powers), []) if folding is None else self.folds(folding, raw_powers)

@@ -34,8 +34,8 @@ def summarise_stack(rows: Rows, is_real: Array, formula: Formula, design: Design
     weights = total_weights(rows, formula)
     weights = (is_real * (1.0 if weights is None else weights.reshape(is_real.shape)))[:, None, :]
     if exact:
-        columns = (columns - origin[..., None]) * DD(weights).sqrt()
-        gram = exact_products(columns, columns)
+        weighted = DD(weights).sqrt() * (columns - origin[..., None])
+        gram = exact_products(weighted, weighted)
     else:
         columns -= origin[..., None]
         columns *= np.sqrt(weights)

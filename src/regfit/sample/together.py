@@ -1,7 +1,6 @@
 """The rows of several small groups as one sample, in which every sum has an entry for each group."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,18 +11,16 @@ from regfit.sample.grouping import Stack
 from regfit.sample.replay import Replay
 from regfit.sample.sample import Sample
 
-T = TypeVar("T")
-
 
 class Together(Sample):
     def __init__(self, whole: Sample, stack: Stack) -> None:
         super().__init__(whole.formula, Replay(stack.rows.schema, [stack.rows], part_of=whole.rows))
         self._whole, self.stack, self.groups = whole, stack, stack.groups.shape
 
-    def under(self, formula: Formula) -> "Together":
+    def under(self, formula: Formula) -> Together:
         return Together(self._whole.under(formula), self.stack)
 
-    def only(self, which: Array) -> "Together":
+    def only(self, which: Array) -> Together:
         groups, rows, is_real = self.stack
         return Together(
             self._whole, Stack(groups[which], rows.take(which.repeat(is_real.shape[1])), is_real[which])
@@ -34,7 +31,7 @@ class Together(Sample):
         members = place * is_real.shape[1] + np.flatnonzero(is_real[place])
         return Sample(self.formula, Replay(rows.schema, [rows.take(members)], part_of=self._whole.rows))
 
-    def map(self, work: Callable[[Rows], T], width: int) -> Iterator[T]:
+    def map[T](self, work: Callable[[Rows], T], width: int) -> Iterator[T]:
         yield work(self.stack.rows)
 
     def summed(self, weights: Array, values: Array) -> Array:

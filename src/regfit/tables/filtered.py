@@ -1,7 +1,6 @@
 """A table with only the rows that pass --where, for callers that keep every cell."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,15 +11,13 @@ from regfit.read.cells.fields import Levels
 from regfit.read.table import Block, Request, Table
 from regfit.tables.view import TableView
 
-T = TypeVar("T")
-
 
 class FilteredTable(TableView):
     def __init__(self, table: Table, conditions: Sequence[Condition]) -> None:
         super().__init__(table)
         self._conditions = conditions
 
-    def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
+    def scan[T](self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
         parts, keys = needs_of(self._conditions)
         schema = Schema(None, parts, [Levels(key, self.columns.find(key).kind == "number") for key in keys])
         condition_request = schema.request()

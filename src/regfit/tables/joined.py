@@ -5,7 +5,7 @@ The joined table is held in memory, and the main one streams past it.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from regfit.read.table import Block, Request, Table
 from regfit.tables.keys import Key, Matching
 from regfit.tables.view import TableView
 
-T = TypeVar("T")
 _NONE, _SEVERAL = -1, -2  # in place of the row that matches
 _NAMED = 12  # keys without a match
 FOR_DAYS = "For daily values, use a window, such as mean(temp,02-01..03-31)."
@@ -76,7 +75,7 @@ class JoinedTable(TableView):
         )
         return [Notice("unmatched", message)]
 
-    def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
+    def scan[T](self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
         join = _Join(self._table, self._joined, Matching(self._keys), request, self._origins)
         places = [column.position for column in self._added]
 

@@ -14,6 +14,7 @@ from regfit.read.cells.columns import Column, Columns
 from regfit.read.cells.fields import Levels
 from regfit.read.cells.values import fold, number_level, to_level
 from regfit.read.table import Request
+lazy from regfit.read.cells.calendar import date_text
 
 _WELL = r"([A-Za-z]|[Aa][A-Fa-f])0?([1-9]|[1-4][0-9])"
 _TIME_MEASURES = {"date": "clock", "duration": "seconds"}
@@ -26,7 +27,7 @@ class Key(NamedTuple):
     measures: tuple[str, str] | None = None
 
     @staticmethod
-    def of(main: Column, joined: Column) -> "Key":
+    def of(main: Column, joined: Column) -> Key:
         """Dates are matched as dates, however they are written."""
         measure = _TIME_MEASURES.get(main.kind) if main.kind == joined.kind else None
         return Key(main, joined, (measure, measure) if measure else None)
@@ -115,8 +116,6 @@ class Matching:
 
     def words(self, numbers: Array, codes: Array) -> str:
         """For one row's keys."""
-        from regfit.read.cells.calendar import date_text
-
         names = [
             levels.names[code] if code >= 0 else "(blank)"
             for (_, levels), code in zip(self._labels, codes.tolist(), strict=True)

@@ -1,7 +1,6 @@
 """A wide table seen as a long one: some columns become one, and their headings another."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from regfit.read.cells.values import MissingMarks, number_level, to_level, to_nu
 from regfit.read.table import Block, Request, Table, number_field
 from regfit.settings import Reading
 from regfit.tables.view import TableView
-
-T = TypeVar("T")
 
 
 class StackedTable(TableView):
@@ -55,7 +52,7 @@ class StackedTable(TableView):
         self._others = [i for i in range(len(table.header)) if i not in gone]
         self.header = [*(table.header[i] for i in self._others), *added]
 
-    def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
+    def scan[T](self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
         wide_numbers: list[tuple[str, str]] = []
         for key, measure in request.numbers:
             if key == self._value:

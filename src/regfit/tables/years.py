@@ -1,7 +1,6 @@
 """The year of a row, and dates such as 328 or 3/28 that are written without it."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from regfit.read.cells.time_field import YEARLESS
 from regfit.read.table import Block, Request
 from regfit.tables.view import TableView
 
-T = TypeVar("T")
-
 
 def column_of(part: str, columns: Columns) -> Column | None:
     """The one that is named after that part of a date, and holds numbers."""
@@ -27,7 +24,7 @@ def column_of(part: str, columns: Columns) -> Column | None:
 class DatedTable(TableView):
     """Dates that lack a year get their row's, so that a leap year's March is a day later."""
 
-    def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
+    def scan[T](self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
         yearless = [
             i
             for i, (key, measure) in enumerate(request.numbers)

@@ -25,6 +25,7 @@ from regfit.read.cells.columns import Columns
 from regfit.results.table import Column, ResultTable, interleaved, joined
 from regfit.sample.sample import Sample
 from regfit.sample.spreads import spreads
+lazy from regfit.analyses.compare.relative import per_cents, ratios, relative_heights, shares_of
 
 
 def terms(x: list[str], settings: CompareSettings, columns: Columns, notices: list[Notice]) -> list[str]:
@@ -120,8 +121,6 @@ def _absolute(fitted: Fitted, layout: Layout, slope: Numeric | None) -> tuple[di
 
 
 def _relative(fitted: Fitted, layout: Layout, with_pairs: bool) -> tuple[dict[str, Array], Pairs]:
-    from regfit.analyses.compare.relative import per_cents, ratios, shares_of
-
     assert fitted.estimates is not None
     shares, level = shares_of(fitted, layout), fitted.model.level
     pairs = {
@@ -194,8 +193,8 @@ def _pairs(estimates: Estimates, control: int | None, level: float, unit: float 
     table = compare_pairs(estimates, control, level)
     if not unit:
         return table
-    ratios = {key: np.exp(unit * table.data[key]) for key in ("estimate", "lower", "upper")}
-    return table.plus(**ratios, std_error=table.data["std_error"] * unit * ratios["estimate"])
+    factors = {key: np.exp(unit * table.data[key]) for key in ("estimate", "lower", "upper")}
+    return table.plus(**factors, std_error=table.data["std_error"] * unit * factors["estimate"])
 
 
 def _compare_parameters(fitted: Fitted, layout: Layout) -> ResultTable:
@@ -207,8 +206,6 @@ def _compare_parameters(fitted: Fitted, layout: Layout) -> ResultTable:
         places = list(map(estimates.names.index, level_names))
         is_log, gradients = estimates.is_log[places[0]], np.eye(len(estimates.names))[places]
         if layout.relative and symbol in fitted.heights:
-            from regfit.analyses.compare.relative import relative_heights
-
             table, measure = relative_heights(fitted, layout, places), "ratio of %"
         else:
             levels = logged.combined(layout.names, logged.values[places], gradients)

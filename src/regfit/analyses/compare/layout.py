@@ -67,7 +67,7 @@ class Layout(NamedTuple):
 
         def rank(i: int) -> tuple[float, ...]:
             value, block, level = cells[i]
-            return value, *map(dict.__getitem__, ranks, (*block, *level))
+            return value, *map(dict.__getitem__, ranks, (*block, *level), strict=True)
 
         return sorted(range(len(cells)), key=rank)
 

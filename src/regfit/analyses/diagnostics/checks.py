@@ -32,7 +32,7 @@ class _Part(NamedTuple):
     # Of an eliminated factor: the sums of what `scatter` multiplies, and of the weighted powers.
     by_level: Array
 
-    def then(self, later: "_Part") -> "_Part":
+    def then(self, later: _Part) -> _Part:
         step = np.array([(later.ends[0] - self.ends[1]) ** 2, 0, 0])
         worst = sorted(self.worst + later.worst)[:LISTED]
         sums = self.sums + later.sums + step

@@ -7,6 +7,8 @@ from regfit.fitting.family import LINKS_OF, FamilySettings
 from regfit.fitting.family.normal import Normal
 from regfit.fitting.parts import FamilyChoice
 from regfit.settings import Given
+lazy from regfit.fitting.family.distributions import DISTRIBUTIONS
+lazy from regfit.fitting.family.generalised import Generalised
 
 
 def family_for(given: Given, has_link: bool) -> FamilyChoice:
@@ -14,9 +16,6 @@ def family_for(given: Given, has_link: bool) -> FamilyChoice:
     settings = given.settings(FamilySettings)
     if settings.family is None:
         return FamilyChoice(lambda sample, _: Normal(sample), is_least_squares=True)
-    from regfit.fitting.family.distributions import DISTRIBUTIONS
-    from regfit.fitting.family.generalised import Generalised
-
     distribution, links = DISTRIBUTIONS[settings.family], LINKS_OF[settings.family]
     if settings.link not in (None, *links):
         raise UsageError(f"--link {settings.link} cannot be used with this --family; use {listing(links)}.")

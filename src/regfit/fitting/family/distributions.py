@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -33,7 +32,7 @@ class Distribution(ABC):
     has_dispersion = False
     is_yes_or_no = False  # without trials; such a response may be text, and cannot be overdispersed
     # Of its own, which are fitted with the mean. For a batch, each has an entry for every group.
-    parameters: Mapping[str, Any] = MappingProxyType({})
+    parameters: Mapping[str, Any] = frozendict()
 
     @abstractmethod
     def check(self, rows: Rows, counts: Array, trials: Array | None) -> None:

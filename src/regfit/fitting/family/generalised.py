@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,9 +23,7 @@ from regfit.results.document import Section
 from regfit.results.fit import Account, Fit
 from regfit.results.table import Column, ResultTable
 from regfit.sample.sample import Sample
-
-if TYPE_CHECKING:
-    from regfit.fitting.together import Solutions
+lazy from regfit.fitting.together import Solutions
 
 _WIDTH = 16  # about how many values a row spreads into
 _NUDGE = 1e-5  # of a linear predictor, for a derivative
@@ -190,7 +188,7 @@ class Generalised(Family):
         statistics = self._statistics(solved.n, solved.rank, solution.deviance, solved.rss)
         return self._account(described.name)._replace(statistics=statistics[0]._asdict())
 
-    def accounts(self, solutions: "Solutions[Family]") -> tuple[Account, ResultTable]:
+    def accounts(self, solutions: Solutions[Family]) -> tuple[Account, ResultTable]:
         n, factor = solutions.moments.n, solutions.factor
         return self._account(""), self._statistics(n, factor.rank, solutions.deviance, factor.rss)
 

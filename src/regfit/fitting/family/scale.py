@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy import msgspec
 
 from regfit.arrays import Array
 from regfit.fitting.family import LINKS_OF
@@ -13,6 +14,7 @@ from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows
 from regfit.formula.terms import Factor
 from regfit.model.scale import Scale
+lazy from regfit.model.saved import require
 
 
 class LinkScale(Scale):
@@ -97,10 +99,6 @@ class LinkScale(Scale):
 
 def restored_scale(formula: Formula, saved: dict[str, Any]) -> LinkScale:
     """From a model file's top level."""
-    import msgspec
-
-    from regfit.model.saved import require
-
     require(saved["link"] in (*LINKS_OF[saved["family"]], "identity"), "its link does not suit its family")
     outcomes = msgspec.convert(saved["outcomes"], tuple[str, str] | None)
     return LinkScale(formula, saved["family"], saved["link"], outcomes and list(outcomes))

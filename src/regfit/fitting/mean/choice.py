@@ -10,6 +10,7 @@ from regfit.formula.design import Design
 from regfit.formula.rows import Label
 from regfit.sample.sample import Sample
 from regfit.settings import Given
+lazy from regfit.fitting.mean.curve.choice import CurveChoice
 
 
 def is_linear(given: Given) -> bool:
@@ -20,8 +21,6 @@ def mean_for(request: ModelRequest, admits_text: bool, labels: Mapping[str, Labe
     """With `admits_text`, the response may be a factor. `labels` are those that the scatter needs read."""
     if is_linear(request.given):
         return Terms(request, admits_text, labels)
-    from regfit.fitting.mean.curve.choice import CurveChoice
-
     return CurveChoice(request, admits_text, labels)
 
 

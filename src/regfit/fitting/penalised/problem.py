@@ -105,7 +105,7 @@ class Problem:
         penalty = Penalty(lambdas, self.l1_ratio * relative, (1 - self.l1_ratio) * relative**2)
         try:
             tried, path = self._path(self.gradient, penalty)
-        except (NoConvergence, np.linalg.LinAlgError):
+        except NoConvergence, np.linalg.LinAlgError:
             raise DataError(
                 "the columns are too nearly collinear for so small a penalty. Use a larger one."
             ) from None

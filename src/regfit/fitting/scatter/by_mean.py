@@ -58,7 +58,7 @@ class _Proportional(Pattern):
         variances = self._diagonal(values, self._means)
         return partial(np.multiply, variances**-0.5), float(self._copies @ np.log(variances))
 
-    def following(self, fitted: Array, values: Array) -> "_Proportional":
+    def following(self, fitted: Array, values: Array) -> _Proportional:
         change = np.log(self._diagonal(values, fitted) / self._diagonal(values, self._means))
         if np.abs(change).max() < _SETTLED:
             return self

@@ -20,7 +20,7 @@ class Chart(Protocol):
     def is_at_edge(self) -> Array:
         """For each, whether it has reached the end of its range."""
 
-    def moved(self, step: Array) -> "Chart": ...
+    def moved(self, step: Array) -> Chart: ...
 
     def pulled_back(self, gradient: Array) -> tuple[Array, Array]:
         """The Jacobian of the values, and what their curvature adds to the Hessian of a function with that
@@ -36,7 +36,7 @@ class Positive:
         self.values = np.clip(values, 1 / self.REACH, self.REACH)
         self.is_at_edge = np.abs(np.log(self.values)) > 0.8 * np.log(self.REACH)
 
-    def moved(self, step: Array) -> "Positive":
+    def moved(self, step: Array) -> Positive:
         return Positive(self.values * np.exp(step))
 
     def pulled_back(self, gradient: Array) -> tuple[Array, Array]:
@@ -52,7 +52,7 @@ class Correlation:
         self.values = np.clip(values, -self.LARGEST, self.LARGEST)
         self.is_at_edge = np.abs(self.values) >= self.LARGEST
 
-    def moved(self, step: Array) -> "Correlation":
+    def moved(self, step: Array) -> Correlation:
         return Correlation(np.tanh(np.arctanh(self.values) + step))
 
     def pulled_back(self, gradient: Array) -> tuple[Array, Array]:
@@ -83,7 +83,7 @@ class CovarianceMatrix:
     def _strides(self) -> Array:
         return np.asarray(np.sqrt(1 + self._sds**2)[self._entries[0]])
 
-    def moved(self, step: Array) -> "CovarianceMatrix":
+    def moved(self, step: Array) -> CovarianceMatrix:
         factor = np.zeros(self.matrix.shape)
         factor[self._entries] = step
         diagonal = np.sinh(np.arcsinh(self._sds) + np.diag(factor))

@@ -8,6 +8,12 @@ from regfit.fitting.scatter.default import Default
 from regfit.fitting.scatter.equal import Equal
 from regfit.formula.parser import name_of, parse_compared, parse_label
 from regfit.read.cells.columns import Columns
+lazy from regfit.fitting.scatter.by_level import ByLevel
+lazy from regfit.fitting.scatter.by_mean import ByMean
+lazy from regfit.fitting.scatter.extra import Extra
+lazy from regfit.fitting.scatter.random.choice import RandomChoice
+lazy from regfit.fitting.scatter.robust.errors import Robust
+lazy from regfit.fitting.scatter.serial import Serial
 
 _NAMES = ("equal", "mean", "serial", "extra")
 
@@ -15,13 +21,9 @@ _NAMES = ("equal", "mean", "serial", "extra")
 def scatter_for(request: ModelRequest, family: FamilyChoice) -> ScatterChoice:
     settings, question = request.given.settings(ScatterSettings), request.given.settings(Question)
     if settings.robust or settings.cluster:
-        from regfit.fitting.scatter.robust.errors import Robust
-
         return Robust(settings.robust)
     named = None if settings.scatter is None else _named(settings.scatter, settings, family, request.columns)
     if settings.random:
-        from regfit.fitting.scatter.random.choice import RandomChoice
-
         may_add_rows = family.may_be_overdispersed and settings.frequency is None
         return RandomChoice(settings.random, request.columns, named, may_add_rows, bool(question.compare))
     if named:
@@ -42,8 +44,6 @@ def _named(text: str, settings: ScatterSettings, family: FamilyChoice, columns: 
     if settings.frequency is not None and text == "extra" and settings.random:
         raise UsageError("--frequency cannot be used with --scatter extra and --random.")
     if text == "extra":
-        from regfit.fitting.scatter.extra import Extra
-
         if not family.may_be_overdispersed:
             raise UsageError("--scatter extra is for counts: --family poisson, or binomial with --trials.")
         return Extra()
@@ -53,15 +53,9 @@ def _named(text: str, settings: ScatterSettings, family: FamilyChoice, columns: 
             f"--scatter {quoted(text)} cannot be used with --family, which sets the variance.{advice}"
         )
     if text == "serial":
-        from regfit.fitting.scatter.serial import Serial
-
         return Serial()
     if text == "mean":
-        from regfit.fitting.scatter.by_mean import ByMean
-
         return ByMean()
-    from regfit.fitting.scatter.by_level import ByLevel
-
     if text.isidentifier() and text not in columns:
         raise UsageError(f"--scatter is one of {', '.join(_NAMES)}, or a factor: {columns.not_found(text)}")
     label = parse_label(text, columns)

@@ -5,7 +5,6 @@ rate. `tests/statistics` measures both.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,10 +19,14 @@ from regfit.formula.rows import Label, join
 from regfit.numerics.distributions import chi_squared_tail
 from regfit.read.cells.columns import Columns
 from regfit.sample.sample import Sample
-
-if TYPE_CHECKING:
-    from regfit.fitting.together import Scatters, Solutions
-    from regfit.inference.level_variances import LevelVariances
+lazy from regfit.fitting.scatter.by_level import ByLevel
+lazy from regfit.fitting.scatter.by_mean import ByMean
+lazy from regfit.fitting.scatter.cell_means import cells_together
+lazy from regfit.fitting.scatter.extra import Extra, dispersed_together
+lazy from regfit.fitting.scatter.serial import Serial
+lazy from regfit.fitting.together import Scatters, Solutions
+lazy from regfit.inference.level_variances import LevelVariances, level_variances
+lazy from regfit.sample.cells import Cells
 
 _BARTLETT_ALARM = 0.1
 _UNEVEN_SIZES, _LEAST_ROWS = 1.5, 4  # then pooling does harm long before a test could show it
@@ -90,21 +93,19 @@ class Default(ScatterChoice):
             and set(self._compared) <= sample.formula.factors.keys()
         )
 
-    def together(self, solutions: "Solutions[Family]") -> Iterator["Scatters"]:
+    def together(self, solutions: Solutions[Family]) -> Iterator[Scatters]:
         """By the same rules as for one fit."""
         family, is_plain = solutions.family, np.ones(len(solutions.groups), bool)
         if family.has_parameters:
             yield from _for_theta().together(solutions)
             return
         if family.may_be_overdispersed:
-            from regfit.fitting.scatter.extra import dispersed_together
-
-            reasons = list(map(overdispersion, solutions.factor.rss.tolist(), solutions.df.tolist()))
+            reasons = list(
+                map(overdispersion, solutions.factor.rss.tolist(), solutions.df.tolist(), strict=True)
+            )
             if not (is_plain := np.array([reason is None for reason in reasons])).all():
                 yield dispersed_together(solutions.only(~is_plain), list(filter(None, reasons)))
         elif family.scale.has_normal_errors and self._compared:
-            from regfit.fitting.scatter.cell_means import cells_together
-
             cells = cells_together(solutions, self._compared)
             is_usual = cells.are_usual & (solutions.df > 1)
             is_plain = is_usual & [
@@ -115,19 +116,14 @@ class Default(ScatterChoice):
             yield from Equal().together(solutions.only(is_plain))
 
     def _for_comparisons(self, sample: Sample, plain: Optimum, fit: Fitting) -> Optimum | None:
-        from regfit.inference.level_variances import level_variances
-        from regfit.sample.cells import Cells
-
         found = level_variances(sample.rows, plain.solution.solved, Cells(sample.rows, self._compared))
         if (reason := _why_unpooled(found)) is None:
             return None
-        from regfit.fitting.scatter.by_level import ByLevel
-
         name = ",".join(sample.formula.factors[key].name for key in self._compared)
         return fit(ByLevel(Label.of(self._compared), name, reason))
 
 
-def _why_unpooled(found: "LevelVariances") -> str | None:
+def _why_unpooled(found: LevelVariances) -> str | None:
     """Why the compared cells should each have their own σ, if they should."""
     if (p_value := found.bartlett_p_value()) < _BARTLETT_ALARM:
         return f", as the groups' SDs differ (Bartlett's {stated_p(p_value)})"
@@ -142,14 +138,10 @@ def _why_unpooled(found: "LevelVariances") -> str | None:
 
 
 def _for_theta() -> Scatter:
-    from regfit.fitting.scatter.extra import Extra
-
     return Extra(", as θ is itself an estimate", is_only_for_tests=True)
 
 
 def _for_counts(plain: Optimum, fit: Fitting) -> Optimum:
-    from regfit.fitting.scatter.extra import Extra
-
     solved = plain.solution.solved
     df = solved.n - solved.rank - plain.idle_df
     if plain.family.has_parameters and df >= 1:
@@ -159,8 +151,6 @@ def _for_counts(plain: Optimum, fit: Fitting) -> Optimum:
 
 
 def _for_calibration(fit: Fitting) -> Optimum | None:
-    from regfit.fitting.scatter.by_mean import ByMean
-
     found = fit(ByMean(", as the higher standards scatter more"))
     return found if found.spread.gain > _LEAST_GAIN else None
 
@@ -180,7 +170,5 @@ def _serial_time(sample: Sample) -> Expr | None:
 def _for_time(sample: Sample, fit: Fitting) -> Optimum | None:
     if (time := _serial_time(sample)) is None:
         return None
-    from regfit.fitting.scatter.serial import Serial
-
     found = fit(Serial(time, ", as neighbours in time are alike"))
     return found if found.spread.gain > _LEAST_GAIN else None

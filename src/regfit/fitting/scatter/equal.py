@@ -1,7 +1,6 @@
 """The textbook's scatter: one σ, or for counts the family's own variance, and independent rows."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,7 @@ from regfit.inference.covariance import Covariance
 from regfit.inference.estimates import too_few_rows
 from regfit.inference.residuals import Solved
 from regfit.sample.sample import Sample
-
-if TYPE_CHECKING:
-    from regfit.fitting.together import Scatters, Solutions
+lazy from regfit.fitting.together import Scatters, Solutions
 
 
 class Equal(Scatter):
@@ -28,9 +25,7 @@ class Equal(Scatter):
     def takes_batches(self, sample: Sample) -> bool:
         return True
 
-    def together(self, solutions: "Solutions[Family]") -> Iterator["Scatters"]:
-        from regfit.fitting.together import Scatters
-
+    def together(self, solutions: Solutions[Family]) -> Iterator[Scatters]:
         if known_sigma := solutions.family.known_sigma:
             covariance = Covariance(known_sigma, np.inf)
         else:

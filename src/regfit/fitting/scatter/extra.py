@@ -1,7 +1,6 @@
 """Counts that vary more than their family says: Wedderburn's (1974) quasi-likelihood."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +12,7 @@ from regfit.inference.covariance import Covariance
 from regfit.inference.residuals import Solved
 from regfit.results.fit import Account
 from regfit.sample.sample import Sample
-
-if TYPE_CHECKING:
-    from regfit.fitting.together import Scatters, Solutions
+lazy from regfit.fitting.together import Scatters, Solutions
 
 
 class Extra(Scatter):
@@ -37,7 +34,7 @@ class Extra(Scatter):
     def takes_batches(self, sample: Sample) -> bool:
         return True
 
-    def together(self, solutions: "Solutions[Family]") -> Iterator["Scatters"]:
+    def together(self, solutions: Solutions[Family]) -> Iterator[Scatters]:
         yield dispersed_together(solutions, [self._reason] * len(solutions.groups), self._least_dispersion)
 
     def for_search(self, fullest: Mean, fit: Fitting) -> tuple[Scatter, float]:
@@ -55,11 +52,7 @@ class _Dispersed(Spread):
         return _amended(account, float(self.covariance.sigma**2), self._reason)
 
 
-def dispersed_together(
-    solutions: "Solutions[Family]", reasons: Sequence[str], least: float = 0.0
-) -> "Scatters":
-    from regfit.fitting.together import Scatters
-
+def dispersed_together(solutions: Solutions[Family], reasons: Sequence[str], least: float = 0.0) -> Scatters:
     dispersions = np.maximum(solutions.factor.rss / solutions.df, least)
 
     def amended(place: int, account: Account) -> Account:

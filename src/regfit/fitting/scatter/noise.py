@@ -33,7 +33,7 @@ class Noise(Scatter):
         """`groups` are the labels of any random effects."""
 
     def minimised(
-        self, sample: Sample, solved: Solved, objective: Objective, last: "NoiseFound | None"
+        self, sample: Sample, solved: Solved, objective: Objective, last: NoiseFound | None
     ) -> tuple[Pattern, Point[Any]]:
         weighted = Weighted.all_of(sample, solved)
         pattern = last.pattern if last else self.pattern(sample, solved, weighted, ())

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import combinations
 from operator import attrgetter
-from typing import Generic, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from regfit import limits
 from regfit.arrays import Array
 from regfit.errors import DataError
 from regfit.fitting.scatter.charts import Chart
-from regfit.fitting.scatter.reml import Derivatives, Objective, Point, W, minimise
+from regfit.fitting.scatter.reml import Derivatives, Objective, Point, Whitened, minimise
 from regfit.formula.roles import role_or
 from regfit.formula.rows import Rows, join
 from regfit.inference.residuals import Residuals, Solved
@@ -40,7 +40,7 @@ class Weighted(NamedTuple):
     shared: Array  # (P, n): the coordinates and the residual, times those roots
 
     @staticmethod
-    def of(rows: Rows, solved: Solved) -> "Weighted":
+    def of(rows: Rows, solved: Solved) -> Weighted:
         residuals, copies = solved.residuals(rows), role_or(rows, solved.formula, "frequency", 1.0)
         roots = np.sqrt(residuals.weights * copies)
         shared = np.vstack([residuals.matrix.times(solved.root[:, solved.live]), residuals.values])
@@ -48,7 +48,7 @@ class Weighted(NamedTuple):
         return Weighted(rows, residuals, copies, roots, shared)
 
     @staticmethod
-    def all_of(sample: Sample, solved: Solved) -> "Weighted":
+    def all_of(sample: Sample, solved: Solved) -> Weighted:
         if solved.n > limits.FEW_ROWS and sample.rows.size * solved.width > limits.MAX_PATTERN_CELLS:
             raise DataError(
                 f"this scatter takes at most {limits.MAX_PATTERN_CELLS:,} rows × coefficients. "
@@ -101,7 +101,7 @@ class Plain:
         return Derivatives.zeros(0, len(basis))
 
 
-class Patterned(Generic[W]):
+class Patterned[W: Whitened]:
     """The rows under a pattern, whose chart is the last, and under whatever the other charts describe."""
 
     def __init__(
@@ -159,7 +159,7 @@ class Patterned(Generic[W]):
         return found
 
 
-def minimise_under(
+def minimise_under[W: Whitened](
     pattern: Pattern,
     weighted: Weighted,
     beneath: Callable[[Whitening, Sequence[Chart]], W],

@@ -9,7 +9,7 @@ count.
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Derivatives(NamedTuple):
     gram_curvature: Array  # (m, m, P): the diagonals only
 
     @staticmethod
-    def zeros(m: int, width: int) -> "Derivatives":
+    def zeros(m: int, width: int) -> Derivatives:
         return Derivatives(
             np.zeros(m), np.zeros((m, m)), np.zeros((m, width, width)), np.zeros((m, m, width))
         )
@@ -63,10 +63,7 @@ class Slopes(NamedTuple):
     traces: Array  # of the residual projection times each derivative of V
 
 
-W = TypeVar("W", bound=Whitened)
-
-
-class Point(Generic[W]):
+class Point[W: Whitened]:
     """The model at one set of parameters, with σ and the fixed effects at their best."""
 
     descent = 0.0  # of the deviance, on the way here from the start
@@ -135,7 +132,7 @@ def _bordered(matrix: Array, border: Array, corner: float) -> Array:
     return whole
 
 
-def minimise(
+def minimise[W: Whitened](
     whiten: Callable[[Sequence[Chart]], W], charts: Sequence[Chart], objective: Objective
 ) -> Point[W]:
     """From those charts' values. It ends where no step gains anything."""
@@ -165,7 +162,7 @@ def minimise(
     return point
 
 
-def _newton_step(point: Point[W], spans: Sequence[slice]) -> Array:
+def _newton_step[W: Whitened](point: Point[W], spans: Sequence[slice]) -> Array:
     """In the charts' coordinates. Where the deviance curves downwards, it goes downhill all the same."""
     gradient, hessian = point.slopes[:2]
     size = len(gradient)

@@ -10,6 +10,7 @@ from regfit.numerics.grouping import distinct
 from regfit.read.cells.columns import Columns
 from regfit.read.cells.dates import calendar_part
 from regfit.sample.sample import Sample
+lazy from regfit.sample.cells import Cells
 
 _RECENT_YEARS = (1600, 2200)
 
@@ -57,8 +58,6 @@ def series_of(sample: Sample, rows: Rows, time: Expr, groups: tuple[str, ...]) -
 
     Where times repeat, each level of the model's factors is a series. None if they repeat even so.
     """
-    from regfit.sample.cells import Cells
-
     for keys in dict.fromkeys([groups, tuple(dict.fromkeys([*groups, *sample.formula.factors]))]):
         series = Cells(sample.rows, keys).of(rows) if keys else np.zeros(rows.size, int)
         order, gaps = in_series(series, rows.of(time))

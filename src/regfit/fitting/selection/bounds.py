@@ -43,7 +43,7 @@ class Nodes(NamedTuple):
         return int(self.slopes.shape[1])
 
     @staticmethod
-    def first(r: Array, root: Array, kept: int, terms: Array, states: Array) -> "Nodes":
+    def first(r: Array, root: Array, kept: int, terms: Array, states: Array) -> Nodes:
         """`r` is the triangular factor of the free columns and the response,
         and `root` the columns' inverse."""
         gram, rss = r.T @ r, r[-1, -1] ** 2
@@ -52,10 +52,10 @@ class Nodes(NamedTuple):
         return Nodes(*(np.asarray(field)[None] for field in (*backward, *forward, kept, states)))
 
     @staticmethod
-    def join(batches: list["Nodes"]) -> "Nodes":
+    def join(batches: list[Nodes]) -> Nodes:
         return batches[0] if len(batches) == 1 else Nodes(*map(np.concatenate, zip(*batches, strict=True)))
 
-    def take(self, which: Array | slice) -> "Nodes":
+    def take(self, which: Array | slice) -> Nodes:
         if not isinstance(which, slice) and which.dtype == bool and which.all():
             return self
         return Nodes(*(field[which] for field in self))
@@ -79,7 +79,7 @@ class Nodes(NamedTuple):
         """The number of columns after dropping 1, 2… of the free ones."""
         return self.kept[:, None] + np.arange(self.free - 1, -1, -1)
 
-    def children(self, pivots: Array) -> tuple["Nodes", "Nodes"]:
+    def children(self, pivots: Array) -> tuple[Nodes, Nodes]:
         """With each node's pivot column kept, and with it dropped. This batch is used up."""
         each = np.arange(len(pivots))
         # The pivot trades places with the last column, so that the children are slices.

@@ -22,6 +22,8 @@ from regfit.numerics.projection import COLLINEAR, Projection
 from regfit.runtime import progress
 from regfit.sample.moments import Searchable
 from regfit.settings import Search
+lazy from regfit.fitting.selection.leaderboard import Leaderboard
+lazy from regfit.fitting.selection.subsets import all_subsets
 
 
 class _Search:
@@ -75,9 +77,6 @@ class _Search:
             return step_by_step(
                 self.scorer(), self.moments.design, self._space, self._settings, self.criterion.name
             )
-        from regfit.fitting.selection.leaderboard import Leaderboard
-        from regfit.fitting.selection.subsets import all_subsets
-
         places, each_size = self._settings.top + 1, bool(self._settings.each_size)
         board = Leaderboard(self._space, self.criterion, self._intercept, places, each_size)
         ranked, bound = all_subsets(

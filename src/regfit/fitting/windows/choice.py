@@ -77,7 +77,7 @@ def select_windows(
             tables={"selection": finding.tables["selection"]._replace(best=best)},
             tell=partial(_tell, every_span, scores, len(means.response), len(kept_terms)),
             notices=finding.notices if chosen else (),
-            drawing=lambda _points: list(map(_map, every_span, scores)),
+            drawing=lambda _points: list(map(_map, every_span, scores, strict=True)),
         )
     )
 

@@ -62,7 +62,7 @@ class WindowSearch:
             i = int(np.argmin(values))
             if not values[i] < lowest - _TIE:
                 return chosen, scores
-            best, lowest = scores[i].best, values[i]
+            best, lowest = scores[i].best, float(values[i])
             chosen = others[i] | ({i: best} if best else {})
             if len(self._spans) == 1:
                 return chosen, scores

@@ -23,7 +23,7 @@ class SeriesMeans(NamedTuple):
     weights: Array
     places: Array  # (spans, series): each one's place in each span
 
-    def take(self, which: Array) -> "SeriesMeans":
+    def take(self, which: Array) -> SeriesMeans:
         return SeriesMeans(
             self.response[which], self.columns[which], self.weights[which], self.places[:, which]
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from itertools import takewhile
 from typing import Literal, NamedTuple
+lazy from difflib import get_close_matches
 
 from regfit.errors import DataError, listing, quoted
 from regfit.read.cells.dates import is_date, is_duration, proven_order
@@ -208,7 +209,7 @@ class Columns:
     def unused_name(self, name: str) -> str:
         return self.unused_name(name + "_") if name in self else name
 
-    def replacing(self, old: Sequence[Column], new: dict[str, Traits]) -> "Columns":
+    def replacing(self, old: Sequence[Column], new: dict[str, Traits]) -> Columns:
         """Positions stay as they were, and the old columns are still found by name."""
         columns = copy(self)
         columns._all = list(self._all)
@@ -221,9 +222,7 @@ class Columns:
             columns._exact[name] = columns._folded[fold(name)] = columns._all[-1:]
         return columns
 
-    def beside(
-        self, other: "Columns", added: Sequence[Column]
-    ) -> tuple["Columns", dict[str, tuple[bool, str]]]:
+    def beside(self, other: Columns, added: Sequence[Column]) -> tuple[Columns, dict[str, tuple[bool, str]]]:
         """With some columns of another table. A name that both have finds neither, so none is hidden.
 
         Also, by each key that is new: whether its column was added, and the key that it had.
@@ -264,8 +263,6 @@ class Columns:
         self.longest_name = max(self.longest_name, len(name))
 
     def not_found(self, name: str) -> DataError:
-        from difflib import get_close_matches
-
         wanted = fold(name)[:200]
         near = get_close_matches(wanted, [key for key in self._folded if len(key) < 200], cutoff=0.6)
         near = near or [key for key in self._folded if wanted and key.startswith(wanted)][:3]

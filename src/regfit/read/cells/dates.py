@@ -60,7 +60,7 @@ def to_date(text: str, order: str) -> datetime | None:
             return datetime.fromisoformat(text.replace("/", "-", 2))
     try:
         return _assemble(parts, order) if (parts := _parts(text)) else None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

@@ -35,7 +35,7 @@ class Texts(NamedTuple):
     def rows_with(self, texts: Collection[str]) -> Array:
         return self.spread(np.array([text in texts for text in self.values], bool))
 
-    def filled_down(self, above: str) -> tuple["Texts", str]:
+    def filled_down(self, above: str) -> tuple[Texts, str]:
         """With each empty cell given the value above it, and the last value."""
         values = [*self.values, above]
         codes = np.append(len(self.values), self.spread(np.arange(len(self.values))))
@@ -183,7 +183,7 @@ class Levels:
                 self.names.append(name)
             return self._codes[name]
 
-    def under(self, key: str) -> "Levels":
+    def under(self, key: str) -> Levels:
         """The same levels, for a table that knows their column by another key."""
         return self if key == self.key else _Alias(key, self)
 

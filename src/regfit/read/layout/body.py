@@ -28,6 +28,7 @@ from regfit.read.layout.vocabulary import (
     word_ends,
 )
 from regfit.read.text.syntax import CR, Chunk, Records, blank_rows, index, make_chunk, split
+lazy from regfit.read.text.spans import with_empty_cell
 
 CLOSING_ROWS = 200  # the most footnotes that may close a block
 _SHORT_BLOCK = 3
@@ -302,8 +303,6 @@ class Body:
             if position == self._layout.width - 1:
                 found += np.flatnonzero(self._last_bytes(records, 1) == separator).tolist()
             elif ((is_separator := view == separator)[1:] & is_separator[:-1]).any():
-                from regfit.read.text.spans import with_empty_cell
-
                 found += with_empty_cell(records, self._layout.delimiter, position).tolist()
         return found
 

@@ -28,13 +28,13 @@ class Row(NamedTuple):
     after_gap: bool = False  # a blank row stands above it
 
     @staticmethod
-    def of(line: int, text: str, delimiter: str, after_gap: bool = False) -> "Row":
+    def of(line: int, text: str, delimiter: str, after_gap: bool = False) -> Row:
         cells = split(text, delimiter) or text.split("\n")[0].split(delimiter)
         may_be_padded = len(cells) < 10 or any(space in text for space in PADDING)
         return Row(line, text, [cell.strip(PADDING) for cell in cells] if may_be_padded else cells, after_gap)
 
     @staticmethod
-    def at(records: Records, i: int, delimiter: str, after_gap: bool = False) -> "Row":
+    def at(records: Records, i: int, delimiter: str, after_gap: bool = False) -> Row:
         return Row.of(int(records.lines[i]), records.text(i), delimiter, after_gap)
 
     @property
@@ -76,7 +76,7 @@ def _pattern(label: str) -> str:
 
 class Shape:
     def __init__(
-        self, rows: Sequence[Row], count: int, marks: MissingMarks, first_block: "Shape | None" = None
+        self, rows: Sequence[Row], count: int, marks: MissingMarks, first_block: Shape | None = None
     ) -> None:
         """`rows` are a sample of the table, and `count` is its number of columns."""
         self.count, self._marks, self._first_block = count, marks, first_block

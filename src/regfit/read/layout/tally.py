@@ -19,7 +19,7 @@ class Tally(NamedTuple):
     values: Array | None  # the numbers themselves while they are few, for a median
 
     @staticmethod
-    def of(numbers: Array) -> "Tally":
+    def of(numbers: Array) -> Tally:
         """`numbers` has a row for each column, and NaN where a value is missing."""
         values = numbers if numbers.shape[1] <= limits.FEW_ROWS else None
         sums = numbers.sum(axis=1)
@@ -33,7 +33,7 @@ class Tally(NamedTuple):
         ends = numbers.min(axis=1, initial=np.inf), numbers.max(axis=1, initial=-np.inf)
         return Tally(np.full(len(sums), numbers.shape[1]), sums, np.vecdot(numbers, numbers), *ends, values)
 
-    def plus(self, other: "Tally") -> "Tally":
+    def plus(self, other: Tally) -> Tally:
         values = None
         if self.values is not None and other.values is not None:
             is_small = self.values.size + other.values.size <= limits.BLOCK_CELLS

@@ -1,7 +1,6 @@
 """A chunk's rows as a typed block, or an error that says what is wrong with one of them."""
 
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,9 +15,8 @@ from regfit.read.table import BadCell, Block, Converter, Request, bad_cell_error
 from regfit.read.text import syntax
 from regfit.read.text.syntax import Records
 from regfit.settings import Reading
-
-if TYPE_CHECKING:
-    from regfit.read.scan.arrow import ArrowReader
+lazy from regfit.read.scan import arrow
+lazy from regfit.read.scan.arrow import ArrowReader
 
 
 class _Misfit(Exception):
@@ -46,8 +44,6 @@ class ChunkParser:
         self.converter = Converter(layout.columns, request, settings, _Misfit)
         self._arrow: ArrowReader | None = None
         if use_arrow:
-            from regfit.read.scan import arrow
-
             self._arrow = arrow.ArrowReader(layout, self.converter, self._marks)
 
     def block(self, records: Records, may_settle: bool) -> Block:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,11 +22,7 @@ from regfit.read.text.head import Head
 from regfit.read.text.syntax import Chunk, Records
 from regfit.runtime.threads import ordered_map
 from regfit.settings import Reading
-
-if TYPE_CHECKING:
-    from regfit.read.layout.remainder import Remainder
-
-T = TypeVar("T")
+lazy from regfit.read.layout.remainder import Remainder
 
 _LISTED = 5
 
@@ -42,7 +38,9 @@ class FileReader:
         self.columns, self.header = self.layout.columns, self.layout.header
         self.place = partial("{}, line {}".format, self.columns.source)  # it must not hold the file open
 
-    def scan(self, request: Request, work: Callable[[Block], T], order: list[int], base: int) -> Iterator[T]:
+    def scan[T](
+        self, request: Request, work: Callable[[Block], T], order: list[int], base: int
+    ) -> Iterator[T]:
         """`order` arranges a block's cells, and `base` is added to its lines."""
         layout = self.layout
         parser = ChunkParser(layout, request, self._settings, order, use_arrow=not self._head.is_small)
@@ -69,7 +67,7 @@ class FileReader:
         return [self.header[column.position] for key in keys for column in self.columns.matches(key)[:1]]
 
 
-class _Attempt(NamedTuple, Generic[T]):
+class _Attempt[T](NamedTuple):
     """A chunk as far as it could be read without knowing the chunks before it."""
 
     chunk: Chunk
@@ -77,7 +75,7 @@ class _Attempt(NamedTuple, Generic[T]):
     done: tuple[Tally, T] | None = None
 
 
-class _Scan(Generic[T]):
+class _Scan[T]:
     """Chunks are read on all cores. One that depends on those before it is read again in its turn."""
 
     def __init__(
@@ -125,7 +123,7 @@ class _Scan(Generic[T]):
                 if len(sifted.rows.lines) and not sifted.candidates:
                     block = self._parser.block(sifted.rows, may_settle=False)
                     return _Attempt(chunk, sifted, (self._tally(block), self._work(block)))
-        except (Unsettled, RegfitError):  # a fault is none if the table proves to end above it
+        except Unsettled, RegfitError:  # a fault is none if the table proves to end above it
             pass
         return _Attempt(chunk, sifted)
 
@@ -168,8 +166,6 @@ class _Scan(Generic[T]):
         self._footnotes += [row for row in sifted.footnotes if row.line < end]
         self._last_line = _last_line(sifted.rows) or self._last_line
         if sifted.end:
-            from regfit.read.layout.remainder import Remainder
-
             self._remainder = Remainder(self._layout, self._rival_names(), sifted.end, self._last_line)
 
     def finish(self) -> list[Notice]:

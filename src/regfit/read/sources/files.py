@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
 
 from regfit import limits
 from regfit.errors import DataError, Notice, UsageError, counted, listing, visible
@@ -15,13 +14,12 @@ from regfit.read.text.containers import PARQUET
 from regfit.read.text.head import Head
 from regfit.read.text.source import Source
 from regfit.settings import Reading
+lazy from regfit.read.layout.grids import Grid, grids_in
+lazy from regfit.read.sources.memory import MemoryTable, ParquetTable
+lazy from regfit.read.sources.plates import PlateTable
 
-if TYPE_CHECKING:
-    from regfit.read.sources.memory import MemoryTable
+type File = FileReader | MemoryTable
 
-    File = FileReader | MemoryTable
-
-T = TypeVar("T")
 
 _FILE_SHIFT = 40  # a row's line number carries its file's number above this bit
 
@@ -52,13 +50,11 @@ class FileTable:
         self.columns, self.header = self._first.columns, self._first.header
         self._places = {0: self._first.place}  # by file; the others' are known once they are opened
 
-    def _open(self, path: str, notices: list[Notice]) -> "File":
+    def _open(self, path: str, notices: list[Notice]) -> File:
         path, sheet = path_and_sheet(path)
         settings = self._settings._replace(sheet=sheet) if sheet else self._settings
         source = Source(path, settings, notices)
         if source.container == PARQUET:
-            from regfit.read.sources.memory import ParquetTable
-
             return ParquetTable(source, settings)
         head = Head(source, settings)
         if plate := self._plate(head, settings, notices):
@@ -74,12 +70,9 @@ class FileTable:
             return plate
         return reader
 
-    def _plate(self, head: Head, settings: Reading, notices: list[Notice]) -> "File | None":
+    def _plate(self, head: Head, settings: Reading, notices: list[Notice]) -> File | None:
         if self._grids == () or not _may_have_grids(head.whole_lines):
             return None
-        from regfit.read.layout.grids import Grid, grids_in
-        from regfit.read.sources.plates import PlateTable
-
         source = head.source
         with_delimiter = settings._replace(delimiter=",") if source.sheet else settings
 
@@ -113,7 +106,7 @@ class FileTable:
         number, line = divmod(line, 1 << _FILE_SHIFT)
         return self._places[number](line)
 
-    def scan(self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
+    def scan[T](self, request: Request, work: Callable[[Block], T]) -> Iterator[T]:
         later: list[tuple[str, list[Notice]]] = []
         for number, path in enumerate(self._paths):
             notices: list[Notice] = []
@@ -124,7 +117,7 @@ class FileTable:
         if later:
             self.notices[:] = _said_once([(self.columns.source, self.notices), *later])
 
-    def _align(self, file: "File") -> list[int]:
+    def _align(self, file: File) -> list[int]:
         """Where each of the first file's columns stands in this one; -1 for a blank one that it lacks."""
         ours, theirs = self.columns, file.columns
         if file is self._first:

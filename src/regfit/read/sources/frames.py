@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
+lazy import pyarrow as pa
 
 from regfit.arrays import Array
 from regfit.errors import DataError
@@ -34,7 +35,7 @@ class Series:
     def declared_levels(self) -> list[str]:
         return []
 
-    def part(self, rows: slice) -> "Series":
+    def part(self, rows: slice) -> Series:
         part = copy(self)
         part.values = self.values[rows]
         if self.is_numeric and self.values.dtype == np.float32:
@@ -98,8 +99,6 @@ def series_of(column: Any) -> Series:
 
 def _from_arrow(column: Any) -> Series:
     """pandas, polars and pyarrow all speak Arrow, so each type is handled once."""
-    import pyarrow as pa
-
     try:
         is_stream = hasattr(column, "__arrow_c_stream__")
         array = pa.chunked_array(column).combine_chunks() if is_stream else pa.array(column)
@@ -119,14 +118,12 @@ def _from_arrow(column: Any) -> Series:
         )
         series = _ArrowSeries(array, is_categorical, is_declared)
         series.part(slice(1)).as_texts()  # can it be done?
-    except (pa.ArrowException, TypeError, ValueError):  # a type that Arrow lacks, or cannot list
+    except pa.ArrowException, TypeError, ValueError:  # a type that Arrow lacks, or cannot list
         return Series(np.fromiter(column.to_pylist() if hasattr(column, "to_pylist") else column, object))
     return series
 
 
 def _as_objects(array: Any) -> list[Any]:
-    import pyarrow as pa
-
     if getattr(kind := array.type, "unit", "") == "ns":  # Python's own times stop at microseconds
         coarser = pa.time64 if pa.types.is_time(kind) else pa.duration
         is_moment = pa.types.is_timestamp(kind)

@@ -1,9 +1,11 @@
 """A data frame, a mapping of columns or a Parquet file as a table."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
+lazy import pyarrow
+lazy from pyarrow import parquet
 
 from regfit import limits
 from regfit.errors import DataError, Notice, UsageError, quoted
@@ -17,8 +19,6 @@ from regfit.read.table import Block, Converter, Request, bad_cell_error
 from regfit.read.text.source import Source
 from regfit.runtime.threads import ordered_map
 from regfit.settings import Reading
-
-T = TypeVar("T")
 
 _NUMBERS_SAMPLED = 20
 DATA_FORMS = (
@@ -84,7 +84,7 @@ class MemoryTable:
                 yield done + start, [series.part(slice(start, start + size)) for series in frame]
             done += len(frame[0].values)
 
-    def scan(
+    def scan[T](
         self, request: Request, work: Callable[[Block], T], order: list[int] | None = None, base: int = 0
     ) -> Iterator[T]:
         converter = Converter(
@@ -120,9 +120,6 @@ class ParquetTable(MemoryTable):
     """Read a batch at a time, so that memory stays flat."""
 
     def __init__(self, source: Source, settings: Reading) -> None:
-        import pyarrow
-        from pyarrow import parquet
-
         self._source, self._errors = source, (pyarrow.ArrowException, OSError)
         content = source.whole()
         try:

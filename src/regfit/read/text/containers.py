@@ -2,6 +2,7 @@
 
 import io
 from typing import IO, Any
+lazy from importlib import import_module
 
 from regfit.errors import DataError
 
@@ -59,13 +60,7 @@ def identify(file: IO[bytes]) -> tuple[str | None, IO[bytes]]:
 
 
 def decompressed(stream: IO[bytes], compression: str) -> Any:
-    if compression == "zstd":
-        import pyarrow
-
-        return io.BufferedReader(pyarrow.CompressedInputStream(stream, "zstd"))
-    from importlib import import_module
-
-    return import_module("lzma" if compression == "xz" else compression).open(stream)
+    return import_module(f"compression.{'lzma' if compression == 'xz' else compression}").open(stream)
 
 
 def unreadable(name: str, kind: str) -> DataError:

@@ -8,11 +8,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO
 
+lazy import chardet
+
 from regfit import limits
 from regfit.errors import DataError, Notice, RegfitError, UsageError, visible
 from regfit.read.text import containers
 from regfit.runtime import progress
 from regfit.settings import Reading
+lazy from regfit.read.text.workbook import sheet_as_csv
 
 ENCODINGS = ["utf-8", "utf-16", "cp932", "cp1252"]
 # In these a comma, quote or line end is always itself, so they are split without being decoded.
@@ -42,7 +45,7 @@ class Source:
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (RegfitError, MemoryError):
+        except RegfitError, MemoryError:
             raise
         except Exception as error:  # each decompressor has errors of its own
             if self._compression:
@@ -58,8 +61,6 @@ class Source:
             self._compression = kind
             kind, stream = containers.identify(containers.decompressed(stream, kind))
         if kind == containers.WORKBOOK:
-            from regfit.read.text.workbook import sheet_as_csv
-
             self.encoding = "utf-8"
             stream, self.sheet = sheet_as_csv(stream.read(), self.name, self._settings, self._notices)
         elif kind not in (None, containers.PARQUET):
@@ -104,8 +105,6 @@ class Source:
             yield piece
 
     def _detect(self, piece: bytes) -> str:
-        import chardet
-
         found = chardet.detect(
             piece, include_encodings=ENCODINGS, no_match_encoding="cp932", max_bytes=len(piece)
         )
@@ -136,7 +135,7 @@ class Source:
 def _codec(name: str) -> str:
     try:
         "".encode(name)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise UsageError(f"--encoding {name} is not an encoding. Try utf-8, cp932 or cp1252.") from None
     # Windows programs that say Shift JIS write its superset.
     aliases = {"shift_jis": "cp932", "ascii": "utf-8", "utf-8-sig": "utf-8"}

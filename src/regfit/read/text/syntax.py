@@ -34,7 +34,7 @@ class Records(NamedTuple):
     ends: Array  # just past the line end
     lines: Array
 
-    def take(self, which: Array | slice) -> "Records":
+    def take(self, which: Array | slice) -> Records:
         return Records(self.chunk, self.starts[which], self.ends[which], self.lines[which])
 
     def joined(self) -> bytes:

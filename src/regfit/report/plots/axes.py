@@ -75,7 +75,7 @@ class _Size(NamedTuple):
     line: float
 
     @staticmethod
-    def of(points: int, room: float, is_plate: bool, is_beside_bars: bool) -> "_Size":
+    def of(points: int, room: float, is_plate: bool, is_beside_bars: bool) -> _Size:
         if is_plate:
             return _Size(2.5 if points < 4000 else 0.6, 0.45, 0.6)
         if points > 300:

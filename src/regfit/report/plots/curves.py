@@ -26,7 +26,7 @@ class Axis(NamedTuple):
     zero_at: float | None  # on a log axis
 
     @staticmethod
-    def of(values: Array, kind: AxisKind, unit: float) -> "Axis":
+    def of(values: Array, kind: AxisKind, unit: float) -> Axis:
         if kind != "log" or values.min():
             return Axis(kind, unit, None)
         least = values[values > 0].min()

@@ -27,7 +27,7 @@ class Series(NamedTuple):
     years: Array
 
     @staticmethod
-    def served_by(sites: Array, days: Array, windows: Sequence[Window]) -> "Series":
+    def served_by(sites: Array, days: Array, windows: Sequence[Window]) -> Series:
         """All for which those days, in order, could hold the start of a window."""
         years = year_month_day(days)[0]
         is_first = np.append(True, (np.diff(years) != 0) | (np.diff(sites) != 0))
@@ -80,7 +80,7 @@ class Daily:
             np.logical_and.accumulate(is_there, axis=1), self._values.take(places, mode="clip"), np.nan
         )
 
-    def _parts(self) -> list["Daily"]:
+    def _parts(self) -> list[Daily]:
         """A few series at a time, as a table with few days for each may have very many."""
         step, parts = limits.SLICE_CELLS // _LONGEST, []
         for start in range(0, len(self._series.years), step):

@@ -20,6 +20,8 @@ from regfit.results.grouped import Batch
 from regfit.sample.grouping import Wave
 from regfit.sample.sample import Sample
 from regfit.settings import Folding, Search
+lazy from regfit.fitting.mean.curve.batches import solve_together
+lazy from regfit.fitting.selection.choice import Choice
 
 
 class CurveChoice(MeanChoice):
@@ -53,8 +55,6 @@ class CurveChoice(MeanChoice):
     def select(
         self, sample: Sample, kept: Sequence[Term], search: Search, folding: Folding, whole: Whole
     ) -> Fitted:
-        from regfit.fitting.selection.choice import Choice
-
         means, fits, notices = {}, {}, []
         for curve in self._curves:
             try:
@@ -86,8 +86,6 @@ class CurveChoice(MeanChoice):
         return fits[best[0][0][0]].with_finding(choice.finding())
 
     def fit_together(self, sample: Sample, wave: Wave, level: float) -> Iterator[tuple[Array, Batch]]:
-        from regfit.fitting.mean.curve.batches import solve_together
-
         curve = self._curves[0]
         if sample.formula.factors or self._hints or curve.both_sides:
             return iter(())

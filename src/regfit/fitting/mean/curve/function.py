@@ -34,7 +34,7 @@ class Curve(NamedTuple):
     def positive(self) -> list[str]:
         return self.named.positive.split() if self.named else []
 
-    def holding(self, values: Mapping[str, float]) -> "Curve":
+    def holding(self, values: Mapping[str, float]) -> Curve:
         """With those parameters fixed too."""
         return self._replace(
             expr=self.expr.with_parameters({name: number(value) for name, value in values.items()}),

@@ -47,6 +47,7 @@ from regfit.runtime.threads import ordered_map
 from regfit.sample.moments import Extent
 from regfit.sample.sample import Sample
 from regfit.sample.summarise import extent_of
+lazy from regfit.inference.effects import TestRow, table_of_tests
 
 _ONE = np.zeros(1, int)
 _LONGEST_LOG_STEP = 1.0
@@ -328,8 +329,6 @@ class CurveMean(Mean):
         return found
 
     def wald_tests(self, optimum: Optimum, described: Described) -> dict[str, ResultTable]:
-        from regfit.inference.effects import TestRow, table_of_tests
-
         rows, covariance = [], optimum.spread.covariance
         # A parameter that must be positive is tested as --compare tests it, by its ratios.
         estimates = described.estimates if covariance.name else described.estimates.with_logs()

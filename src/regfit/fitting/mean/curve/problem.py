@@ -29,14 +29,14 @@ class Points(NamedTuple):
     levels: Array | None  # (n,): each row's level of the factor
     pure_error: Array | None = None  # (1, groups): the sum of squares within replicates that were pooled
 
-    def of(self, groups: Array | slice) -> "Points":
+    def of(self, groups: Array | slice) -> Points:
         def take(values: Array) -> Array:
             return values if values.shape[1] == 1 else values[:, groups]
 
         pure_error = None if self.pure_error is None else take(self.pure_error)
         return self._map(take, self.levels)._replace(pure_error=pure_error)
 
-    def pooled(self) -> "Points":
+    def pooled(self) -> Points:
         """With each run of replicates as its mean, which leaves every curve's sum of squares as it was."""
         is_next = np.logical_or.reduce([(x[1:] != x[:-1]).any(axis=1) for x in self.inputs.values()])
         if is_next.all():
@@ -50,10 +50,10 @@ class Points(NamedTuple):
         inputs = {expr: x[starts] for expr, x in self.inputs.items()}
         return Points(inputs, means, np.sqrt(totals), None, pure_error)
 
-    def rows(self, which: Array) -> "Points":
+    def rows(self, which: Array) -> Points:
         return self._map(lambda values: values[which], None)
 
-    def _map(self, take: Callable[[Array], Array], levels: Array | None) -> "Points":
+    def _map(self, take: Callable[[Array], Array], levels: Array | None) -> Points:
         inputs = {expr: take(values) for expr, values in self.inputs.items()}
         return Points(inputs, take(self.y), None if self.roots is None else take(self.roots), levels)
 
@@ -63,7 +63,7 @@ class State(NamedTuple):
     r: Array  # `joint.triangles` of the Jacobian, with a column for each symbol, and the residuals
     rss: Array  # infinite where the curve is undefined
 
-    def take(self, which: Array) -> "State":
+    def take(self, which: Array) -> State:
         return State(*(field[..., which] for field in self))
 
 

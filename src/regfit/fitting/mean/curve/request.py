@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
+lazy from difflib import get_close_matches
 
 from regfit.errors import DataError, Notice, UsageError, listing, quoted
 from regfit.fitting.fitter import ModelRequest
@@ -113,8 +114,6 @@ def _named(name: str, x: Numeric, response: Part, columns: Columns, notices: lis
 
 
 def _written(text: str, declared: set[str], columns: Columns) -> Curve:
-    from difflib import get_close_matches
-
     if re.fullmatch(r"[\w -]+", text) and text not in columns:
         raise UsageError(f"--curve {quoted(text)} is neither a formula nor one of {listing(NAMED)}.")
     expr = parse_curve(text, columns)

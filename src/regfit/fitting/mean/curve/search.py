@@ -11,6 +11,7 @@ from regfit.fitting.mean.curve.function import Function
 from regfit.fitting.mean.curve.named import Axis
 from regfit.fitting.mean.curve.problem import Points, Problem, State, screen
 from regfit.formula.expressions import Expr, parameter
+lazy from regfit.fitting.mean.curve.guesses import draw
 
 STARTS = 12  # of a named curve's grid: the most valleys that are followed
 RIVAL = 1.5  # among many groups, only valleys within this ratio of the lowest RSS
@@ -35,7 +36,8 @@ def _screened(function: Function, points: Points, trials: Array) -> Array:
 def best_of_each(state: State, groups: Array, count: int = 1) -> Array:
     """Where the best few trials of each group stand, group by group."""
     order = np.lexsort((state.rss, groups))
-    return order[np.arange(len(order)) - np.searchsorted(groups[order], groups[order]) < count]
+    ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return np.asarray(order[ranks < count])
 
 
 def grid_starts(function: Function, points: Points) -> tuple[Array, Array, Array]:
@@ -95,8 +97,6 @@ def search(function: Function, points: Points, hints: Mapping[str, float], toler
 
 def _formula_starts(problem: Problem, points: Points) -> Array:
     """Round by round. After the first, half of the trials keep some parameters of the best so far."""
-    from regfit.fitting.mean.curve.guesses import draw
-
     function, random = problem.function, np.random.default_rng(0)
     first, size = function.linear_size, len(function.nonlinear)
     best = np.zeros((size, 0))
@@ -131,8 +131,6 @@ def _formula_starts(problem: Problem, points: Points) -> Array:
 
 def group_starts(function: Function, points: Points) -> tuple[Array, Array]:
     """For a formula and many groups: a few are searched in full, and all try what those found."""
-    from regfit.fitting.mean.curve.guesses import draw
-
     size = points.y.shape[1]
     random = np.random.default_rng(0)
     first = function.linear_size

@@ -24,6 +24,9 @@ from regfit.sample.moments import Moments
 from regfit.sample.sample import Sample
 from regfit.sample.stack_moments import by_group, joined, summarise_stack
 from regfit.sample.together import Together
+lazy from regfit.fitting.loop import Descent, descend_together
+lazy from regfit.fitting.path import Position
+lazy from regfit.inference.effects import wald_tests
 
 MAX_WIDTH = 60
 
@@ -69,8 +72,6 @@ def _account(moments: Moments, factor: Cholesky, estimates: Array) -> tuple[Acco
 
 
 def _tests(moments: Moments, factor: Cholesky, covariance: Covariance) -> dict[str, ResultTable]:
-    from regfit.inference.effects import wald_tests
-
     return {
         "anova": wald_tests(moments.design, factor, covariance),
         "variation": variation_of(moments, factor),
@@ -98,9 +99,6 @@ def _least_squares_with_rows(
 def _by_likelihood(
     sample: Together, design: Design, family: Family
 ) -> tuple[Solutions[Family], Array] | None:
-    from regfit.fitting.loop import Descent, descend_together
-    from regfit.fitting.path import Position
-
     mean = StackedMean(sample, design)
     guess = mean.first_guess(family.working)
     constant = np.zeros(guess.shape)

@@ -1,7 +1,6 @@
 """A sum of terms, before there are any rows: how it is fitted, and how its terms are chosen."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,10 +18,12 @@ from regfit.inference.fitted import Fitted
 from regfit.options import flag
 from regfit.sample.sample import Sample
 from regfit.settings import Folding, Search, Variables
-
-if TYPE_CHECKING:
-    from regfit.fitting.together import Solutions
-    from regfit.sample.grouping import Wave
+lazy from regfit.fitting.mean.linear.batches import solve_together
+lazy from regfit.fitting.selection.least_squares import select_least_squares
+lazy from regfit.fitting.selection.refitting import select_by_refitting
+lazy from regfit.fitting.together import Solutions
+lazy from regfit.sample.grouping import Wave
+lazy from regfit.sample.large_factor import LargeFactor, NotEliminable
 
 
 class Terms(MeanChoice):
@@ -42,8 +43,6 @@ class Terms(MeanChoice):
         most = max((np.count_nonzero(sample.rows.counts(key)) for key in sample.formula.factors), default=0)
         if most <= limits.LARGE_FACTOR // 10:
             return with_every_column()
-        from regfit.sample.large_factor import LargeFactor, NotEliminable
-
         design = sample.design(may_be_wide=True)
         # Clusters cost the square of the columns, so beside them elimination pays sooner.
         least = limits.LARGE_FACTOR // (10 if "cluster" in sample.formula.labels else 1)
@@ -79,25 +78,19 @@ class Terms(MeanChoice):
         if whole.is_least_squares and (
             needs_sums or whole.has_plain_likelihood(sample, lambda: mean_of(sample.design()))
         ):
-            from regfit.fitting.selection.least_squares import select_least_squares
-
             sums, folds = sample.for_choosing(folding if folding.is_asked_for else None)
             choice = select_least_squares(sums, folds, kept, search)
             moments = sums.subset(choice.terms)
             chosen = LinearMean(sample.under(moments.formula), moments.design, moments=moments)
         else:
-            from regfit.fitting.selection.refitting import select_by_refitting
-
             design = sample.design()
             choice = select_by_refitting(design, whole.scoring(mean_of(design), mean_of), kept, search)
             chosen = mean_of(design.subset(choice.terms)[0])
         return whole.fit_mean(chosen).with_finding(choice.finding())
 
     def solve_together(
-        self, sample: Sample, wave: "Wave", family: FamilyChoice, keeps_rows: bool
-    ) -> Iterator["Solutions[Family]"]:
-        from regfit.fitting.mean.linear.batches import solve_together
-
+        self, sample: Sample, wave: Wave, family: FamilyChoice, keeps_rows: bool
+    ) -> Iterator[Solutions[Family]]:
         return solve_together(sample, wave, family, keeps_rows)
 
     def refusals(self, design: Design) -> dict[int, str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -52,9 +51,8 @@ from regfit.sample.moments import Extent, Moments, Solvable
 from regfit.sample.sample import Sample
 from regfit.sample.summarise import block_rows, extent_of
 from regfit.settings import Folding
-
-if TYPE_CHECKING:
-    from regfit.sample.large_factor import Eliminated, LargeFactor
+lazy from regfit.inference.effects import effects_of, wald_tests
+lazy from regfit.sample.large_factor import Eliminated, LargeFactor
 
 
 class LinearMean(Mean):
@@ -65,7 +63,7 @@ class LinearMean(Mean):
         self,
         sample: Sample,
         design: Design,
-        large: "LargeFactor | None" = None,
+        large: LargeFactor | None = None,
         moments: Moments | None = None,
     ) -> None:
         """`large` is a factor to be eliminated, and `moments` are the sample's, if they are known already."""
@@ -75,7 +73,7 @@ class LinearMean(Mean):
     # A normal response: one pass
 
     @cached_property
-    def _ordinary(self) -> "tuple[Solvable, Cholesky, Eliminated | None]":
+    def _ordinary(self) -> tuple[Solvable, Cholesky, Eliminated | None]:
         eliminated = self._large and self._large.summarise(self.sample.rows, self._formula, self._uncentred)
         sums = eliminated or self._moments or self.sample.moments()
         return sums, factor_of(sums), eliminated
@@ -142,7 +140,7 @@ class LinearMean(Mean):
         factor = sums.factorise(exact_if_cheap=False)
         return Step(factor, Solved.of(sums, factor, lambda rows: problem(rows)[0], eliminated), deviance)
 
-    def _sums(self, problem: Problem) -> "tuple[Solvable, Eliminated | None, float]":
+    def _sums(self, problem: Problem) -> tuple[Solvable, Eliminated | None, float]:
         """Of the working rows, whose residuals stand in the response's place. Last, their deviance."""
         design, replay, formula = self._design, self.sample.rows, self._formula
 
@@ -229,8 +227,6 @@ class LinearMean(Mean):
         )
 
     def hypotheses(self) -> list[Hypothesis]:
-        from regfit.inference.effects import effects_of
-
         @cache
         def mean_of(terms: frozenset[int]) -> LinearMean:
             design = self._uncentred.subset(terms)[0]
@@ -245,8 +241,6 @@ class LinearMean(Mean):
         return found
 
     def wald_tests(self, optimum: Optimum, described: Described) -> dict[str, ResultTable]:
-        from regfit.inference.effects import wald_tests
-
         solution, spread = optimum.solution, optimum.spread
         assert solution.solved.linear is not None
         sums, ordinary = solution.solved.linear

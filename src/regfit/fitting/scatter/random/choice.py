@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from regfit.errors import UsageError, quoted
 from regfit.fitting.parts import Fitting, Mean, Optimum, Scatter, ScatterChoice, Unidentified, Varying
@@ -16,9 +16,8 @@ from regfit.formula.scanner import split_outside_brackets
 from regfit.formula.terms import Term
 from regfit.numerics.distributions import chi_squared_tail
 from regfit.read.cells.columns import Columns
-
-if TYPE_CHECKING:
-    from regfit.fitting.scatter.noise import Noise
+lazy from regfit.fitting.scatter.noise import Noise
+lazy from regfit.fitting.scatter.random.screen import variance_scores
 
 _ALARM = 0.1  # for a slope that no conclusion rests on
 _MOST_VARYING = 6  # by one factor, unless they are named
@@ -56,9 +55,7 @@ def _labels(text: str, columns: Columns) -> Iterator[Label]:
         yield from map(Label.of, accumulate(parse_label(each, columns).parts for each in nested))
 
 
-def _noise_in(scatter: Scatter) -> "Noise | None":
-    from regfit.fitting.scatter.noise import Noise
-
+def _noise_in(scatter: Scatter) -> Noise | None:
     return scatter if isinstance(scatter, Noise) else None
 
 
@@ -147,8 +144,6 @@ def _most_promising(mean: Mean, optimum: Optimum, optional: Sequence[_Addition])
     for label in dict.fromkeys(addition.label for addition in optional):
         slopes = [each.varying for each in optional if each.label == label and each.varying]
         if len(slopes) > _MOST_VARYING:
-            from regfit.fitting.scatter.random.screen import variance_scores
-
             highest = variance_scores(mean, optimum, label, slopes).argsort()[-_MOST_VARYING:]
             slopes = [slopes[i] for i in sorted(highest)]
         yield from (_Addition(label, slope) for slope in slopes)

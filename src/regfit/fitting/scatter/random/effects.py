@@ -7,7 +7,7 @@ optimum of Laplace's approximation, where they would otherwise end at the penali
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -23,9 +23,7 @@ from regfit.fitting.scatter.reml import Objective, Point, Slopes, minimise
 from regfit.formula.rows import EachRow, Rows
 from regfit.inference.residuals import Solved
 from regfit.numerics.stride import Stride
-
-if TYPE_CHECKING:
-    from regfit.fitting.scatter.noise import Noise
+lazy from regfit.fitting.scatter.noise import Noise
 
 LARGEST_RATIO = 1e11  # of a level's variance to that of its mean reading: past this no digit of σ is left
 _FIRST_RATIO = 3.0
@@ -36,9 +34,7 @@ _NOTHING_LEFT = 1e-9
 class RandomEffects(Scatter):
     moves_estimates = True
 
-    def __init__(
-        self, groupings: Sequence[Grouping], noise: "Noise | None", is_textbook: bool = False
-    ) -> None:
+    def __init__(self, groupings: Sequence[Grouping], noise: Noise | None, is_textbook: bool = False) -> None:
         """With `is_textbook`, tests are lmerTest's: a variance of zero drops out of the df."""
         self.groupings, self._noise, self._is_textbook = groupings, noise, is_textbook
         self.varying = tuple(dict.fromkeys(each for grouping in groupings for each in grouping.varying))

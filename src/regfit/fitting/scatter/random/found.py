@@ -88,7 +88,7 @@ class Found(Spread):
             point.objective._replace(is_restricted=True),
         )
 
-    def settled(self) -> "Found":
+    def settled(self) -> Found:
         self.gls = self._for_errors.gls(self._solved.live)._replace(shift=self.point.shift)
         return self
 
@@ -115,7 +115,7 @@ class Found(Spread):
         def residuals(rows: Rows) -> Residuals:
             ordinary, levels = solved.residuals(rows), columns.factors.levels(rows)
             fixed, random = ordinary.matrix.times(solved.root[:, solved.live]).T, columns.of(ordinary.varying)
-            of_levels = sum(map(along, random, self._following, levels), np.zeros(1))
+            of_levels = sum(map(along, random, self._following, levels, strict=True), np.zeros(1))
             typical = fixed @ point.shift
             change, spread = typical + of_levels @ self._residual, fixed @ point.root - of_levels[:, :rank]
             variances = (

@@ -71,7 +71,7 @@ class ConditionalVariances:
         first, roots = self._uncertainty
         variances = np.einsum("nk,kn->n", along(columns[0], first, levels[0]), columns[0])
         if roots[0].shape[-1]:
-            spread = sum(map(along, columns, roots, levels), np.zeros(1))
+            spread = sum(map(along, columns, roots, levels, strict=True), np.zeros(1))
             variances += np.vecdot(spread, spread)
         return np.asarray(self._variance * variances)
 
@@ -92,7 +92,7 @@ class Modes(NamedTuple):
     def variances(self, rows: Rows, varying: Array | None) -> Array:
         return self.conditional_variances.at(self.columns.of(varying), self.columns.factors.levels(rows))
 
-    def blended(self, earlier: Effects | None, share: float) -> "Modes":
+    def blended(self, earlier: Effects | None, share: float) -> Modes:
         starts = earlier.by_level if isinstance(earlier, Modes) else [0 * modes for modes in self.by_level]
         pairs = zip(starts, self.by_level, strict=True)
         return self._replace(by_level=[start + share * (end - start) for start, end in pairs])

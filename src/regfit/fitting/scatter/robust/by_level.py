@@ -215,7 +215,8 @@ def _crossed(replay: Replay, solved: Solved, large: Eliminated, key: str) -> Ite
         cells, members = np.unique(owners * count + large.factor.places(stack.rows), return_inverse=True)
         sums = np.array([np.bincount(members, of_rows * along) for of_rows in (*values, along)])
         values = values.reshape(-1, *stack.is_real.shape).swapaxes(0, 1)
-        return _in_cells(values[:, :-1] @ values.mT, *np.divmod(cells, count), sums)
+        levels, clusters = np.divmod(cells, count)
+        return _in_cells(values[:, :-1] @ values.mT, levels, clusters, sums)
 
     def alone(of_rows: Replay) -> tuple[Crossed, Array]:
         totals, sums = np.zeros((solved.width - 2, solved.width - 1)), np.zeros((solved.width, count))

@@ -10,6 +10,7 @@ from regfit.fitting.scatter.equal import Equal
 from regfit.fitting.scatter.robust.sandwich import cluster_work, sandwich
 from regfit.inference.residuals import Solved
 from regfit.sample.sample import Sample
+lazy from regfit.fitting.scatter.robust.by_level import by_level
 
 
 class Robust(Scatter):
@@ -21,8 +22,6 @@ class Robust(Scatter):
         if solved.n <= solved.rank:
             raise TooLittleData("too few rows: --robust and --cluster need more rows than coefficients.")
         if solved.eliminated:
-            from regfit.fitting.scatter.robust.by_level import by_level
-
             return Spread(solved, by_level(setting.sample.rows, solved, solved.eliminated, self._kind))
         return Spread(solved, sandwich(setting.sample.rows, solved, self._kind))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,8 +21,6 @@ from regfit.runtime.threads import ordered_map
 from regfit.sample.grouping import Stack, waves
 from regfit.sample.replay import Replay
 from regfit.sample.summarise import block_rows
-
-T = TypeVar("T")
 
 _LEVERAGE_POWER = {"hc2": 0.5, "hc3": 1.0}
 _WELL_CONDITIONED = 1e5
@@ -200,7 +197,7 @@ def too_slow(solved: Solved, would_cr1_do: bool) -> DataError:
     )
 
 
-def by_cluster(
+def by_cluster[T](
     replay: Replay, key: str, width: int, together: Callable[[Stack], T], alone: Callable[[Replay], T]
 ) -> Iterator[T]:
     """Small clusters are taken in stacks, and large ones singly."""
