@@ -133,7 +133,7 @@ def experiment(random, rows, plates=40, columns=4, without=()):
             "plate": labels("p", plate),
             "well": labels("w", row // 4),
             "batch": labels("b", random.integers(12, size=rows)),
-            "day": np.datetime64("2021-01-01") + random.integers(1500, size=rows),
+            "day": np.datetime64("2021-01-01") + random.integers(1500, size=rows).astype("timedelta64[D]"),
             "elapsed": [f"{time // 3600}:{time // 60 % 60:02}:{time % 60:02}" for time in (row * 7).tolist()],
             "sparse": pl.Series(np.where(row % 6, np.nan, row)).fill_nan(None),
             **{f"v{j}": column for j, column in enumerate(covariates, 1)},

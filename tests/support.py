@@ -23,7 +23,8 @@ COMMAND = [sys.executable, "-m", "regfit"]
 
 
 def run(*arguments, stdin=b"", status=0, env=None, **settings):
-    environment = {name: value for name, value in os.environ.items() if name != "COLUMNS"} | (env or {})
+    environment = {name: value for name, value in os.environ.items() if name != "COLUMNS"}
+    environment |= {"PYTHONWARNINGS": "default::DeprecationWarning"} | (env or {})
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, env=environment, **settings
     )

@@ -30,7 +30,9 @@ def polars_windows(path):
     days, years = daily["date"].to_numpy(), main["year"].to_numpy()
     usual = np.arange("2001-11-01", "2002-05-01", dtype="datetime64[D]")
     months = usual.astype("datetime64[M]")
-    dates = (months + 12 * (years[:, None] - 2002)).astype("datetime64[D]") + (usual - months)
+    dates = (months + (years[:, None] - 2002).astype("timedelta64[Y]")).astype("datetime64[D]") + (
+        usual - months
+    )
     places, sums = (dates - days[0]).astype(int), np.append(0, daily["t"].to_numpy().cumsum())
     first, last = (places[:, each] for each in np.triu_indices(len(usual)))
     x = (sums[last + 1] - sums[first]) / (last - first + 1)
