@@ -1,6 +1,6 @@
 """The best fit to one group's rows. With a factor, the joint search starts from the levels' own fits."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from regfit.fitting.mean.curve.descent import CLOSE, ROUGH
 from regfit.fitting.mean.curve.function import Function
 from regfit.fitting.mean.curve.points import Observe, in_order, points_of
 from regfit.fitting.mean.curve.problem import Points, Problem, State
-from regfit.fitting.mean.curve.search import narrowed, search
+from regfit.fitting.mean.curve.search import narrowed, search, search_each
 from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
@@ -62,19 +62,22 @@ class Minima:
         return state
 
 
-def _by_level(function: Function, points: Points) -> Iterator[Points]:
-    return (points.rows(np.flatnonzero(points.levels == level)) for level in range(len(function.levels)))
+def _searched_by_level(
+    function: Function, single: Function, points: Points, hints: Mapping[str, float], tolerance: float
+) -> dict[int, Array]:
+    """The parameters of `single` in each level that has more than one row."""
+    members = {level: np.flatnonzero(points.levels == level) for level in range(len(function.levels))}
+    parts = {level: points.rows(rows) for level, rows in members.items() if len(rows) > 1}
+    states = search_each(single, list(parts.values()), hints, tolerance)
+    return {level: state.parameters[:, 0] for level, state in zip(parts, states, strict=True)}
 
 
 def _fit_apart(function: Function, points: Points, hints: Mapping[str, float]) -> tuple[Array, Array]:
     """The parameters of one curve for all, and a row of them for each level."""
     single = Function(function.curve)
-
-    def found(some: Points) -> Array:
-        return search(single, some, hints, CLOSE).parameters[:, 0]
-
-    pooled = found(points._replace(levels=None))
-    apart = np.array([found(part) if len(part.y) > 1 else pooled for part in _by_level(function, points)])
+    pooled = search(single, points._replace(levels=None), hints, CLOSE).parameters[:, 0]
+    found = _searched_by_level(function, single, points, hints, CLOSE)
+    apart = np.array([found.get(level, pooled) for level in range(len(function.levels))])
     return pooled, np.where(np.isfinite(apart), apart, pooled)
 
 
@@ -83,9 +86,9 @@ def _each_level_searched(function: Function, points: Points, parameters: Array) 
     start, natural = parameters.copy(), function.natural(parameters)[:, 0]
     shared = {symbol: float(natural[function.slots[symbol][0]]) for symbol in function.shared}
     single = Function(function.curve.holding(shared))
-    for level, part in enumerate(_by_level(function, points) if single.nonlinear else ()):
-        best = search(single, part, {}, ROUGH).parameters[:, 0] if len(part.y) > 1 else None
-        if best is not None and np.isfinite(best).all():
+    found = _searched_by_level(function, single, points, {}, ROUGH) if single.nonlinear else {}
+    for level, best in found.items():
+        if np.isfinite(best).all():
             start[[function.slots[symbol][level] for symbol in single.symbol_of], 0] = best
     return start[function.linear_size :]
 

@@ -58,6 +58,15 @@ class Points(NamedTuple):
         return Points(inputs, take(self.y), None if self.roots is None else take(self.roots), levels)
 
 
+def side_by_side(parts: Sequence[Points]) -> Points:
+    """As groups. They have the same number of rows, no factor and no pooled replicates, unless one is alone."""
+    if len(parts) == 1:
+        return parts[0]
+    inputs = {expr: np.hstack([part.inputs[expr] for part in parts]) for expr in parts[0].inputs}
+    roots = None if parts[0].roots is None else np.hstack([part.roots for part in parts])
+    return Points(inputs, np.hstack([part.y for part in parts]), roots, None)
+
+
 class State(NamedTuple):
     parameters: Array  # (p, batch)
     r: Array  # `joint.triangles` of the Jacobian, with a column for each symbol, and the residuals

@@ -1,6 +1,6 @@
 """The global minimum, with no starting values: score many trials cheaply, then descend from the best."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -9,8 +9,9 @@ from regfit.arrays import Array
 from regfit.fitting.mean.curve.descent import CLOSE, EXACT, ROUGH, descend
 from regfit.fitting.mean.curve.function import Function
 from regfit.fitting.mean.curve.named import Axis
-from regfit.fitting.mean.curve.problem import Points, Problem, State, screen
+from regfit.fitting.mean.curve.problem import Points, Problem, State, screen, side_by_side
 from regfit.formula.expressions import Expr, parameter
+from regfit.numerics.grouping import members_of_groups
 lazy from regfit.fitting.mean.curve.guesses import draw
 
 STARTS = 12  # of a named curve's grid: the most valleys that are followed
@@ -81,18 +82,41 @@ def narrowed(problem: Problem, starts: Array, groups: Array, tolerance: float = 
 
 def search(function: Function, points: Points, hints: Mapping[str, float], tolerance: float = EXACT) -> State:
     """For one group's points, and no factor."""
-    problem = Problem(function, points)
-    if not function.nonlinear:
-        return problem.at(np.zeros((0, 1)), np.zeros(1, int))
-    starts = grid_starts(function, points)[0] if function.curve.named else _formula_starts(problem, points)
-    if hints:
-        hinted = starts.copy()
-        for hint, name in zip(hinted, function.nonlinear, strict=True):
-            if name in hints:
-                hint[:] = np.log(hints[name]) if name in function.curve.positive else hints[name]
-        starts = np.hstack([starts, hinted])
-    state = narrowed(problem, starts, np.zeros(starts.shape[1], int), tolerance)
-    return state if function.curve.named else _plainest(problem, state)
+    return search_each(function, [points], hints, tolerance)[0]
+
+
+def search_each(
+    function: Function, parts: Sequence[Points], hints: Mapping[str, float], tolerance: float
+) -> list[State]:
+    """Each part has starts of its own. Those with as many rows then descend together."""
+    if not function.nonlinear or not parts:
+        return [Problem(function, points).at(np.zeros((0, 1)), np.zeros(1, int)) for points in parts]
+    found = {}
+    for members in members_of_groups(np.array([len(points.y) for points in parts])):
+        alike = [parts[member] for member in members]
+        starts = [_starts(function, points, hints) for points in alike]
+        groups = np.arange(len(alike)).repeat([of_part.shape[1] for of_part in starts])
+        best = narrowed(Problem(function, side_by_side(alike)), np.hstack(starts), groups, tolerance)
+        for place, points in enumerate(alike):
+            state = best.take(np.array([place]))
+            found[members[place]] = (
+                state if function.curve.named else _plainest(Problem(function, points), state)
+            )
+    return [found[i] for i in range(len(parts))]
+
+
+def _starts(function: Function, points: Points, hints: Mapping[str, float]) -> Array:
+    if function.curve.named:
+        starts = grid_starts(function, points)[0]
+    else:
+        starts = _formula_starts(Problem(function, points), points)
+    if not hints:
+        return starts
+    hinted = starts.copy()
+    for hint, name in zip(hinted, function.nonlinear, strict=True):
+        if name in hints:
+            hint[:] = np.log(hints[name]) if name in function.curve.positive else hints[name]
+    return np.hstack([starts, hinted])
 
 
 def _formula_starts(problem: Problem, points: Points) -> Array:
