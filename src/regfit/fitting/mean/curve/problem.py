@@ -59,7 +59,7 @@ class Points(NamedTuple):
 
 
 def side_by_side(parts: Sequence[Points]) -> Points:
-    """As groups. They have the same number of rows, no factor and no pooled replicates, unless one is alone."""
+    """As groups. Several must have as many rows each, no factor and no pooled replicates."""
     if len(parts) == 1:
         return parts[0]
     inputs = {expr: np.hstack([part.inputs[expr] for part in parts]) for expr in parts[0].inputs}
