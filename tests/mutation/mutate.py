@@ -110,6 +110,7 @@ def record_coverage():
     settings.write_text(
         f"[run]\nsource = {WORK}/src\ndata_file = {WORK}/part\nparallel = true\npatch = _exit\n"
         "context = ${REGFIT_TEST-}\n"
+        "core = ctrace\n"  # the default would credit each line only to the first test that runs it
     )
     os.environ["COVERAGE_PROCESS_START"] = str(settings)
     recorder = Recorder(coverage.Coverage(config_file=settings))
