@@ -1,6 +1,6 @@
 """Blocks of rows, holding just the values and levels that a model needs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from typing import NamedTuple
 
@@ -206,20 +206,21 @@ def join(blocks: Sequence[Rows]) -> Rows:
     return Rows(blocks[0].schema, values, codes, lines)
 
 
+def ranking(orders: Iterable[Sequence[str]]) -> Callable[[Sequence[str]], list[int]]:
+    """A key that sorts combinations of levels by each factor's order in turn."""
+    ranks = [{name: rank for rank, name in enumerate(order)} for order in orders]
+    return lambda levels: [of_factor[name] for of_factor, name in zip(ranks, levels, strict=True)]
+
+
 def in_order(names: Iterable[str], levels: Levels) -> list[str]:
     """As the author declared them; combinations by each of their parts in turn."""
     if isinstance(levels, Combinations):
         members = {name: levels.members[name] for name in names}
-        ranks = [
-            {
-                name: rank
-                for rank, name in enumerate(in_order({member[i] for member in members.values()}, part))
-            }
-            for i, part in enumerate(levels.parts)
+        orders = [
+            in_order({member[i] for member in members.values()}, part) for i, part in enumerate(levels.parts)
         ]
-        return sorted(
-            members, key=lambda name: list(map(dict.__getitem__, ranks, members[name], strict=True))
-        )
+        rank = ranking(orders)
+        return sorted(members, key=lambda name: rank(members[name]))
     declared = {name: i for i, name in enumerate(levels.declared)}
     return (
         sorted(_sorted(names), key=lambda name: declared.get(name, len(declared)))

@@ -19,6 +19,11 @@ def members_of_groups(groups: Array, order: Array | None = None) -> list[Array]:
     return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
 
 
+def ranks_within(groups: Array) -> Array:
+    """Each row's place in its group, from 0. The groups must be sorted."""
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)
+
+
 def evenly_spread(numbers: Array, start: float = 0.0) -> Array:
     """Places from 0 to 1. Steps of the golden ratio fill that evenly, and fall in with no design's period."""
     return np.asarray((numbers * _GOLDEN_RATIO + start) % 1)

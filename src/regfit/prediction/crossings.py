@@ -15,7 +15,7 @@ from regfit.formula.expressions import Expr
 from regfit.formula.request import Formula
 from regfit.formula.rows import Rows
 from regfit.model.predictor import Predictor
-from regfit.numerics.grouping import distinct, members_of_groups
+from regfit.numerics.grouping import distinct, members_of_groups, ranks_within
 from regfit.numerics.roots import find_roots
 from regfit.prediction.stacks import Stack
 
@@ -158,7 +158,7 @@ class Crossings:
             peaks = self._heights(trials, numbers[curves]) * np.sign(rises[curves, turns, None])
             best = np.nan_to_num(peaks, nan=-np.inf).argmax(axis=1).clip(1, 15)
             left, right = trials[each, best - 1], trials[each, best + 1]
-        ranks = each - np.searchsorted(curves, curves)
+        ranks = ranks_within(curves)
         extra = np.full((len(numbers), ranks.max() + 1), shared[-1])  # a repeated end changes nothing
         extra[curves, ranks] = (left + right) / 2
         grid = np.sort(np.hstack([grid, extra]))

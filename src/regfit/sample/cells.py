@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from regfit.arrays import Array
-from regfit.formula.rows import Rows
+from regfit.formula.rows import Rows, ranking
 from regfit.sample.replay import Replay
 
 
@@ -49,7 +49,5 @@ class Cells:
 
     def in_order(self) -> list[int]:
         """The cells, by each label's order of levels in turn."""
-        ranks = [{name: i for i, name in enumerate(self._replay.level_names(key))} for key in self.keys]
-        return sorted(
-            range(self.count), key=lambda i: list(map(dict.__getitem__, ranks, self.members[i], strict=True))
-        )
+        rank = ranking(map(self._replay.level_names, self.keys))
+        return sorted(range(self.count), key=lambda i: rank(self.members[i]))

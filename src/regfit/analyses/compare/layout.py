@@ -12,7 +12,7 @@ from regfit.errors import DataError, UsageError, quoted
 from regfit.formula.control import Control, control_of, level_named
 from regfit.formula.expressions import Expr
 from regfit.formula.parser import name_of, parse_compared
-from regfit.formula.rows import Rows
+from regfit.formula.rows import Rows, ranking
 from regfit.inference.fitted import Fitted
 from regfit.read.cells.values import number_level
 from regfit.results.fit import Compared
@@ -62,12 +62,12 @@ class Layout(NamedTuple):
     def shown_order(self, fitted: Fitted) -> list[int]:
         """The sheet's, with the control first."""
         orders = self.compared.orders(fitted.sample.rows.in_sheet_order, self.keys, self.relative)
-        ranks = [{name: i for i, name in enumerate(order)} for order in orders]
+        rank_of_levels = ranking(orders)
         cells = list(product(self.values or [0.0], self.blocks, self.levels))
 
         def rank(i: int) -> tuple[float, ...]:
             value, block, level = cells[i]
-            return value, *map(dict.__getitem__, ranks, (*block, *level), strict=True)
+            return value, *rank_of_levels((*block, *level))
 
         return sorted(range(len(cells)), key=rank)
 

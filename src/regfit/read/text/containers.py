@@ -1,8 +1,8 @@
 """What a file is packed in, known by its first bytes."""
 
 import io
+from importlib import import_module
 from typing import IO, Any
-lazy from importlib import import_module
 
 from regfit.errors import DataError
 

@@ -11,7 +11,7 @@ from regfit.fitting.mean.curve.function import Function
 from regfit.fitting.mean.curve.named import Axis
 from regfit.fitting.mean.curve.problem import Points, Problem, State, screen, side_by_side
 from regfit.formula.expressions import Expr, parameter
-from regfit.numerics.grouping import members_of_groups
+from regfit.numerics.grouping import members_of_groups, ranks_within
 lazy from regfit.fitting.mean.curve.guesses import draw
 
 STARTS = 12  # of a named curve's grid: the most valleys that are followed
@@ -34,11 +34,10 @@ def _screened(function: Function, points: Points, trials: Array) -> Array:
     )
 
 
-def best_of_each(state: State, groups: Array, count: int = 1) -> Array:
+def _best_of_each(rss: Array, groups: Array, count: int = 1) -> Array:
     """Where the best few trials of each group stand, group by group."""
-    order = np.lexsort((state.rss, groups))
-    ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return np.asarray(order[ranks < count])
+    order = np.lexsort((rss, groups))
+    return np.asarray(order[ranks_within(groups[order]) < count])
 
 
 def grid_starts(function: Function, points: Points) -> tuple[Array, Array, Array]:
@@ -63,7 +62,7 @@ def grid_starts(function: Function, points: Points) -> tuple[Array, Array, Array
     if size == 1:  # a kink may hide a valley between any two trials
         is_valley[np.argsort(rss[:, 0])[: STARTS // 2]] = True
     cell, groups = np.nonzero(is_valley)
-    kept = best_of_each(State(cell, cell, rss[cell, groups]), groups, STARTS)
+    kept = _best_of_each(rss[cell, groups], groups, STARTS)
     cell, groups = cell[kept], groups[kept]
     starts = np.where(np.isfinite(rss[cell, groups]), trials[:, cell, groups % trials.shape[2]], np.nan)
     return starts, groups, np.array([np.ptp(axis, axis=0) for axis in axes]) * np.ones(size)
@@ -72,7 +71,7 @@ def grid_starts(function: Function, points: Points) -> tuple[Array, Array, Array
 def narrowed(problem: Problem, starts: Array, groups: Array, tolerance: float = EXACT) -> State:
     """Each group's best, from starts that are in order of their groups."""
     state = descend(problem, starts, groups, 60, max(tolerance, CLOSE), is_race=True)
-    state = state.take(best_of_each(state, groups))
+    state = state.take(_best_of_each(state.rss, groups))
     if tolerance >= CLOSE:
         return state
     return descend(

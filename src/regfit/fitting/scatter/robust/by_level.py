@@ -29,6 +29,7 @@ from regfit.model.predictor import UNSEEN_SHARE
 from regfit.numerics.crossed import WHOLE, Crossed, Units, crossed_df
 from regfit.numerics.distributions import f_tail
 from regfit.numerics.double import DD
+from regfit.numerics.grouping import ranks_within
 from regfit.runtime.threads import ordered_map
 from regfit.sample.grouping import Stack
 from regfit.sample.large_factor import Eliminated
@@ -235,7 +236,7 @@ def _in_cells(totals: Array, owners: Array, places: Array, sums: Array) -> tuple
     is_whole = sums[-1] >= WHOLE
     kept = np.flatnonzero(~is_whole & (sums[-1] > 0))
     owners, kept_sums = owners[kept], sums[:, kept]
-    ranks = np.arange(len(owners)) - np.searchsorted(owners, owners)
+    ranks = ranks_within(owners)
     shape = (len(totals), ranks.max(initial=-1) + 1)
     found = Crossed(totals, np.zeros((*shape, len(sums) - 1)), np.zeros(shape), np.zeros(shape, int))
     found.cells[owners, ranks] = (kept_sums[:-1] / np.sqrt(kept_sums[-1])).T
